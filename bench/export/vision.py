@@ -1,37 +1,29 @@
-"""Exports an image classifier to ONNX. `bench.models` runs this in the export environment."""
+"""Exports image classifiers."""
 
-import argparse
-import warnings
 from pathlib import Path
 
+import exporters
 import timm
 import torch
 import torchvision
+import transformers
+from exporters import Adapter, Signature
 from torch import nn
 
 IMAGE_SHAPE = (3, 224, 224)
 
 
-def export(network: nn.Module, path: Path, *, fold_batch_norm: bool) -> None:
-    warnings.filterwarnings("ignore", "You are using the legacy TorchScript")
-    torch.onnx.export(
-        network.eval(),
-        (torch.zeros(1, *IMAGE_SHAPE),),
-        path,
-        input_names=["image"],
-        output_names=["logits"],
-        dynamic_axes={"image": {0: "batch"}, "logits": {0: "batch"}},
-        opset_version=17,
-        do_constant_folding=fold_batch_norm,
-        dynamo=False,
+def classifier(image: str) -> Signature:
+    return Signature(
+        {image: (torch.zeros(2, *IMAGE_SHAPE), {0: "batch"})}, {"logits": {0: "batch"}}
     )
 
 
 def resnet50(path: Path) -> None:
-    export(timm.create_model("resnet50.a1_in1k", pretrained=True), path, fold_batch_norm=True)
+    network = timm.create_model("resnet50.a1_in1k", pretrained=True)
+    exporters.torchscript(network, classifier("image"), path)
 
 
-@torch.no_grad()
 def mobilenetv2(path: Path) -> None:
     """torchvision's architecture with random weights that behave like trained ones.
 
@@ -49,17 +41,14 @@ def mobilenetv2(path: Path) -> None:
             layer.bias.normal_(0.0, 0.1)
     network.train()(torch.randn(16, *IMAGE_SHAPE))
     # ResNet-50 arrives folded, so this one keeps its BatchNormalization nodes for the engine.
-    export(network, path, fold_batch_norm=False)
+    exporters.torchscript(network, classifier("image"), path, do_constant_folding=False)
 
 
-def main() -> None:
-    exporters = {exporter.__name__: exporter for exporter in (resnet50, mobilenetv2)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=exporters)
-    parser.add_argument("output", type=Path)
-    args = parser.parse_args()
-    exporters[args.name](args.output)
+def vit(path: Path) -> None:
+    model = transformers.ViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
+    signature = classifier("pixel_values")
+    exporters.dynamo(Adapter(model, signature), signature, path)
 
 
 if __name__ == "__main__":
-    main()
+    exporters.main(resnet50, mobilenetv2, vit)

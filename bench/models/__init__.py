@@ -1,0 +1,135 @@
+"""Downloads or exports the real models into a cache, and makes seeded inputs for them."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from bench import Feeds
+from bench.models import inputs, sources
+from bench.models.sources import Export, Hub
+
+
+@dataclass(frozen=True)
+class Model:
+    source: Hub | Export
+    make_feeds: Callable[[np.random.Generator, inputs.Sizes], Feeds]
+    #: What its task needs beside the network, by file name.
+    companions: dict[str, Hub | Export] = field(default_factory=dict)
+    #: The models whose files its export converts.
+    made_from: tuple[str, ...] = ()
+
+
+def _tokenizer(repository: str) -> dict[str, Hub | Export]:
+    return {"tokenizer.json": Hub(repository, "tokenizer.json")}
+
+
+def _labels(repository: str) -> dict[str, Hub | Export]:
+    return {"config.json": Hub(repository, "config.json")}
+
+
+_MINILM = "Xenova/all-MiniLM-L6-v2"
+_BERT = "google-bert/bert-base-uncased"
+_VIT = "google/vit-base-patch16-224"
+_VOICE = Hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+
+
+def _converted_minilm(function: str) -> Model:
+    return Model(Export("convert.py", function), inputs.bert, _tokenizer(_MINILM), ("minilm",))
+
+
+CATALOG = {
+    "resnet50": Model(Export("vision.py", "resnet50"), inputs.classifier),
+    "mobilenetv2": Model(Export("vision.py", "mobilenetv2"), inputs.classifier),
+    "vit": Model(
+        Export("vision.py", "vit"), partial(inputs.classifier, name="pixel_values"), _labels(_VIT)
+    ),
+    "detr": Model(Export("detection.py", "detr"), inputs.detr, _labels("facebook/detr-resnet-50")),
+    "maskrcnn": Model(Export("detection.py", "maskrcnn"), inputs.maskrcnn),
+    "minilm": Model(Hub(_MINILM, "onnx/model.onnx"), inputs.bert, _tokenizer(_MINILM)),
+    "minilm-int8": Model(
+        Hub(_MINILM, "onnx/model_quantized.onnx"), inputs.bert, _tokenizer(_MINILM)
+    ),
+    "minilm-fp16": _converted_minilm("float16"),
+    "minilm-q4": _converted_minilm("four_bit"),
+    "minilm-fused": _converted_minilm("fused"),
+    "bert": Model(Export("text.py", "bert"), inputs.bert, _tokenizer(_BERT)),
+    "bert-dynamo": Model(Export("text.py", "bert_dynamo"), inputs.bert, _tokenizer(_BERT)),
+    "gpt2": Model(
+        Export("text.py", "gpt2"),
+        inputs.Decoder(vocabulary=50257, layers=12, heads=12, width=64),
+        _tokenizer("openai-community/gpt2"),
+    ),
+    "smollm2": Model(
+        Export("text.py", "smollm2"),
+        inputs.Decoder(vocabulary=49152, layers=30, heads=3, width=64),
+        _tokenizer("HuggingFaceTB/SmolLM2-135M-Instruct"),
+    ),
+    "piper": Model(
+        _VOICE, inputs.piper, {"config.json": Hub(_VOICE.repository, f"{_VOICE.file}.json")}
+    ),
+    "whisper-decoder": Model(
+        Export("speech.py", "whisper_decoder"),
+        inputs.whisper_decoder,
+        _tokenizer("openai/whisper-tiny"),
+    ),
+    "whisper-encoder": Model(
+        Export("speech.py", "whisper_encoder"),
+        inputs.whisper_encoder,
+        {"speech.npz": Export("speech.py", "spoken_sentence")},
+    ),
+}
+
+#: Those that benchmarks time unless others are named.
+MODELS = ("resnet50", "mobilenetv2", "minilm")
+
+
+def available() -> list[str]:
+    """The models that tests can have: plain downloads, and exports that are already made."""
+    return [n for n, model in CATALOG.items() if isinstance(model.source, Hub) or path(n).exists()]
+
+
+def feeds(
+    name: str,
+    *,
+    batch: int = 1,
+    length: int = 128,
+    past: int = 0,
+    image: tuple[int, int] = (240, 320),
+    padded: bool = False,
+    seed: int = 0,
+) -> Feeds:
+    """Seeded inputs for a model.
+
+    `length` counts tokens or phonemes, and `past` those already in a decoder's cache, so
+    `length=1, past=256` is one step of decoding. `image` is a detector's height and width. With
+    `padded`, each row of a model that takes a mask keeps at least one element and masks one.
+    """
+    sizes = inputs.Sizes(batch, length, past, image, padded)
+    return CATALOG[name].make_feeds(np.random.default_rng(seed), sizes)
+
+
+def path(name: str) -> Path:
+    """Where a model is kept, whether or not it has been fetched."""
+    return sources.folder() / f"{name}.onnx"
+
+
+def fetch(name: str) -> Path:
+    """The model's file, downloaded or exported first if the cache lacks it."""
+    model = CATALOG[name]
+    return sources.obtain(model.source, path(name), *map(fetch, model.made_from))
+
+
+def companion(name: str, file: str) -> Path:
+    """A file that goes with a model, such as its "tokenizer.json", fetched in the same way."""
+    return sources.obtain(CATALOG[name].companions[file], sources.folder() / f"{name}.{file}")
+
+
+def model_name(text: str) -> str:
+    """An argparse type. Before Python 3.12, `choices` refuses an empty list of positionals."""
+    if text not in CATALOG:
+        raise argparse.ArgumentTypeError(f"no model '{text}'; choose from {', '.join(CATALOG)}")
+    return text

@@ -1,0 +1,27 @@
+"""Download or export models, and print their paths."""
+
+import argparse
+
+from bench import BenchError, models
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev models", description=__doc__)
+    parser.add_argument(
+        "names",
+        nargs="*",
+        type=models.model_name,
+        metavar="NAME",
+        help=f"default: {' '.join(models.CATALOG)}",
+    )
+    try:
+        for name in parser.parse_args().names or models.CATALOG:
+            for file in models.CATALOG[name].companions:
+                models.companion(name, file)
+            print(models.fetch(name), flush=True)
+    except (BenchError, OSError) as error:
+        parser.exit(2, f"error: {error}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""Where the models' files come from, and the cache that keeps them."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench import BenchError
+
+EXPORT_DIR = Path(__file__).parents[1] / "export"
+
+
+@dataclass(frozen=True)
+class Hub:
+    """A file that is published on the Hugging Face Hub."""
+
+    repository: str
+    file: str
+
+    def write(self, target: Path) -> None:
+        # Imported late, so that a benchmark's processes do not count it in their memory.
+        from huggingface_hub import hf_hub_download
+
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            Path(hf_hub_download(self.repository, self.file, local_dir=scratch)).replace(target)
+
+
+@dataclass(frozen=True)
+class Export:
+    """A file that a function of a script in `export/` writes, in the PyTorch environment."""
+
+    script: str
+    function: str
+
+    def write(self, target: Path, *inputs: Path) -> None:
+        _run(_export_python(), EXPORT_DIR / self.script, self.function, target, *inputs)
+
+
+def folder() -> Path:
+    return _dev_home() / "models"
+
+
+def obtain(source: Hub | Export, target: Path, *inputs: Path) -> Path:
+    """Writes `target`, with any external data beside it, unless it is there already."""
+    if target.exists():
+        return target
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with _locked(_dev_home() / "models.lock"):
+        if not target.exists():
+            print(f"fetching {target.name}", file=sys.stderr)
+            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+                partial = Path(scratch) / target.name
+                source.write(partial, *inputs)
+                # The target comes last, so that its presence vouches for the rest.
+                for file in sorted(partial.parent.iterdir(), key=lambda file: file == partial):
+                    file.replace(target.with_name(file.name))
+    return target
+
+
+def _dev_home() -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("GLASSINE_DEV_HOME") or cache / "glassine-dev").absolute()
+
+
+@contextmanager
+def _locked(lock: Path) -> Iterator[None]:
+    with lock.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def _run(*command: str | Path) -> None:
+    # Descriptor 2, since stdout is for results and `sys.stderr` may be a test's capture.
+    status = subprocess.run(command, stdout=2, check=False).returncode
+    if status != 0:
+        raise BenchError(f"'{' '.join(map(str, command))}' failed with status {status}")
+
+
+def _export_python() -> Path:
+    """The export environment's Python. Creates the environment if it is missing or outdated."""
+    prefix, recipe = _dev_home() / "export-env", EXPORT_DIR / "environment.yml"
+    # Copied last, so that an interrupted installation is started again.
+    installed = prefix / recipe.name
+    if not installed.exists() or installed.read_bytes() != recipe.read_bytes():
+        conda = os.environ.get("GLASSINE_CONDA")
+        if not conda:
+            raise BenchError("GLASSINE_CONDA is not set; export models with ./dev models")
+        print(f"creating the export environment in {prefix}", file=sys.stderr)
+        shutil.rmtree(prefix, ignore_errors=True)
+        _run(conda, "env", "create", "--yes", "--quiet", "--prefix", prefix, "--file", recipe)
+        shutil.copyfile(recipe, installed)
+    return prefix / "bin" / "python"
