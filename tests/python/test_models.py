@@ -1,41 +1,73 @@
-"""Real models against ONNX Runtime.
+"""Real models on seeded inputs: against ONNX Runtime, and under each tool."""
 
-MiniLM is a plain download, so it always runs. The image models need PyTorch to export, so they are
-tested once `./dev models` has made them.
-"""
-
+import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
-from graphs import assert_close
+from real_models import Pair, count_compilations, each
 
 import glassine
 from bench import models
 
 TOLERANCE = 1e-4
 ENGINES = [{}, {"cpu": "haswell"}, {"cpu": "x86-64"}, {"backend": "interp"}]
+ON_EVERY_ENGINE = ["resnet50", "mobilenetv2", "minilm"]
 DIGITS = Path(__file__).parents[2] / "examples" / "digits"
 
 
-def assert_matches(session, peer, feeds):
-    for actual, expected in zip(session.run(None, feeds), peer.run(None, feeds), strict=True):
-        assert_close(actual, expected, TOLERANCE)
-
-
 @pytest.mark.parametrize("options", ENGINES, ids=str)
-@pytest.mark.parametrize("name", models.available())
+@each(*ON_EVERY_ENGINE)
 def test_matches_onnx_runtime(name, options):
-    path = models.fetch(name)
-    session = glassine.InferenceSession(path, **options)
-    assert_matches(session, onnxruntime.InferenceSession(path), models.feeds(name, padded=True))
+    Pair(models.fetch(name), TOLERANCE, **options).run(models.feeds(name, padded=True))
+
+
+# The two left out make discrete choices, so each has a test that allows for it.
+@each(*(n for n in models.CATALOG if n not in [*ON_EVERY_ENGINE, "minilm-int8", "maskrcnn"]))
+def test_matches_onnx_runtime_at_two_sizes(name):
+    pair = Pair.named(name)
+    pair.run(models.feeds(name))
+    pair.run(models.feeds(name, batch=2, length=9, past=5, image=(130, 171), padded=True))
+
+
+@each("gpt2", "smollm2", "whisper-decoder")
+def test_one_step_on_a_long_past(name):
+    Pair.named(name).run(models.feeds(name, length=1, past=256))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_int8_is_as_near_to_float32_as_in_onnx_runtime(seed):
+    """Activations are quantised 24 times, and a last bit that tips one rounding tips thousands.
+
+    So ONNX Runtime differs from itself without optimisation by up to 14% (root mean square). What
+    holds is the distance from the float32 model: about 20%, and in those two modes within a
+    twentieth of each other.
+    """
+    pair, feeds = Pair.named("minilm-int8"), models.feeds("minilm", padded=True, seed=seed)
+    [exact] = onnxruntime.InferenceSession(models.fetch("minilm")).run(None, feeds)
+    [actual], [expected] = pair.session.run(None, feeds), pair.peer.run(None, feeds)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    assert np.linalg.norm(actual - exact) < 1.2 * np.linalg.norm(expected - exact)
+
+
+def test_int8_agrees_closely_before_roundings_compound():
+    path, feeds = models.fetch("minilm-int8"), models.feeds("minilm", padded=True)
+    model = onnx.load(path)
+    sums = next(node.output[0] for node in model.graph.node if node.op_type == "MatMulInteger")
+    model.graph.output.add(name=sums)
+    [expected] = onnxruntime.InferenceSession(model.SerializeToString()).run([sums], feeds)
+    [actual] = glassine.InferenceSession(path).run([sums], feeds)
+    # A tipped rounding moves the sums of its own token by a weight each, and those are within 64.
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=3 * 64)
+    assert np.mean(actual == expected) > 0.9
 
 
 def test_one_compilation_of_minilm_serves_every_shape(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLASSINE_CACHE_DIR", str(tmp_path))
-    path = models.fetch("minilm")
-    session, peer = glassine.InferenceSession(path), onnxruntime.InferenceSession(path)
+    compilations = count_compilations(tmp_path, monkeypatch)
+    pair = Pair(models.fetch("minilm"), TOLERANCE)
     shapes = [
         (1, 1),
         (2, 2),
@@ -49,16 +81,52 @@ def test_one_compilation_of_minilm_serves_every_shape(tmp_path, monkeypatch):
         (2, 512),
     ]
     for batch, length in shapes:
-        feeds = models.feeds("minilm", batch=batch, length=length, padded=True, seed=length)
-        assert_matches(session, peer, feeds)
-    assert len(list(tmp_path.rglob("*.so"))) == 1
+        pair.run(models.feeds("minilm", batch=batch, length=length, padded=True, seed=length))
+    assert compilations() == 1
     with pytest.raises(glassine.InputError, match="513"):
-        session.run(None, models.feeds("minilm", length=513))
+        pair.session.run(None, models.feeds("minilm", length=513))
+
+
+def command(verb, name, *options):
+    arguments = ["glassine", verb, models.fetch(name), "--json", *options]
+    return json.loads(subprocess.check_output(arguments))
+
+
+@each(*models.CATALOG)
+def test_probes_work_on_made_up_inputs(name):
+    """The first, middle and last nodes that apply weights, and the one that gives the result."""
+    graph = onnx.load(models.fetch(name), load_external_data=False).graph
+    products = {"Conv", "Gemm", "MatMul", "MatMulInteger", "MatMulNBits"}
+    made = [node.output[0] for node in graph.node if node.op_type in products]
+    tensors = {made[0], made[len(made) // 2], made[-1], graph.output[0].name}
+    result = command("run", name, *(f"--probe=tensor:{tensor}" for tensor in tensors))
+    probes = {probe["tensor"]: probe for probe in result["probes"]}
+    assert tensors <= set(probes)
+    assert all(probes[tensor]["stats"]["nan"] == 0 for tensor in tensors)
+    assert probes[graph.output[0].name]["shape"] == result["outputs"][0]["shape"]
+
+
+@each(*models.CATALOG)
+def test_inspect_works(name):
+    summary = command("inspect", name)
+    assert {port["name"] for port in summary["inputs"]} == set(models.feeds(name))
+    assert summary["kernels"]
+    memory = summary["memory"]
+    assert memory["weights_bytes"] > 10e6
+    assert memory["arena_bytes"] >= memory["lower_bound_bytes"] > 0
+
+
+@each(*models.CATALOG)
+def test_profile_by_module_works_on_made_up_inputs(name):
+    profile = command("profile", name, "--by=module", "--runs=1", "--warmup=0")
+    assert profile["kernels"]
+    # Rows have dotted paths, such as encoder.layer.0.output.dense.
+    assert sum("." in group["name"] for group in profile["groups"]) >= 5
 
 
 @pytest.mark.parametrize("options", [*ENGINES, {"opt_level": 0}], ids=str)
 def test_the_example_reads_a_seven(options):
     feeds = {"image": np.load(DIGITS / "seven.npy")}
-    session = glassine.InferenceSession(DIGITS / "digits.onnx", **options)
-    assert session.run(["digit"], feeds)[0].tolist() == [7]
-    assert_matches(session, onnxruntime.InferenceSession(DIGITS / "digits.onnx"), feeds)
+    pair = Pair(DIGITS / "digits.onnx", TOLERANCE, **options)
+    assert pair.session.run(["digit"], feeds)[0].tolist() == [7]
+    pair.run(feeds)

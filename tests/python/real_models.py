@@ -1,0 +1,80 @@
+"""Opens the real models in Glassine and in ONNX Runtime, and compares the two.
+
+Plain downloads are always tested. The rest need PyTorch, so they are tested once `./dev models` has
+made them.
+"""
+
+import numpy as np
+import onnxruntime
+import pytest
+from graphs import assert_close
+from PIL import Image, ImageDraw
+from tokenizers import Padding, Tokenizer
+
+import glassine
+from bench import models
+
+# A fraction of an output's largest magnitude.
+FLOAT32_TOLERANCE = 1e-3
+# Glassine rounds each tensor to float16, and ONNX Runtime computes in float32 between casts. The
+# onnx package's reference evaluator, which rounds each too, is 1.4e-3 from ONNX Runtime on MiniLM.
+FLOAT16_TOLERANCE = 5e-3
+
+SIGN_CENTRE, SIGN_RADIUS = (250, 110), 80
+
+
+def needs(*names):
+    missing = [name for name in names if name not in models.available()]
+    return pytest.mark.skipif(bool(missing), reason=f"needs ./dev models {' '.join(missing)}")
+
+
+def each(*names):
+    """Runs a test with each of these as its `name`."""
+    return pytest.mark.parametrize("name", [pytest.param(n, marks=needs(n)) for n in names])
+
+
+class Pair:
+    """A model in both engines."""
+
+    def __init__(self, path, tolerance=FLOAT32_TOLERANCE, **options):
+        self.session = glassine.InferenceSession(path, **options)
+        self.peer = onnxruntime.InferenceSession(path)
+        self.tolerance = tolerance
+
+    @classmethod
+    def named(cls, name):
+        tolerance = FLOAT16_TOLERANCE if name.endswith("fp16") else FLOAT32_TOLERANCE
+        return cls(models.fetch(name), tolerance)
+
+    def run(self, feeds):
+        """Glassine's outputs, once they are seen to match ONNX Runtime's."""
+        outputs = self.session.run(None, feeds)
+        for actual, expected in zip(outputs, self.peer.run(None, feeds), strict=True):
+            assert_close(actual, expected, self.tolerance)
+        return outputs
+
+
+def count_compilations(folder, monkeypatch):
+    """Starts an empty cache, and returns a function that counts the libraries in it."""
+    monkeypatch.setenv("GLASSINE_CACHE_DIR", str(folder))
+    return lambda: len(list(folder.rglob("*.so")))
+
+
+def load_tokenizer(name):
+    return Tokenizer.from_file(models.companion(name, "tokenizer.json")).compile()
+
+
+def encode(tokenizer, texts, side="right"):
+    """The tokens and the mask of texts that are padded on one side to the longest."""
+    encodings = tokenizer.encode_batch(texts, padding=Padding(side))
+    return np.array([e.ids for e in encodings]), np.array([e.attention_mask for e in encodings])
+
+
+def stop_sign():
+    image = Image.new("RGB", (400, 300), "skyblue")
+    draw = ImageDraw.Draw(image)
+    draw.rectangle((0, 240, 400, 300), "darkolivegreen")
+    draw.rectangle((245, 150, 255, 290), "gray")
+    draw.regular_polygon((*SIGN_CENTRE, SIGN_RADIUS), 8, fill="firebrick", outline="white", width=5)
+    draw.text(SIGN_CENTRE, "STOP", fill="white", font_size=50, anchor="mm", stroke_width=1)
+    return image
