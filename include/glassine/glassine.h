@@ -35,7 +35,8 @@ typedef enum glassine_status {
   GLASSINE_INTERNAL_ERROR = 10
 } glassine_status;
 
-/* Element types, numbered as in ONNX's TensorProto.DataType. */
+/* Element types, numbered as in ONNX's TensorProto.DataType. One of fewer than 8 bits takes the low
+   bits of a byte of its own. */
 enum {
   GLASSINE_FLOAT32 = 1,
   GLASSINE_UINT8 = 2,
@@ -44,17 +45,35 @@ enum {
   GLASSINE_INT16 = 5,
   GLASSINE_INT32 = 6,
   GLASSINE_INT64 = 7,
+  GLASSINE_STRING = 8, /* A `const char *` to UTF-8 that ends with a zero. */
   GLASSINE_BOOL = 9, /* One byte, 0 or 1. */
   GLASSINE_FLOAT16 = 10,
   GLASSINE_FLOAT64 = 11,
   GLASSINE_UINT32 = 12,
   GLASSINE_UINT64 = 13,
-  GLASSINE_BFLOAT16 = 16
+  GLASSINE_BFLOAT16 = 16,
+  GLASSINE_FLOAT8_E4M3FN = 17,
+  GLASSINE_FLOAT8_E4M3FNUZ = 18,
+  GLASSINE_FLOAT8_E5M2 = 19,
+  GLASSINE_FLOAT8_E5M2FNUZ = 20,
+  GLASSINE_UINT4 = 21,
+  GLASSINE_INT4 = 22,
+  GLASSINE_FLOAT4_E2M1 = 23,
+  GLASSINE_FLOAT8_E8M0 = 24,
+  GLASSINE_UINT2 = 25,
+  GLASSINE_INT2 = 26,
+  /* ONNX's other values are tensors of rank 0 here, whose element is a `const glassine_list *`. */
+  GLASSINE_SEQUENCE = 128,
+  GLASSINE_OPTIONAL = 129, /* No item or one. */
+  GLASSINE_MAP = 130       /* Two items of rank 1: the keys and their values. */
 };
 
 /* Filled in by a call that fails. Any call takes null instead. */
 typedef struct glassine_error {
   char message[4096];
+  /* After GLASSINE_GUARD_FAILED, the compiler's number for a guess about the inputs' values that
+     was wrong; else -1. A session compiles a variant with it. */
+  int64_t guess;
 } glassine_error;
 
 /* The weights and the signature. Any number of threads may share one. */
@@ -72,6 +91,8 @@ typedef struct glassine_port {
   const int64_t *dims;
   /* The name of each dimension that varies, and "" for the others. */
   const char *const *dim_names;
+  /* In ONNX's notation, as "seq(tensor(float))", for a sequence, optional or map; else "". */
+  const char *notation;
 } glassine_port;
 
 typedef struct glassine_signature {
@@ -91,13 +112,18 @@ typedef struct glassine_tensor {
   size_t bytes;
 } glassine_tensor;
 
+typedef struct glassine_list {
+  size_t count;
+  const glassine_tensor *items;
+} glassine_list;
+
 typedef struct glassine_output {
   /* Set by the caller: memory of `capacity` bytes for the elements. If it is null, they go to
      memory from the run's allocator or, without one, to memory that the context owns. */
   void *buffer;
   size_t capacity;
-  /* Set by the run. The shape, and elements that the context owns, last until the context's next
-     run returns, so they can be that run's inputs. */
+  /* Set by the run. The shape, elements that the context owns, and the strings and lists that
+     elements point to last until the context's next run returns, so they can be its inputs. */
   glassine_tensor tensor;
 } glassine_output;
 
@@ -127,9 +153,10 @@ typedef struct glassine_view {
   const void *data;
 } glassine_view;
 
-/* One kernel step. Its strings last as long as the model, and the rest until the hook returns. */
+/* One step: a kernel, a routine for irregular work such as sorting, or a point at which a loop or a
+   branch hands tensors on. Its strings last as long as the model, and the rest until the hook returns. */
 typedef struct glassine_step {
-  /* Counts the model's kernel steps from 0. */
+  /* Counts the model's steps from 0. A loop repeats some, and a branch leaves some out. */
   size_t index;
   const char *name;
   const glassine_node *nodes;
@@ -137,7 +164,7 @@ typedef struct glassine_step {
   /* Valid before the kernel, which may overwrite them. */
   const glassine_view *reads;
   size_t read_count;
-  /* Valid after the kernel. */
+  /* Valid after the kernel, and so are their shapes. */
   const glassine_view *writes;
   size_t write_count;
   /* The ONNX op that it is built around. */
@@ -147,6 +174,9 @@ typedef struct glassine_step {
   int64_t bytes;
   /* Why its code cannot run at full speed, such as "scalar loops", or "". */
   const char *handicap;
+  /* The iteration of each loop that the step is in, outermost first. */
+  const int64_t *iterations;
+  size_t loop_depth;
 } glassine_step;
 
 typedef enum glassine_phase { GLASSINE_BEFORE = 0, GLASSINE_AFTER = 1 } glassine_phase;
@@ -174,7 +204,7 @@ typedef struct glassine_api {
   /* Must come before the library is unloaded, since it ends the context's threads. Takes null. */
   void (*destroy_context)(glassine_context *context);
   size_t (*thread_count)(const glassine_context *context);
-  /* Calls `hook` before and after each kernel step. Null removes it. Not during a run. */
+  /* Calls `hook` before and after each step. Null removes it. Not during a run. */
   void (*set_hook)(glassine_context *context, glassine_hook hook, void *user);
   /* While `cancelled` is not 0, runs end before their next step with GLASSINE_CANCELLED. May be
      called at any time, from any thread or a signal handler. */
@@ -186,7 +216,7 @@ typedef struct glassine_api {
                          size_t input_count, glassine_output *outputs, size_t output_count,
                          const glassine_allocator *allocator, glassine_error *error);
 
-  /* Calls `visit` for each kernel step in order, and runs nothing. Only the names, types and ranks
+  /* Calls `visit` for each step in order, and runs nothing. Only the names, types and ranks
      of its tensors are known then: their shapes, strides and data must not be used. */
   glassine_status (*list_steps)(const glassine_model *model,
                                 void (*visit)(void *user, const glassine_step *step), void *user,

@@ -19,6 +19,10 @@ class ModelProto(Protocol):
 
 
 Model = str | os.PathLike[str] | bytes | bytearray | memoryview | ModelProto
+#: An array-like for a tensor, a list for a sequence, a dict for a map, None for an empty optional.
+Feeds = Mapping[str, Any]
+#: A map is its keys and its values.
+NativeValue = NDArray[Any] | list[Any] | tuple[NDArray[Any], NDArray[Any]] | None
 
 
 class Options(TypedDict, total=False):
@@ -119,13 +123,29 @@ def _set_watch(watch: _native.WatchOptions, options: Options) -> None:
         watch.remarks = remarks if isinstance(remarks, str) else ".*"
 
 
+def as_value(name: str, value: Any, onnx_type: str) -> NativeValue:  # noqa: ANN401
+    """An input of any ONNX type, as the native module takes it."""
+    kind, _, inner = onnx_type.removesuffix(")").partition("(")
+    if kind == "optional":
+        return None if value is None else as_value(name, value, inner)
+    if kind == "seq" and isinstance(value, list | tuple):
+        return [as_value(name, item, inner) for item in value]
+    if kind == "map":
+        if not isinstance(value, Mapping):
+            raise InputError(f"input {name!r} must be a dict, since it is a {onnx_type}")
+        key_type, _, value_type = inner.partition(",")
+        keys = as_array(name, list(value.keys()), key_type)
+        return keys, as_array(name, list(value.values()), value_type)
+    return as_array(name, value, onnx_type)
+
+
 def as_array(name: str, value: ArrayLike, onnx_type: str = "") -> NDArray[Any]:
     """Python's own numbers have no element type, so they take the input's kind where they can."""
     try:
-        array = np.asarray(value)
+        array = np.asarray(value, dtype=object if "string" in onnx_type else None)
     except (TypeError, ValueError) as error:
         raise InputError(f"input {name!r} is not an array: {error}") from error
-    if onnx_type and type(value) in (list, tuple, int, bool):
+    if onnx_type and "string" not in onnx_type and type(value) in (list, tuple, int, bool):
         wants_floats = "float" in onnx_type or "double" in onnx_type
         if wants_floats and array.dtype.kind in "iub":
             return array.astype(np.float64)

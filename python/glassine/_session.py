@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from glassine import _native
-from glassine._arguments import Model, Options, as_array, native_model, native_options, native_path
+from glassine._arguments import Feeds, Model, NativeValue, Options, as_value, native_model, native_options, native_path
 from glassine._compat import (
     CPU_PROVIDER,
     GraphOptimizationLevel,
@@ -53,9 +53,9 @@ class InferenceSession:
     def run(
         self,
         output_names: Sequence[str] | None,
-        input_feed: Mapping[str, ArrayLike],
+        input_feed: Feeds,
         run_options: RunOptions | None = None,
-    ) -> list[NDArray[Any]]:
+    ) -> list[Any]:
         """Returns the tensors that are named, which need not be outputs, or else all outputs."""
         if isinstance(output_names, str):
             raise TypeError(f"output_names is a list of names, such as [{output_names!r}]")
@@ -64,7 +64,7 @@ class InferenceSession:
     def probe(
         self,
         selectors: str | Sequence[str],
-        input_feed: Mapping[str, ArrayLike],
+        input_feed: Feeds,
         each: Callable[[str, NDArray[Any]], object] | None = None,
     ) -> ProbedTensors:
         """Runs the model, and returns the inputs and outputs of the selected nodes.
@@ -83,12 +83,12 @@ class InferenceSession:
         tensors.recomputed = frozenset(recomputed)
         return tensors
 
-    def check_nan(self, input_feed: Mapping[str, ArrayLike], all: bool = False) -> CheckResult:
+    def check_nan(self, input_feed: Feeds, all: bool = False) -> CheckResult:
         """Finds the first node that makes a NaN or an infinity. `all` counts harmless ones too."""
         kind = _native.Check.EVERY_NAN if all else _native.Check.NAN
         return CheckResult._parse(*self._prober.check(kind, self._arrays(input_feed)))
 
-    def check_fp16(self, input_feed: Mapping[str, ArrayLike]) -> CheckResult:
+    def check_fp16(self, input_feed: Feeds) -> CheckResult:
         """Lists where the run would overflow float16, and the nodes to keep in float32."""
         return CheckResult._parse(
             *self._prober.check(_native.Check.FLOAT16, self._arrays(input_feed))
@@ -100,7 +100,7 @@ class InferenceSession:
 
     def profile(
         self,
-        input_feed: Mapping[str, ArrayLike],
+        input_feed: Feeds,
         *,
         runs: int = 20,
         warmup: int = 3,
@@ -116,7 +116,7 @@ class InferenceSession:
     def trace(
         self,
         node: str,
-        input_feed: Mapping[str, ArrayLike],
+        input_feed: Feeds,
         *,
         at: Sequence[int] | None = None,
         limit: int = 1000,
@@ -127,11 +127,11 @@ class InferenceSession:
         feeds = self._arrays(input_feed)
         return Trace._parse(*self._session.trace(feeds, node, indices, limit, optimized))
 
-    def _arrays(self, input_feed: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
+    def _arrays(self, input_feed: Feeds) -> dict[str, NativeValue]:
         return {
             name: value
             if isinstance(value, np.ndarray)
-            else as_array(name, value, self._types.get(name, ""))
+            else as_value(name, value, self._types.get(name, ""))
             for name, value in input_feed.items()
         }
 

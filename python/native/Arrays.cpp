@@ -39,12 +39,46 @@ static DType elementTypeOf(StringRef name, const nb::object &array) {
                    typeName.c_str());
 }
 
+static Tensor copyStrings(StringRef name, const nb::object &array, ArrayRef<int64_t> shape) try {
+  nb::list elements(array.attr("ravel")().attr("tolist")());
+  SmallVector<StringRef> texts;
+  for (nb::handle element : elements) {
+    Py_ssize_t size = 0;
+    if (nb::isinstance<nb::bytes>(element))
+      texts.emplace_back(PyBytes_AsString(element.ptr()), PyBytes_Size(element.ptr()));
+    else if (!nb::isinstance<nb::str>(element))
+      fail<Error>("it is an array of objects, and {0} is not a string", nb::repr(element).c_str());
+    else if (const char *text = PyUnicode_AsUTF8AndSize(element.ptr(), &size))
+      texts.emplace_back(text, size);
+    else
+      throw Error(nb::str(nb::python_error().value()).c_str());
+  }
+  return Tensor::ofStrings(shape, texts);
+} catch (const Error &error) {
+  fail<InputError>("input '{0}': {1}", name, error.what());
+}
+
+static Tensor copyItems(StringRef name, DType kind, nb::handle values) {
+  std::vector<nb::object> arrays;
+  std::vector<Tensor> items;
+  for (nb::handle value : values)
+    items.push_back(viewArray(name, arrays.emplace_back(nb::borrow(value))));
+  return Tensor::ofItems(kind, items);
+}
+
 Tensor viewArray(StringRef name, nb::object &array) {
+  if (array.is_none())
+    return Tensor::ofItems(DType::Optional, {});
+  if (nb::isinstance<nb::list>(array) || nb::isinstance<nb::tuple>(array))
+    return copyItems(name, nb::isinstance<nb::list>(array) ? DType::Sequence : DType::Map, array);
+
   array = checked(PyArray_CheckFromAny(array.ptr(), nullptr, 0, 0,
                                        NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED, nullptr));
   auto *dense = reinterpret_cast<PyArrayObject *>(array.ptr());
-  return {elementTypeOf(name, array), ArrayRef<int64_t>(PyArray_DIMS(dense), PyArray_NDIM(dense)),
-          PyArray_DATA(dense), nullptr};
+  ArrayRef<int64_t> shape(PyArray_DIMS(dense), PyArray_NDIM(dense));
+  if (StringRef("OSTU").contains(PyArray_DESCR(dense)->kind))
+    return copyStrings(name, array, shape);
+  return {elementTypeOf(name, array), shape, PyArray_DATA(dense), nullptr};
 }
 
 /// Returns a new reference.
@@ -59,7 +93,36 @@ static PyArray_Descr *descriptorOf(DType dtype) {
   return descriptor;
 }
 
+static nb::object toStrings(const Tensor &tensor) {
+  nb::list texts;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    StringRef text = tensor.stringAt(i);
+    texts.append(checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape")));
+  }
+  nb::list shape;
+  for (int64_t extent : tensor.shape())
+    shape.append(extent);
+  return nb::module_::import_("numpy").attr("array")(texts, "object").attr("reshape")(shape);
+}
+
+static nb::object toObject(const Tensor &list) {
+  nb::list items;
+  for (const Tensor &item : list.items())
+    items.append(toArray(isReference(item.dtype()) ? item : item.copy()));
+  if (list.dtype() == DType::Sequence)
+    return std::move(items);
+  if (list.dtype() == DType::Optional)
+    return items.size() == 0 ? nb::none() : nb::borrow(items[0]);
+  nb::dict map;
+  nb::list keys(items[0].attr("tolist")()), values(items[1].attr("tolist")());
+  for (size_t i = 0; i < keys.size(); ++i)
+    map[keys[i]] = values[i];
+  return std::move(map);
+}
+
 nb::object toArray(const Tensor &tensor) {
+  if (isReference(tensor.dtype()))
+    return isList(tensor.dtype()) ? toObject(tensor) : toStrings(tensor);
   nb::capsule owner(new Tensor(tensor),
                     [](void *held) noexcept { delete static_cast<Tensor *>(held); });
   nb::object array = checked(PyArray_NewFromDescr(

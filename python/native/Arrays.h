@@ -11,10 +11,12 @@ namespace glassine::python {
 void importNumPy();
 
 /// A tensor of the elements of `array`, which must outlive it. `array` is first replaced with a
-/// copy unless it is dense, aligned and in native byte order. Throws `InputError` with `name`.
+/// copy unless it is dense, aligned and in native byte order. A list is a sequence, a tuple the
+/// keys and values of a map, and None an empty optional. Throws `InputError` with `name`.
 Tensor viewArray(StringRef name, nanobind::object &array);
 
-/// An array that shares the tensor's elements, and keeps them alive.
+/// An array that shares the tensor's elements, and keeps them alive. Strings are copied, and
+/// lists become a list, a dict, or an optional's item or None.
 nanobind::object toArray(const Tensor &tensor);
 
 } // namespace glassine::python

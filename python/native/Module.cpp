@@ -118,11 +118,11 @@ void probe(const Prober &prober, const std::vector<std::string> &selectors, cons
   llvm::StringSet<> seen;
   auto pass = [&](const Probe &probe) {
     const Tensor &tensor = probe.tensor;
-    if (!tensor || !seen.insert(probe.name).second)
+    if (!tensor || !seen.insert(probe.key()).second)
       return;
-    Tensor copy = Tensor::fromBytes(tensor.dtype(), tensor.shape(), tensor.bytes());
+    Tensor copy = tensor.copy();
     nb::gil_scoped_acquire acquire;
-    receive(probe.name.str(), toArray(copy), probe.isRecomputed);
+    receive(probe.key(), toArray(copy), probe.isRecomputed);
   };
   released([&] { return prober.probe(inputs.tensors, selectors, {pass}); });
 }
@@ -205,7 +205,7 @@ void defineOptions(nb::module_ &module) {
            })
       .def("bind", [](Options &self, const std::string &name, nb::object array) {
         Tensor tensor = viewArray(name, array);
-        self.bound[name] = Tensor::fromBytes(tensor.dtype(), tensor.shape(), tensor.bytes());
+        self.bound[name] = tensor.copy();
       });
 }
 

@@ -26,12 +26,12 @@ static bool isLiteral(StringRef text) {
   double number = 0;
   StringRef value = text.trim();
   return !fs::exists(text) &&
-         (value.starts_with("[") || value.starts_with("{") || value == "true" || value == "false" ||
+         (value.starts_with("[") || value.starts_with("{") || value.starts_with("\"") || value == "null" || value == "true" || value == "false" ||
           (!value.empty() && llvm::to_float(value, number)));
 }
 
 static NamedTensor readValue(StringRef text, const Declaration &input) {
-  DType wanted = input.dtype.value_or(DType::F32);
+  SmallVector<DType> wanted = typePathOf(input);
   if (!isLiteral(text))
     return {input.name, readTensorFile(text, wanted).tensor};
   try {
@@ -46,7 +46,8 @@ static std::vector<NamedTensor> readDataSet(StringRef folder, const Signature &s
   SmallVector<StringRef> names = inputNames(signature);
   std::vector<NamedTensor> inputs;
   for (std::string file; fs::exists(file = format("{0}/input_{1}.pb", folder, inputs.size()));) {
-    NamedTensor input = readTensorFile(file, DType::F32);
+    NamedTensor input = readTensorFile(
+        file, inputs.size() < names.size() ? typePathOf(inputAt(signature, inputs.size())).front() : DType::F32);
     if (!llvm::is_contained(names, input.name)) {
       if (inputs.size() >= names.size())
         fail<InputError>("'{0}' is one input more than the model has", file);
@@ -68,14 +69,17 @@ static std::vector<NamedTensor> readUnnamed(StringRef argument, const Signature 
   SmallVector<StringRef> names = inputNames(signature);
   bool isSingle = signature.inputs.size() == 1;
   if (argument.ends_with_insensitive(".npz")) {
-    std::vector<NamedTensor> inputs = readNpz(argument);
+    std::map<std::string, SmallVector<DType>> wanted;
+    for (StringRef name : names)
+      wanted[name.str()] = typePathOf(inputNamed(signature, name));
+    std::vector<NamedTensor> inputs = readNpz(argument, wanted);
     // NumPy's name for an array that was saved without one.
     if (isSingle && inputs.size() == 1 && inputs[0].name == "arr_0" &&
         !llvm::is_contained(names, "arr_0"))
       inputs[0].name = names[0];
     return inputs;
   }
-  if (argument.ends_with_insensitive(".pb"))
+  if (argument.ends_with_insensitive(".pb") && !(isSingle && isList(typePathOf(signature.inputs[0]).front())))
     if (NamedTensor input = readTensorFile(argument, DType::F32);
         llvm::is_contained(names, input.name))
       return {input};

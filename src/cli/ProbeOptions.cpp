@@ -4,8 +4,8 @@
 #include "cli/LastWords.h"
 #include "tensor/Error.h"
 #include "tensor/Files.h"
-#include "tensor/Npy.h"
 #include "tensor/Print.h"
+#include "tensor/TensorFiles.h"
 #include "tensor/ZipWriter.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -25,18 +25,21 @@ public:
 
   void print(const Probe &probe) {
     std::string text;
-    if (probe.node && probe.node->position != lastNode)
-      text = format("node '{0}' ({1}){2}\n", printable(probe.node->name), printable(probe.node->op),
-                    started.insert(probe.node->position).second ? "" : ", continued");
-    lastNode = probe.node ? probe.node->position : -1;
+    Place place{probe.node ? probe.node->position : -1, probe.iterations.vec()};
+    std::string iteration =
+        probe.iterations.empty() ? "" : format(", iteration {0}", llvm::iterator_range(probe.iterations));
+    if (probe.node && place != lastPlace)
+      text = format("node '{0}' ({1}){2}{3}\n", printable(probe.node->name), printable(probe.node->op),
+                    iteration, started.insert(place).second ? "" : ", continued");
+    lastPlace = place;
     text += !probe.node ? "tensor " : probe.isInput ? "  input " : "  output ";
-    text += printable(probe.name) + ": ";
+    text += printable(probe.name) + (probe.node ? "" : iteration) + ": ";
     if (!probe.tensor)
       return glassine::print(format("{0}unavailable: {1}\n", text, printable(probe.failure)));
 
     text += probe.tensor.describeType() + (probe.isRecomputed ? " (recomputed)\n" : "\n");
     if (detail != Detail::Signature) {
-      std::string body = detail == Detail::Values ? formatValues(probe.tensor)
+      std::string body = detail == Detail::Values || isReference(probe.tensor.dtype()) ? formatValues(probe.tensor)
                                                   : formatStatistics(statistics(probe));
       for (StringRef line : llvm::split(body, '\n'))
         text += format("{0}{1}\n", line.empty() ? "" : "    ", line);
@@ -55,6 +58,8 @@ public:
                        {"dtype", tensor ? json::Value(nameOf(tensor.dtype())) : nullptr},
                        {"shape", tensor ? json::Value(json::Array(tensor.shape())) : nullptr},
                        {"recomputed", probe.isRecomputed}};
+    if (!probe.iterations.empty())
+      entry["iteration"] = json::Array(probe.iterations);
     if (!tensor) {
       entry["error"] = jsonText(probe.failure);
     } else if (detail == Detail::Statistics) {
@@ -71,7 +76,7 @@ public:
 private:
   /// Most tensors are shown at least twice: as an output, and as an input.
   const Statistics &statistics(const Probe &probe) {
-    auto [entry, isNew] = measured.try_emplace(probe.name);
+    auto [entry, isNew] = measured.try_emplace(probe.key());
     if (isNew)
       entry->second = statisticsOf(probe.tensor);
     return entry->second;
@@ -79,8 +84,10 @@ private:
 
   Detail detail;
   llvm::StringMap<Statistics> measured;
-  std::set<int64_t> started;
-  int64_t lastNode = -1;
+  /// A node's position, and the iterations of its loops.
+  using Place = std::pair<int64_t, std::vector<int64_t>>;
+  std::set<Place> started;
+  Place lastPlace{-1, {}};
 };
 
 } // namespace
@@ -126,8 +133,8 @@ std::vector<Tensor> ProbeOptions::run(const Prober &prober, ArrayRef<NamedTensor
       json->push_back(printer.toJson(probe));
     else
       printer.print(probe);
-    if (archive && probe.tensor && saved.insert(probe.name).second)
-      archive->add({probe.name.str() + ".npy", npyHeader(probe.tensor), probe.tensor.bytes()});
+    if (archive && probe.tensor && saved.insert(probe.key()).second)
+      addToNpz(*archive, {probe.key(), probe.tensor});
   };
   LastWords lastWords;
   auto running = [&](const std::string &kernel) {

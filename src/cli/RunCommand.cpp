@@ -34,6 +34,7 @@ void saveOutputs(StringRef path, std::vector<NamedTensor> outputs) {
   std::erase_if(outputs,
                 [&](const NamedTensor &output) { return !seen.insert(output.name).second; });
 
+  outputs = withoutLists(outputs);
   if (path.ends_with_insensitive(".npz"))
     return writeNpz(path, outputs);
   if (path.ends_with_insensitive(".npy") || path.ends_with_insensitive(".pb")) {

@@ -2,10 +2,12 @@ add_subdirectory(link)
 
 glassine_layer(codegen USES_MLIR
   SOURCES
+    DimTable.cpp
     GenerateLoops.cpp
     StepProgram.cpp
     WeightsFile.cpp
     emit/Emitter.cpp
+    emit/Encodings.cpp
     emit/Numbers.cpp
     emit/Point.cpp
     emit/ScalarFns.cpp
@@ -17,6 +19,7 @@ glassine_layer(codegen USES_MLIR
     generators/Operands.cpp
     generators/Pointwise.cpp
     generators/Rowwise.cpp
+    generators/Sequential.cpp
     generators/WindowInput.cpp
     lower/Backend.cpp
     lower/ExpandMath.cpp

@@ -46,6 +46,10 @@ static void generate(KernelOp op, const Target &target) {
 
   if (!kernel.anchor)
     generatePointwise(kernel);
+  else if (isa<ScanOp>(kernel.anchor))
+    generateScan(kernel);
+  else if (isa<ScatterOp>(kernel.anchor))
+    generateScatter(kernel);
   else if (isRowwise(kernel.anchor))
     generateRowwise(kernel);
   else if (isChannelwise(kernel.anchor))

@@ -1,10 +1,12 @@
 #include "codegen/StepProgram.h"
 
+#include "codegen/DimTable.h"
 #include "codegen/GenerateLoops.h"
 #include "codegen/WeightsFile.h"
 #include "ir/Constant.h"
 #include "ir/StepOps.h"
 #include "runtime/Host.h"
+#include "runtime/Routine.h"
 #include "tensor/Error.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -13,85 +15,10 @@
 
 namespace glassine {
 
-using runtime::DimExpr;
 using runtime::Slot;
 using Storage = runtime::Buffer::Storage;
 
 namespace {
-/// Gives each dim a slot, and adds the steps that compute it.
-class DimTable {
-public:
-  explicit DimTable(runtime::Program &program) : program(program) {}
-
-  /// A symbol that a step defines, and not an input's shape.
-  Slot defineFromData(const Dim &symbol) {
-    fromData.push_back(true);
-    program.dims.push_back({.kind = DimExpr::Kind::Symbol, .name = symbol.asAtom()->name});
-    return slots[symbol] = program.dims.size() - 1;
-  }
-
-  Slot slot(const Dim &dim) {
-    if (auto known = slots.find(dim); known != slots.end())
-      return known->second;
-    Slot result = compute(dim);
-    return slots[dim] = result;
-  }
-
-  std::vector<Slot> slotsOf(ArrayRef<Dim> dims) {
-    std::vector<Slot> result;
-    for (const Dim &dim : dims)
-      result.push_back(slot(dim));
-    return result;
-  }
-
-  bool dependsOnData(Slot slot) const { return fromData[slot]; }
-
-  /// Where a step belongs: it is only repeated for new input shapes, unless it depends on data.
-  std::vector<runtime::Step> &stepsFor(bool data) { return data ? program.steps : program.setup; }
-
-private:
-  Slot compute(const Dim &dim) {
-    if (dim.isConstant())
-      return append({.constant = dim.constantTerm()}, false);
-    if (const Dim::Atom *atom = dim.asAtom()) {
-      using Kind = Dim::Atom::Kind;
-      if (atom->kind == Kind::Symbol)
-        return append({.kind = DimExpr::Kind::Symbol, .name = atom->name}, false);
-      return binary(atom->kind == Kind::FloorDiv ? DimExpr::Kind::FloorDiv
-                    : atom->kind == Kind::Min    ? DimExpr::Kind::Min
-                                                 : DimExpr::Kind::Max,
-                    atom->lhs, atom->rhs);
-    }
-    Dim::Term first = dim.terms().front();
-    if (Dim term = Dim::fromTerms({first}, 0); term != dim)
-      return binary(DimExpr::Kind::Add, term, dim - term);
-    Dim factor(first.factors.pop_back_val());
-    return binary(DimExpr::Kind::Mul, Dim::fromTerms({first}, 0), factor);
-  }
-
-  Slot binary(DimExpr::Kind kind, const Dim &a, const Dim &b) {
-    Slot lhs = slot(a), rhs = slot(b);
-    return append({.kind = kind, .lhs = lhs, .rhs = rhs}, fromData[lhs] || fromData[rhs]);
-  }
-
-  Slot append(DimExpr expression, bool data) {
-    auto slot = static_cast<Slot>(program.dims.size());
-    program.dims.push_back(std::move(expression));
-    fromData.push_back(data);
-    std::vector<runtime::Step> &steps = stepsFor(data);
-    auto *previous = steps.empty() ? nullptr : std::get_if<runtime::ComputeDims>(&steps.back());
-    if (previous && previous->end == slot)
-      ++previous->end;
-    else
-      steps.emplace_back(runtime::ComputeDims{slot, slot + 1});
-    return slot;
-  }
-
-  runtime::Program &program;
-  std::map<Dim, Slot, Dim::Less> slots;
-  std::vector<bool> fromData;
-};
-
 class ProgramBuilder {
 public:
   explicit ProgramBuilder(mlir::ModuleOp module)
@@ -103,17 +30,51 @@ public:
       addBuffer(argument, port.getName(), Storage::Input, product(port.getType().getShape()));
       program.inputs.push_back(portFor(port, argument));
     }
-    for (Operation &op : *graph.getBody())
-      llvm::TypeSwitch<Operation *>(&op)
-          .Case<WeightsOp, AllocOp, GuardOp, ReadDimOp, LaunchOp, ReturnOp>(
-              [&](auto step) { add(step); })
-          .Default([](Operation *other) {
-            fail<ModelError>("{0} is not a step that the runtime can take", other->getName());
-          });
+    add(*graph.getBody());
+    add(cast<ReturnOp>(graph.getBody()->back()));
     return std::move(result);
   }
 
 private:
+  /// Adds all but the terminator, and frees each of the block's heap buffers after its last use.
+  void add(mlir::Block &block) {
+    llvm::DenseMap<Value, Operation *> lastUser;
+    for (Operation &op : block)
+      forEachValueUsed(&op, [&](Value buffer) { lastUser[buffer] = &op; });
+
+    for (Operation &op : block.without_terminator()) {
+      llvm::TypeSwitch<Operation *>(&op)
+          .Case<WeightsOp, AllocOp, GuardOp, ReadDimOp, LaunchOp, InvokeOp, ShowOp, IfOp, LoopOp>(
+              [&](auto step) { add(step); })
+          .Default([](Operation *other) {
+            fail<ModelError>("{0} is not a step that the runtime can take", other->getName());
+          });
+      auto releaseIfLast = [&](Value buffer) {
+        if (buffer.getParentBlock() != &block || lastUser.lookup_or(buffer, &op) != &op)
+          return;
+        lastUser[buffer] = nullptr;
+        if (program.buffers[buffers.at(buffer)].storage == Storage::Heap)
+          program.steps.emplace_back(runtime::Release{buffers.at(buffer)});
+      };
+      forEachValueUsed(&op, releaseIfLast);
+      llvm::for_each(op.getResults(), releaseIfLast);
+    }
+  }
+
+  std::vector<runtime::BufferId> idsOf(mlir::ValueRange values) const {
+    std::vector<runtime::BufferId> ids;
+    for (Value value : values)
+      ids.push_back(buffers.at(value));
+    return ids;
+  }
+
+  uint32_t functionNumber(const std::string &symbol) {
+    auto [number, isNew] = functionNumbers.try_emplace(symbol, result.kernels.size());
+    if (isNew)
+      result.kernels.push_back(symbol);
+    return number->second;
+  }
+
   runtime::Buffer &addBuffer(Value value, StringRef name, Storage storage, const Dim &count) {
     buffers[value] = program.buffers.size();
     Slot bytes = dims.slot(count * byteWidth(cast<BufferType>(value.getType()).getDtype()));
@@ -126,7 +87,7 @@ private:
     for (const Dim &dim : shape)
       names.push_back(dim.isConstant() ? "" : dim.isSymbol() ? dim.asAtom()->name : dim.str());
     return {port.getName().str(), static_cast<int32_t>(port.getType().getDtype()),
-            dims.slotsOf(shape), names, buffers.at(buffer)};
+            dims.slotsOf(shape), names, buffers.at(buffer), port.getNotation().str()};
   }
 
   runtime::NodeId nodeFor(NodeAttr node) {
@@ -149,7 +110,7 @@ private:
     buffer.last = op.getLive()->back();
     if (llvm::any_of(op->getUsers(), llvm::IsaPred<ReturnOp>))
       buffer.storage = Storage::Output;
-    else if (dims.dependsOnData(buffer.bytes))
+    else if (dims.dependsOnData(buffer.bytes) || isHandedOn(op))
       buffer.storage = Storage::Heap;
     if (buffer.storage != Storage::Arena)
       program.steps.emplace_back(runtime::Allocate{buffers.at(op)});
@@ -161,9 +122,9 @@ private:
     Runtime relation = op.getRelation() == Relation::Equal      ? Runtime::Equal
                        : op.getRelation() == Relation::NotEqual ? Runtime::NotEqual
                                                                 : Runtime::AtMost;
-    dims.stepsFor(dims.dependsOnData(lhs) || dims.dependsOnData(rhs))
+    dims.stepsFor(dims.dependsOnData(lhs) || dims.dependsOnData(rhs) || op->getParentOp() != graph)
         .emplace_back(runtime::CheckGuard{relation, lhs, rhs, op.getLhs().str(), op.getRhs().str(),
-                                          op.getReason().str(), nodeFor(blamedNode(op.getLoc()))});
+                                          op.getReason().str(), nodeFor(blamedNode(op.getLoc())), op.getGuess().value_or(-1)});
   }
 
   void add(ReadDimOp op) {
@@ -172,15 +133,26 @@ private:
         runtime::ReadDim{dims.defineFromData(op.getSymbol()), buffers.at(op.getSource()), element});
   }
 
-  std::vector<runtime::TensorView> viewsOf(LaunchOp op, mlir::ArrayAttr tensors) {
+  std::vector<runtime::TensorView> viewsOf(mlir::ValueRange operands, mlir::ArrayAttr tensors) {
     std::vector<runtime::TensorView> views;
     for (auto tensor : tensors.getAsRange<PlacedAttr>())
       views.push_back({tensor.getName().str(), static_cast<int32_t>(tensor.getType().getDtype()),
-                       buffers.at(op.getBuffers()[tensor.getOperand()]),
+                       buffers.at(operands[tensor.getOperand()]),
                        dims.slot(tensor.getLayout().getOffset()),
                        dims.slotsOf(tensor.getType().getShape()),
                        dims.slotsOf(tensor.getLayout().getStrides())});
     return views;
+  }
+
+  runtime::Report reportFor(Operation *step, StringRef name) {
+    runtime::Report report{.name = name.str(),
+                           .op = blamedNode(step->getLoc()).getOp().str(),
+                           .operations = dims.slot(0),
+                           .bytes = dims.slot(0),
+                           .iterations = iterations};
+    for (NodeAttr node : nodesOf(step->getLoc()))
+      report.nodes.push_back(nodeFor(node));
+    return report;
   }
 
   void add(LaunchOp op) {
@@ -191,32 +163,124 @@ private:
         fail<ModelError>("{0} is not a generated kernel: it has no {1}", op.getKernel(), name);
       return attr.getValue();
     };
-    auto [number, isNew] = kernels.try_emplace(function, result.kernels.size());
-    if (isNew)
-      result.kernels.push_back(op.getKernel().str());
-
-    runtime::Launch launch{.kernel = number->second,
-                           .name = op.getName().str(),
+    runtime::Launch launch{.kernel = functionNumber(op.getKernel().str()),
+                           .buffers = idsOf(op.getBuffers()),
                            .dims = dims.slotsOf(attribute.operator()<DimsAttr>(symbolsAttrName)),
                            .tasks = dims.slot(attribute(tasksAttrName)),
                            .scratchBytes = dims.slot(attribute(scratchAttrName)),
-                           .reads = viewsOf(op, op.getReads()),
-                           .writes = viewsOf(op, op.getWrites()),
-                           .op = attribute.operator()<mlir::StringAttr>(opAttrName).str(),
-                           .operations = dims.slot(attribute(operationsAttrName)),
-                           .bytes = dims.slot(attribute(bytesAttrName)),
-                           .handicap =
-                               attribute.operator()<mlir::StringAttr>(handicapAttrName).str()};
-    for (Value buffer : op.getBuffers())
-      launch.buffers.push_back(buffers.at(buffer));
-    for (NodeAttr node : nodesOf(op.getLoc()))
-      launch.nodes.push_back(nodeFor(node));
+                           .report = reportFor(op, op.getName())};
+    runtime::Report &report = launch.report;
+    report.reads = viewsOf(op.getBuffers(), op.getReads());
+    report.writes = viewsOf(op.getBuffers(), op.getWrites());
+    report.op = attribute.operator()<mlir::StringAttr>(opAttrName).str();
+    report.operations = dims.slot(attribute(operationsAttrName));
+    report.bytes = dims.slot(attribute(bytesAttrName));
+    report.handicap = attribute.operator()<mlir::StringAttr>(handicapAttrName).str();
     for (auto check : op.getChecks().getAsRange<CheckAttr>())
       launch.checks.push_back(
           {check.getKind() == CheckKind::DivisionByZero ? runtime::Check::Kind::DivisionByZero
                                                         : runtime::Check::Kind::IndexOutOfRange,
            nodeFor(check.getNode()), dims.slotsOf(check.getShape()), dims.slot(check.getBound())});
     program.steps.emplace_back(std::move(launch));
+  }
+
+  //===--- Calls, branches and loops --------------------------------------------------------===//
+
+  /// Gives the op's symbols their slots, and its results their buffers.
+  void define(Operation *op, StringRef name) {
+    for (const Dim &symbol : symbolsDefinedBy(op))
+      dims.defineFromData(symbol);
+    for (Value buffer : op->getResults())
+      addBuffer(buffer, name, Storage::Heap, 0);
+  }
+
+  void add(InvokeOp op) {
+    define(op, op.getName());
+    auto tensorsOf = [&](mlir::ValueRange values, mlir::TypeRange types) {
+      std::vector<runtime::Invoke::Tensor> tensors;
+      for (auto [buffer, type] : llvm::zip(values, types))
+        tensors.push_back({buffers.at(buffer), static_cast<int32_t>(cast<TensorType>(type).getDtype()),
+                           dims.slotsOf(cast<TensorType>(type).getShape())});
+      return tensors;
+    };
+    runtime::Invoke invoke{
+        .routine = functionNumber(std::string(runtime::routineSymbolPrefix) + op.getRoutine().str()),
+        .site = callSites++,
+        .operands = tensorsOf(op.getBuffers(), op.getSignature().getInputs()),
+        .results = tensorsOf(op.getResults(), op.getSignature().getResults()),
+        .integers = dims.slotsOf(op.getIntegers()),
+        .symbols = dims.slotsOf(op.getSymbols()),
+        .node = nodeFor(blamedNode(op.getLoc())),
+        .report = reportFor(op, op.getName())};
+    for (StringRef text : op.getTexts().getAsValueRange<mlir::StringAttr>())
+      invoke.texts.push_back(text.str());
+    invoke.report.reads = viewsOf(op.getBuffers(), op.getReads());
+    invoke.report.handicap = "irregular work, in a routine of the runtime";
+    // The results are dense. No stride can be computed yet, as the routine decides their shapes.
+    for (auto tensor : op.getWrites().getAsRange<PlacedAttr>()) {
+      const runtime::Invoke::Tensor &made = invoke.results[tensor.getOperand()];
+      invoke.report.writes.push_back(
+          {tensor.getName().str(), made.dtype, made.buffer, dims.slot(0), made.shape});
+    }
+    program.steps.emplace_back(std::move(invoke));
+  }
+
+  void add(ShowOp op) {
+    runtime::Show show{reportFor(op, op.getName())};
+    show.report.writes = viewsOf(op.getBuffers(), op.getWrites());
+    program.steps.emplace_back(std::move(show));
+  }
+
+  void assign(Operation *op, mlir::ValueRange sources, ArrayRef<Dim> values) {
+    runtime::Assign step{idsOf(op->getResults()), idsOf(sources),
+                         dims.slotsOf(symbolsDefinedBy(op)), dims.slotsOf(values)};
+    program.steps.emplace_back(std::move(step));
+  }
+
+  /// Returns the number of the jump, whose target is still to be set.
+  size_t jumpUnless(const Dim &condition) {
+    Slot slot = dims.slot(condition);
+    program.steps.emplace_back(runtime::JumpUnless{slot});
+    return program.steps.size() - 1;
+  }
+
+  void setTarget(size_t jump, uint32_t target) {
+    std::get<runtime::JumpUnless>(program.steps[jump]).target = target;
+  }
+
+  void add(mlir::Region &region) {
+    Slot first = program.dims.size();
+    add(region.front());
+    auto yield = cast<YieldOp>(region.front().back());
+    assign(region.getParentOp(), yield.getValues(), yield.getDims());
+    for (Value buffer : yield.getValues())
+      if (buffer.getParentRegion() == &region && !isa<mlir::BlockArgument>(buffer))
+        program.steps.emplace_back(runtime::Release{buffers.at(buffer)});
+    dims.forgetSince(first);
+  }
+
+  void add(IfOp op) {
+    define(op, op.getLabel());
+    size_t toElse = jumpUnless(op.getCondition());
+    add(op.getThenRegion());
+    size_t toEnd = jumpUnless(0);
+    setTarget(toElse, dims.jumpTarget());
+    add(op.getElseRegion());
+    setTarget(toEnd, dims.jumpTarget());
+  }
+
+  void add(LoopOp op) {
+    define(op, op.getLabel());
+    for (auto [argument, id] : llvm::zip(op.getBodyRegion().getArguments(), idsOf(op.getResults())))
+      buffers[argument] = id;
+    assign(op, op.getInputs(), op.getInitial());
+    uint32_t top = dims.jumpTarget();
+    size_t toEnd = jumpUnless(op.getCondition());
+    iterations.push_back(dims.slot(op.getSymbols().front()));
+    add(op.getBodyRegion());
+    iterations.pop_back();
+    setTarget(jumpUnless(0), top);
+    setTarget(toEnd, dims.jumpTarget());
   }
 
   void add(ReturnOp op) {
@@ -232,7 +296,10 @@ private:
   DimTable dims;
   llvm::DenseMap<Value, runtime::BufferId> buffers;
   llvm::DenseMap<NodeAttr, runtime::NodeId> nodes;
-  llvm::DenseMap<Operation *, uint32_t> kernels;
+  llvm::StringMap<uint32_t> functionNumbers;
+  uint32_t callSites = 0;
+  /// The counters of the loops around the step that is being added.
+  std::vector<Slot> iterations;
 };
 } // namespace
 

@@ -1,5 +1,6 @@
 #include "driver/Compile.h"
 #include "driver/Engine.h"
+#include "driver/InputChecks.h"
 #include "driver/TemporaryFolder.h"
 #include "import/Import.h"
 #include "plan/Target.h"
@@ -21,9 +22,11 @@ static std::string keyOf(const ModelSource &source, const Options &options) {
   for (const auto &[name, shape] : options.shapes)
     key << "shape" << name << shape;
   for (const auto &[name, tensor] : options.bound)
-    key << "bound" << name << tensor.describeType() << tensor.bytes();
+    key << "bound" << name << contentsAsText(tensor);
   for (const std::string &name : options.keptInputs)
     key << "kept" << name;
+  for (Guess guess : options.refuted)
+    key << "refuted" << guess;
   key << options.witness.has_value();
   for (const auto &[name, shape] : options.witness.value_or(InputShapes()))
     key << name << shape;

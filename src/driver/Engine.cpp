@@ -1,5 +1,7 @@
 #include "driver/Engine.h"
 
+#include "import/Lists.h"
+
 #include "tensor/Error.h"
 
 namespace glassine {
@@ -15,10 +17,9 @@ std::vector<Tensor> Engine::attempt(size_t variant, const Options &options, Arra
   return outputs;
 }
 
-Declaration Engine::declare(StringRef name, DType dtype, std::vector<DeclaredDim> shape) {
-  // ONNX's names for types are otherwise NumPy's.
-  StringRef type = dtype == DType::F32 ? "float" : dtype == DType::F64 ? "double" : nameOf(dtype);
-  return {name.str(), format("tensor({0})", type), dtype, std::move(shape)};
+Declaration Engine::declare(StringRef name, DType dtype, std::vector<DeclaredDim> shape,
+                            StringRef notation) {
+  return {name.str(), notation.empty() ? tensorNotation(dtype) : notation.str(), dtype, std::move(shape)};
 }
 
 } // namespace glassine

@@ -26,7 +26,7 @@ public:
   Startup startup;
 
 protected:
-  static Declaration declare(StringRef name, DType dtype, std::vector<DeclaredDim> shape);
+  static Declaration declare(StringRef name, DType dtype, std::vector<DeclaredDim> shape, StringRef notation);
 
   Signature ports;
 };

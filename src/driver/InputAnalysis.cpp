@@ -3,6 +3,8 @@
 #include "interp/Interpreter.h"
 #include "tensor/Error.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 namespace glassine {
 
 /// The search for dims tries sizes up to this.
@@ -132,13 +134,14 @@ static llvm::DenseMap<Value, int64_t> findTableSizes(GraphOp graph, const Bindin
     int64_t &known = sizes.try_emplace(value, size).first->second;
     known = std::min(known, size);
   };
-  for (Operation &op : llvm::reverse(*graph.getBody())) {
-    if (auto gather = dyn_cast<GatherOp>(op)) {
-      auto index = gather.getIndices().begin();
-      for (auto [axis, dim] : llvm::zip(gather.getAxes(), shapeOf(gather.getData())))
+  std::vector<Operation *> ops = opsIn(graph);
+  for (Operation &op : llvm::make_pointee_range(llvm::reverse(ops))) {
+    llvm::TypeSwitch<Operation *>(&op).Case<GatherOp, ScatterOp>([&](auto indexing) {
+      auto index = indexing.getIndices().begin();
+      for (auto [axis, dim] : llvm::zip(indexing.getAxes(), shapeOf(indexing.getData())))
         if (axis < 0)
           limit(*index++, bindings.lookup(dim).value_or(1));
-    }
+    });
     if (op.getNumResults() == 1 && sizes.contains(op.getResult(0)))
       for (Value operand : operandsPassedOn(&op))
         limit(operand, sizes.lookup(op.getResult(0)));

@@ -1,6 +1,7 @@
 #include "driver/InputChecks.h"
 
 #include "driver/Suggest.h"
+#include "import/Lists.h"
 #include "tensor/Convert.h"
 #include "tensor/Error.h"
 
@@ -85,7 +86,53 @@ static void checkShape(const Declaration &input, DType dtype, ArrayRef<int64_t> 
 
 //===--- Feeds ------------------------------------------------------------------------------===//
 
+SmallVector<DType> typePathOf(const Declaration &input) {
+  SmallVector<DType> path;
+  for (StringRef rest = input.onnxType;; rest = rest.split('(').second.drop_back()) {
+    if (!path.empty() && path.back() == DType::Map) {
+      path.push_back(dtypeOfNotation(rest.split(',').first).value_or(DType::I64));
+      rest = rest.split(',').second;
+    }
+    // Import refuses an input without a type.
+    if (!isList(path.emplace_back(dtypeOfNotation(rest).value_or(DType::F32))))
+      return path;
+  }
+}
+
+/// The value with its tensors in the wanted types. A plain value fills an optional.
+static Tensor convertList(const Declaration &input, const Tensor &value, TypePath wanted) {
+  DType kind = wanted.consume_front();
+  if (!isList(kind))
+    return convertInput(input.name, value, kind);
+  bool fillsOptional = kind == DType::Optional && value.dtype() != kind;
+  if (value.dtype() != kind && !fillsOptional)
+    fail<InputError>("input '{0}' is or holds {1}, but the model wants {2}", input.name,
+                     value.describeType(), input.onnxType);
+  std::vector<Tensor> items = fillsOptional ? std::vector{value} : value.items();
+  if (kind == DType::Optional ? items.size() > 1
+      : kind == DType::Map && (items.size() != 2 || items[0].rank() != 1 || items[0].shape() != items[1].shape()))
+    fail<InputError>("input '{0}' does not have the items of {1}", input.name, input.onnxType);
+  for (auto [position, item] : llvm::enumerate(items))
+    item = convertList(input, item, wanted.drop_front(kind == DType::Map ? position : 0));
+  return Tensor::ofItems(kind, items);
+}
+
+std::string contentsAsText(const Tensor &tensor) {
+  std::string text = tensor.describeType();
+  if (isList(tensor.dtype()))
+    for (const Tensor &item : tensor.items())
+      text += contentsAsText(item);
+  else if (tensor.dtype() == DType::String)
+    for (int64_t i = 0; i < tensor.size(); ++i)
+      text.append(tensor.stringAt(i)).push_back('\0');
+  else
+    text += tensor.bytes();
+  return text;
+}
+
 Tensor checkInput(const Declaration &input, const Tensor &tensor) {
+  if (input.dtype && isList(*input.dtype))
+    return convertList(input, tensor, typePathOf(input));
   checkShape(input, tensor.dtype(), tensor.shape());
   // Import refuses an input without a type.
   return convertInput(input.name, tensor, input.dtype.value_or(tensor.dtype()));
@@ -102,7 +149,9 @@ Feeds checkFeeds(const Signature &signature, ArrayRef<NamedTensor> given) {
 
   SmallVector<StringRef> missing;
   for (auto [input, tensor] : llvm::zip(signature.inputs, feeds))
-    if (!tensor)
+    if (!tensor && input.dtype == DType::Optional)
+      tensor = Tensor::ofItems(DType::Optional, {});
+    else if (!tensor)
       missing.push_back(input.name);
   if (missing.size() == 1)
     fail<InputError>("input '{0}' is missing; the model wants {1}", missing[0],

@@ -19,6 +19,9 @@ inline const Declaration &inputNamed(const Signature &signature, StringRef name)
   return inputAt(signature, inputIndex(signature, name));
 }
 
+/// As `TypePath` has it.
+SmallVector<DType> typePathOf(const Declaration &input);
+
 /// Whether a shape has the declared rank and the dims that are fixed.
 bool fitsShape(const Declaration &input, ArrayRef<int64_t> shape);
 
@@ -26,6 +29,9 @@ bool fitsShape(const Declaration &input, ArrayRef<int64_t> shape);
 Tensor checkInput(const Declaration &input, const Tensor &tensor);
 
 Feeds checkFeeds(const Signature &signature, ArrayRef<NamedTensor> given);
+
+/// Equal exactly for tensors of equal types and contents, wherever their strings and items lie.
+std::string contentsAsText(const Tensor &tensor);
 
 /// Checks the options that name inputs and dims, and converts the bound tensors. Returns the
 /// signature that they leave.

@@ -3,33 +3,46 @@
 #include "interp/Interpreter.h"
 #include "tensor/Error.h"
 
+#include <deque>
+
 namespace glassine {
 namespace {
 
-/// An op as a hook sees it.
+/// An op, or the start or the end of a region, as a hook sees it.
 class OpStep {
 public:
-  OpStep(Operation *op, size_t index)
-      : index(index), name(format("k{0}_{1}", index, op->getName().stripDialect())),
-        dtype(dtypeOf(op->getResult(0))), rank(shapeOf(op->getResult(0)).size()) {
+  /// `values` are what the step writes.
+  OpStep(std::string stepName, size_t index, Operation *op, mlir::ValueRange values, bool isInside)
+      : index(index), name(std::move(stepName)) {
     for (NodeAttr node : nodesOf(op->getLoc()))
       nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str()});
-    for (StringRef tensor : namesOf(op->getLoc()))
-      tensors.push_back(tensor.str());
+    for (auto [position, value] : llvm::enumerate(values)) {
+      SmallVector<StringRef> names = namesOf(namedValueOf(value).getLoc());
+      std::string internal = isFlow(op) ? internalNameOf(value) : "";
+      if (!internal.empty())
+        names.push_back(internal);
+      for (StringRef tensor : names)
+        tensors.push_back({tensor.str(), position, dtypeOf(value), shapeOf(value).size()});
+    }
+    for (Operation *outer = isInside ? op : op->getParentOp(); outer; outer = outer->getParentOp())
+      if (auto loop = dyn_cast<LoopOp>(outer))
+        counters.insert(counters.begin(), loop.getSymbols().front());
   }
 
-  /// `result` is null until the op has run.
-  void show(const Tensor &result, function_ref<void(const glassine_step &)> visit) const {
+  /// `written` is empty until the step has run, and `bindings` null if it is only listed.
+  void show(ArrayRef<Tensor> written, const Bindings *bindings,
+            function_ref<void(const glassine_step &)> visit) const {
     auto described = llvm::map_to_vector(nodes, [](const Node &node) {
       return glassine_node{node.name.c_str(), node.op.c_str(), node.module.c_str()};
     });
-    Extents shape = result ? Extents(result.shape()) : Extents(rank, 0);
-    Extents strides = rowMajorStrides(shape);
-    auto writes = llvm::map_to_vector(tensors, [&](const std::string &tensor) {
-      return glassine_view{tensor.c_str(), static_cast<int32_t>(dtype),
-                           rank,           shape.data(),
-                           strides.data(), result.data()};
+    std::deque<Extents> numbers;
+    auto writes = llvm::map_to_vector(tensors, [&](const Written &tensor) {
+      Tensor result = written.empty() ? Tensor() : written[tensor.position];
+      Extents &shape = numbers.emplace_back(result ? Extents(result.shape()) : Extents(tensor.rank, 0));
+      return glassine_view{tensor.name.c_str(), static_cast<int32_t>(tensor.dtype), tensor.rank,
+                           shape.data(), numbers.emplace_back(rowMajorStrides(shape)).data(), result.data()};
     });
+    Extents iterations = bindings ? (*bindings)(counters) : Extents(counters.size(), 0);
     visit({.index = index,
            .name = name.c_str(),
            .nodes = described.data(),
@@ -37,23 +50,28 @@ public:
            .writes = writes.data(),
            .write_count = writes.size(),
            .op = described.empty() ? "" : described.front().op,
-           .handicap = "interpreted"});
+           .handicap = "interpreted",
+           .iterations = iterations.data(),
+           .loop_depth = iterations.size()});
   }
 
 private:
   struct Node {
     std::string name, op, module;
   };
+  struct Written {
+    std::string name;
+    size_t position;
+    DType dtype;
+    size_t rank;
+  };
 
   size_t index;
   std::string name;
-  DType dtype;
-  size_t rank;
   std::vector<Node> nodes;
-  std::vector<std::string> tensors;
+  std::vector<Written> tensors;
+  Shape counters;
 };
-
-bool isStep(Operation *op) { return op && op->getNumResults() == 1 && !isa<ConstantOp>(op); }
 
 class InterpretedEngine : public Engine {
 public:
@@ -66,32 +84,54 @@ public:
     graph = compilation.graph();
     ports.inputs = declareAll(graph.getInputs());
     ports.outputs = declareAll(graph.getOutputs());
-    for (Operation &op : *graph.getBody())
-      if (isStep(&op))
-        steps.emplace_back(&op, steps.size());
+    addSteps(*graph.getBody());
   }
 
   std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook) override {
     if (!hook)
       return interpret(graph, inputs);
-    const OpStep *next = steps.data();
-    auto announce = [&](Operation *op) {
-      if (isStep(op))
-        next->show({}, [&](const glassine_step &step) { hook(GLASSINE_BEFORE, step); });
+    auto report = [&](void *place, glassine_phase phase, ArrayRef<Tensor> written, const Bindings &bindings) {
+      if (auto found = stepAt.find(place); found != stepAt.end())
+        steps[found->second].show(written, &bindings, [&](const glassine_step &step) { hook(phase, step); });
     };
-    auto observe = [&](Value value, const Tensor &tensor) {
-      if (isStep(value.getDefiningOp()))
-        next++->show(tensor, [&](const glassine_step &step) { hook(GLASSINE_AFTER, step); });
+    // The step of an op with regions is its end, which has no work of its own.
+    auto before = [&](Operation *op, const Bindings &bindings) {
+      if (op->getNumRegions() == 0)
+        report(op, GLASSINE_BEFORE, {}, bindings);
     };
-    return interpret(graph, inputs, observe, announce);
+    auto after = [&](Operation *op, ArrayRef<Tensor> results, const Bindings &bindings) {
+      if (op->getNumRegions() != 0)
+        report(op, GLASSINE_BEFORE, {}, bindings);
+      report(op, GLASSINE_AFTER, results, bindings);
+    };
+    auto enter = [&](mlir::Block &block, ArrayRef<Tensor> arguments, const Bindings &bindings) {
+      report(&block, GLASSINE_BEFORE, {}, bindings);
+      report(&block, GLASSINE_AFTER, arguments, bindings);
+    };
+    return interpret(graph, inputs, {.before = before, .after = after, .enter = enter});
   }
 
   void listSteps(function_ref<void(const glassine_step &)> visit) const override {
     for (const OpStep &step : steps)
-      step.show({}, visit);
+      step.show({}, nullptr, visit);
   }
 
 private:
+  void addSteps(mlir::Block &block) {
+    for (Operation &op : block) {
+      for (mlir::Region &region : op.getRegions()) {
+        stepAt[&region.front()] = steps.size();
+        steps.emplace_back(stepNameAtStart(region.front()), steps.size(), &op, region.getArguments(), /*isInside=*/true);
+        addSteps(region.front());
+      }
+      if (!isFlow(&op) && (op.getNumResults() != 1 || isa<ConstantOp, ResultOp>(op)))
+        continue;
+      stepAt[&op] = steps.size();
+      steps.emplace_back(isFlow(&op) ? stepNameAtEnd(&op) : format("k{0}_{1}", steps.size(), op.getName().stripDialect()),
+                         steps.size(), &op, op.getResults(), /*isInside=*/false);
+    }
+  }
+
   static std::vector<Declaration> declareAll(mlir::ArrayAttr attributes) {
     std::vector<Declaration> declarations;
     for (PortAttr port : portsOf(attributes)) {
@@ -100,7 +140,7 @@ private:
         shape.push_back({dim.constant(), dim.isConstant() ? ""
                                          : dim.isSymbol() ? dim.asAtom()->name
                                                           : dim.str()});
-      declarations.push_back(declare(port.getName(), port.getType().getDtype(), shape));
+      declarations.push_back(declare(port.getName(), port.getType().getDtype(), shape, port.getNotation()));
     }
     return declarations;
   }
@@ -108,6 +148,8 @@ private:
   Compilation compilation;
   GraphOp graph;
   std::vector<OpStep> steps;
+  /// By op, or by block.
+  llvm::DenseMap<void *, size_t> stepAt;
 };
 
 } // namespace

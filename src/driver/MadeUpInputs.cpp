@@ -37,7 +37,7 @@ static std::optional<Fill> usualFill(const Declaration &input, const InputHint &
       high /= 2;
     return Fill{0, high};
   }
-  if (input.dtype == DType::Bool)
+  if (!canHold(*input.dtype, 9) && !isFloat(*input.dtype))
     return Fill{0, 1};
   // Small, since they may be sizes, and not zero, since they may be divisors.
   return isFloat(*input.dtype) ? std::nullopt : std::optional(Fill{1, 9});
@@ -53,10 +53,17 @@ static std::string describe(const std::optional<Fill> &fill) {
 /// Uses the generator's bits directly, since the standard's distributions differ by library.
 static Tensor generate(DType dtype, ArrayRef<int64_t> shape, const std::optional<Fill> &fill,
                        std::mt19937_64 random) {
+  if (dtype == DType::String) {
+    Tensor numbers = generate(DType::I64, shape, fill, random);
+    std::vector<std::string> texts;
+    for (int64_t number : numbers.values<int64_t>())
+      texts.push_back(std::to_string(number));
+    return Tensor::ofStrings(shape, llvm::to_vector_of<StringRef>(texts));
+  }
   Tensor tensor = Tensor::uninitialized(dtype, shape);
   visitDType(dtype, [&]<typename T>() {
     // Few enough bits that no type rounds up to 1.
-    constexpr int bits = isMinifloat<T> ? 8 : 24;
+    constexpr int bits = !isMinifloat<T> ? 24 : sizeof(T) == 2 ? 8 : 1;
     for (T &element : tensor.values<T>()) {
       if (!fill) {
         element = static_cast<T>(std::ldexp(static_cast<double>(random() >> (64 - bits)), -bits));
@@ -110,7 +117,9 @@ void makeUpInputs(const Session &session, const MakeUp &request, std::vector<Nam
   std::string note = format("made up inputs with seed {0}:", request.seed);
   for (size_t index : wanted) {
     const Declaration &input = inputAt(signature, index);
-    if (!input.dtype)
+    if (input.dtype == DType::Optional)
+      continue;
+    if (!input.dtype || isList(*input.dtype))
       fail<InputError>("input '{0}' cannot be made up, since it is no tensor", input.name);
     const InputHint &hint = hints[input.name];
     auto asked = request.fills.find(input.name);

@@ -26,7 +26,7 @@ void check(glassine_status status, const glassine_error &error) {
   case GLASSINE_BAD_INPUT:
     throw InputError(error.message);
   case GLASSINE_GUARD_FAILED:
-    throw GuardError(error.message);
+    throw GuardError(error.message, error.guess < 0 ? std::nullopt : std::optional(error.guess));
   case GLASSINE_RUN_FAILED:
   case GLASSINE_OUT_OF_MEMORY:
   case GLASSINE_CANCELLED:
@@ -115,8 +115,7 @@ public:
   std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook) override {
     SmallVector<glassine_tensor, 4> arguments;
     for (const Tensor &input : inputs)
-      arguments.push_back({static_cast<int32_t>(input.dtype()), input.shape().size(),
-                           input.shape().data(), input.data(), input.bytes().size()});
+      arguments.push_back(input.asArgument());
     SmallVector<glassine_output, 4> results(ports.outputs.size());
     OutputMemory memory(results.size());
     glassine_allocator allocator{allocateOutput, &memory};
@@ -136,9 +135,13 @@ public:
     check(status, error);
     std::vector<Tensor> outputs;
     outputs.reserve(results.size());
-    for (auto [result, owner] : llvm::zip(results, memory))
-      outputs.emplace_back(static_cast<DType>(result.tensor.dtype),
+    for (auto [result, owner] : llvm::zip(results, memory)) {
+      Tensor &output = outputs.emplace_back(static_cast<DType>(result.tensor.dtype),
                            ArrayRef(result.tensor.shape, result.tensor.rank), owner.get(), owner);
+      // What it points to is the context's.
+      if (isReference(output.dtype()))
+        output = output.copy();
+    }
     return outputs;
   }
 
@@ -159,7 +162,7 @@ private:
       for (size_t axis = 0; axis < port.rank; ++axis)
         shape.push_back(port.dims[axis] < 0 ? DeclaredDim{std::nullopt, port.dim_names[axis]}
                                             : DeclaredDim{port.dims[axis]});
-      declarations.push_back(declare(port.name, *dtype, shape));
+      declarations.push_back(declare(port.name, *dtype, shape, port.notation));
     }
     return declarations;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tensor/Error.h"
 #include "tensor/Tensor.h"
 
 #include <functional>
@@ -63,12 +64,13 @@ struct Options {
   std::set<std::string> disabledRewrites;
   WatchOptions watch;
 
-  // As in `ImportOptions`. Only a session sets the witness, for a variant.
+  // As in `ImportOptions`. Only a session sets the last two, for a variant.
   std::map<std::string, int64_t> dims;
   std::map<std::string, Extents> shapes;
   std::map<std::string, Tensor> bound;
   std::set<std::string> keptInputs;
   std::optional<std::map<std::string, Extents>> witness;
+  std::set<Guess> refuted;
 };
 
 /// Where messages that are not errors go. They have no prefix, and quote users' names as they are.

@@ -67,7 +67,8 @@ void Remarks::addImport(GraphOp graph, const Options &options) {
     for (const std::string &text : specialisations(options))
       nodes[wholeModel].lines.insert("specialize: " + text);
 
-  for (Operation &op : *graph.getBody()) {
+  std::vector<Operation *> ops = opsIn(graph);
+  for (Operation &op : llvm::make_pointee_range(ops)) {
     auto note = [&](StringRef topic, const std::string &text) {
       add({Remark::Kind::Note, topic, op.getLoc(), text});
     };

@@ -22,7 +22,7 @@ struct Variants::Variant {
         return !use.port && !use.value;
       if (use.port)
         return fitsShape(engine->signature().inputs[*use.port], fed.shape());
-      return use.value && use.value.shape() == fed.shape() && use.value.bytes() == fed.bytes();
+      return use.value && use.value.shape() == fed.shape() && contentsAsText(use.value) == contentsAsText(fed);
     });
   }
 
@@ -104,9 +104,13 @@ std::shared_ptr<const Variants::Variant> Variants::compile(const Options &specia
 
 InputShapes Variants::shapesOf(const Feeds &feeds) const {
   InputShapes shapes;
-  for (auto [index, fed] : llvm::enumerate(feeds))
-    if (fed)
-      shapes[inputAt(ports, index).name] = Extents(fed.shape());
+  for (auto [index, fed] : llvm::enumerate(feeds)) {
+    Tensor first = fed;
+    while (first && isList(first.dtype()))
+      first = first.items().empty() ? Tensor() : first.items().front();
+    if (first)
+      shapes[inputAt(ports, index).name] = Extents(first.shape());
+  }
   return shapes;
 }
 
@@ -143,46 +147,70 @@ void Variants::specializeUntilImported(Options &special, const Feeds &feeds,
 /// Always oldest first, so that the same inputs go on getting the same bits.
 std::optional<std::vector<Tensor>> Variants::tryEach(const List &variants, const Feeds &feeds,
                                                      const RunObserver &observer,
-                                                     std::string &refusal) const {
+                                                     std::vector<Refusal> &refusals) const {
   for (const auto &variant : variants) {
     try {
       if (variant->accepts(feeds))
         return variant->run(feeds, observer);
     } catch (const GuardError &error) {
       // It was made for these shapes, so the data is at fault.
-      if (variant->options.witness == shapesOf(feeds))
+      if (!error.guess && variant->options.witness == shapesOf(feeds))
         throw;
-      refusal = error.what();
+      refusals.push_back({variant, error});
     }
   }
   return std::nullopt;
 }
 
+Options Variants::overcome(ArrayRef<Refusal> refusals, const Feeds &feeds) const {
+  auto isUntried = [&](const Options &next) {
+    return llvm::none_of(refusals, [&](const Refusal &refusal) {
+      const Options &tried = refusal.variant->options;
+      return tried.witness == next.witness && tried.refuted == next.refuted;
+    });
+  };
+  for (const auto &[variant, error] : llvm::reverse(refusals)) {
+    Options next = variant->options;
+    if (!error.guess) {
+      next.witness = shapesOf(feeds);
+      next.refuted.clear();
+    } else if (!next.refuted.contains(oppositeOf(*error.guess))) {
+      // Another answer leads to other questions after it.
+      next.refuted.erase(next.refuted.lower_bound(*error.guess), next.refuted.end());
+      next.refuted.insert(*error.guess);
+    }
+    if (isUntried(next))
+      return next;
+  }
+  // No one answer is right, as in a loop whose iterations differ.
+  throw refusals.back().error;
+}
+
 std::vector<Tensor> Variants::run(const Feeds &feeds, const RunObserver &observer) {
-  std::string refusal;
+  std::vector<Refusal> refusals;
   std::shared_ptr<const List> tried = snapshot();
-  if (auto outputs = tryEach(*tried, feeds, observer, refusal))
+  if (auto outputs = tryEach(*tried, feeds, observer, refusals))
     return std::move(*outputs);
 
   std::scoped_lock lock(compileMutex);
   if (std::shared_ptr<const List> latest = snapshot(); latest != tried)
-    if (auto outputs = tryEach(*latest, feeds, observer, refusal))
+    if (auto outputs = tryEach(*latest, feeds, observer, refusals))
       return std::move(*outputs);
 
-  // At most twice: a new variant fails a guard only without a witness, or else `tryEach` throws.
-  InputShapes shapes = shapesOf(feeds);
-  Options special = optionsFor(feeds);
-  while (true) {
-    if (!refusal.empty())
-      special.witness = shapes;
+  // Each round adds a witness or settles a guess.
+  for (size_t rounds = 0;;) {
+    Options special = refusals.empty() ? optionsFor(feeds) : overcome(refusals, feeds);
     std::shared_ptr<const Variant> variant;
-    specializeUntilImported(special, feeds, shapes, [&] { variant = compile(special); });
-    reporter.note(describeVariant(special, refusal));
+    specializeUntilImported(special, feeds, shapesOf(feeds), [&] { variant = compile(special); });
+    reporter.note(describeVariant(special, refusals.empty() ? "" : refusals.back().error.what()));
     add(variant);
-    if (auto outputs = tryEach({variant}, feeds, observer, refusal))
+    size_t before = refusals.size();
+    if (auto outputs = tryEach({variant}, feeds, observer, refusals))
       return std::move(*outputs);
-    if (special.witness || refusal.empty())
+    if (refusals.size() == before)
       throw InternalError("a variant does not accept the inputs that it was made for");
+    if (++rounds == maxLoaded)
+      throw refusals.back().error;
   }
 }
 

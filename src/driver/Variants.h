@@ -31,14 +31,20 @@ public:
 private:
   struct Variant;
   using List = std::vector<std::shared_ptr<const Variant>>;
+  struct Refusal {
+    std::shared_ptr<const Variant> variant;
+    GuardError error;
+  };
 
   std::shared_ptr<const List> snapshot() const;
   std::shared_ptr<const Variant> compile(const Options &special);
   void add(std::shared_ptr<const Variant> variant);
-  /// Absent if none accepts the inputs. `refusal` is then the last failed guard, if any failed.
+  /// Absent if none accepts the inputs. Each failed guard joins `refusals`.
   std::optional<std::vector<Tensor>> tryEach(const List &variants, const Feeds &feeds,
                                              const RunObserver &observer,
-                                             std::string &refusal) const;
+                                             std::vector<Refusal> &refusals) const;
+  /// The options of a variant that gets further. Throws the last refusal if there can be none.
+  Options overcome(ArrayRef<Refusal> refusals, const Feeds &feeds) const;
   std::string describeVariant(const Options &special, StringRef refusal) const;
   std::map<std::string, Extents> shapesOf(const Feeds &feeds) const;
   Options optionsFor(const Feeds &feeds) const;

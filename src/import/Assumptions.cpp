@@ -15,7 +15,7 @@ Condition Condition::negated() const {
 
 Dim Assumptions::newSymbol(StringRef name, Range range) {
   std::string unique = name.str();
-  while (!names.insert(unique).second)
+  while (!names.try_emplace(unique, names.size()).second)
     unique = format("{0}_{1}", name, ++lastSuffixes[name] + 1);
   return Dim::symbol(unique, range);
 }
@@ -132,8 +132,15 @@ bool Assumptions::decide(const Condition &condition, bool likely, StringRef reas
   if (std::optional<bool> proof = prove(condition))
     return *proof;
   bool answer = predict(condition, likely);
-  guessed |= !witnessed;
-  require(answer ? condition : condition.negated(), reason);
+  std::optional<Guess> guess;
+  if (isOpaque(condition.lhs) || isOpaque(condition.rhs)) {
+    if (refuted.contains(guessOf(guesses.size(), answer)))
+      answer = !answer;
+    guess = guesses.emplace_back(guessOf(guesses.size(), answer));
+  } else {
+    guessed |= !witnessed;
+  }
+  guard(answer ? condition : condition.negated(), reason, guess);
   return answer;
 }
 
@@ -147,11 +154,15 @@ bool Assumptions::presume(const Condition &condition, StringRef reason) {
 }
 
 void Assumptions::require(const Condition &condition, StringRef reason) {
+  guard(condition, reason, std::nullopt);
+}
+
+void Assumptions::guard(const Condition &condition, StringRef reason, std::optional<Guess> guess) {
   const auto &[lhs, relation, rhs] = condition;
   std::optional<bool> proof = prove(condition);
   if (proof == true)
     return;
-  if (askWitness(condition) == false)
+  if (regionDepth == 0 && askWitness(condition) == false)
     fail<InputError>("{0}: {1}\n  {2}", describe(blamedNode(cursor.origin)), reason,
                      describeUnmet(lhs, relation, rhs, witnessValues));
   if (proveByRanges(condition) == false)
@@ -160,7 +171,31 @@ void Assumptions::require(const Condition &condition, StringRef reason) {
   // and becomes the witness of a better variant.
   if (!proof)
     know(condition);
-  cursor.emit().guard(lhs, relation, rhs, reason);
+  cursor.emit().guard(lhs, relation, rhs, reason, guess);
+}
+
+//===--- Regions ----------------------------------------------------------------------------===//
+
+Assumptions::Snapshot Assumptions::enterRegion() {
+  ++regionDepth;
+  return {facts, names.size(), guesses.size(), guessed};
+}
+
+void Assumptions::leaveRegion(Snapshot &before) {
+  --regionDepth;
+  facts = std::move(before.facts);
+}
+
+void Assumptions::forgetGuesses(const Snapshot &before) {
+  guesses.resize(before.guesses);
+  guessed = before.guessed;
+}
+
+bool Assumptions::isOlder(const Dim &dim, const Snapshot &snapshot) const {
+  bool all = true;
+  dim.forEachSymbol(
+      [&](const Dim &symbol) { all &= names.lookup(symbol.asAtom()->name) < snapshot.symbols; });
+  return all;
 }
 
 } // namespace glassine

@@ -32,13 +32,20 @@ inline Condition isAtMost(const Dim &a, const Dim &b) { return {a, Relation::AtM
 /// The symbols of the graph being imported, and what its guards so far establish about them.
 /// A `reason` says what is wrong if the condition does not hold.
 class Assumptions {
+  /// What is known of a dim that has no constant term and leads with a positive coefficient.
+  struct Fact {
+    Range range = Range::any();
+    std::set<int64_t> excluded;
+  };
+
 public:
-  Assumptions(Cursor &cursor, bool hasWitness) : cursor(cursor), witnessed(hasWitness) {}
+  Assumptions(Cursor &cursor, bool hasWitness, const std::set<Guess> &refuted)
+      : cursor(cursor), witnessed(hasWitness), refuted(refuted) {}
 
   /// A symbol that is distinct from all others, with a name like `name`.
   Dim newSymbol(StringRef name, Range range = {});
   /// Keeps `name` for the one symbol that `Dim::symbol` will make of it.
-  void reserveName(StringRef name) { names.insert(name); }
+  void reserveName(StringRef name) { names.try_emplace(name, names.size()); }
 
   bool hasWitness() const { return witnessed; }
   /// The symbols' values in the witness, as far as they are known.
@@ -57,7 +64,7 @@ public:
 
   /// The proof if there is one, else the witness's answer, else `likely`. Assumes nothing.
   bool predict(const Condition &condition, bool likely) const;
-  /// Predicts, and guards the answer.
+  /// Predicts, and guards the answer. An opaque condition is guessed, unless a run has refuted that.
   bool decide(const Condition &condition, bool likely, StringRef reason);
   /// As `decide` for a likely condition, where the caller's other way is right in any case. So only
   /// "yes" is guarded, and an opaque condition is never assumed.
@@ -70,20 +77,37 @@ public:
   /// Records what is true without a guard.
   void know(const Condition &condition);
 
+  /// Those about opaque conditions, in order.
+  ArrayRef<Guess> guessesMade() const { return guesses; }
+
+  //===--- Regions --------------------------------------------------------------------------===//
+  // A region may not run, so what its guards establish ends with it, and no witness can fail them.
+
+  struct Snapshot {
+    std::map<Dim, Fact, Dim::Less> facts;
+    size_t symbols, guesses;
+    bool guessed;
+  };
+  Snapshot enterRegion();
+  void leaveRegion(Snapshot &before);
+  /// For a region that is thrown away.
+  void forgetGuesses(const Snapshot &before);
+  /// Whether all the dim's symbols are from before the snapshot.
+  bool isOlder(const Dim &dim, const Snapshot &snapshot) const;
+
 private:
   std::optional<bool> proveByGuards(const Condition &condition) const;
+  void guard(const Condition &condition, StringRef reason, std::optional<Guess> guess);
   std::optional<bool> askWitness(const Condition &condition) const;
-
-  /// What is known of a dim that has no constant term and leads with a positive coefficient.
-  struct Fact {
-    Range range = Range::any();
-    std::set<int64_t> excluded;
-  };
 
   Cursor &cursor;
   bool witnessed, guessed = false;
   Bindings witnessValues;
-  llvm::StringSet<> names;
+  const std::set<Guess> &refuted;
+  std::vector<Guess> guesses;
+  int64_t regionDepth = 0;
+  /// Each with the number of those before it.
+  llvm::StringMap<size_t> names;
   llvm::StringMap<int64_t> lastSuffixes;
   std::set<Dim, Dim::Less> opaque;
   std::map<Dim, Fact, Dim::Less> facts;

@@ -1,11 +1,18 @@
+file(GLOB_RECURSE families CONFIGURE_DEPENDS ops/*.cpp)
+
 glassine_layer(import USES_MLIR
   SOURCES
     Assumptions.cpp
+    Calls.cpp
+    Draft.cpp
+    ExtraSchemas.cpp
     Functions.cpp
     Import.cpp
     Importer.cpp
     KnownValues.cpp
+    Lists.cpp
     LocalFunctions.cpp
+    Loops.cpp
     Model.cpp
     Node.cpp
     NodeAttributes.cpp
@@ -15,22 +22,7 @@ glassine_layer(import USES_MLIR
     SymbolicOps.cpp
     TensorData.cpp
     WireFormat.cpp
-    ops/Activations.cpp
-    ops/Arithmetic.cpp
-    ops/Composites.cpp
-    ops/Contractions.cpp
-    ops/Control.cpp
-    ops/Einsum.cpp
-    ops/Generators.cpp
-    ops/Indexing.cpp
-    ops/Normalizations.cpp
-    ops/Ops.cpp
-    ops/Quantization.cpp
-    ops/Reductions.cpp
-    ops/Reshaping.cpp
-    ops/Resizing.cpp
-    ops/Slicing.cpp
-    ops/Windows.cpp
+    ${families}
   LINKS glassine_interp
 )
 target_link_libraries(glassine_import PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)

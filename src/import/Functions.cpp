@@ -7,13 +7,18 @@
 
 namespace glassine {
 
-static onnx::TypeProto typeProtoOf(Value value) {
+static onnx::TypeProto typeProtoOf(const std::optional<Contents> &operand) {
   onnx::TypeProto type;
-  if (!value)
+  if (!operand)
     return type;
-  type.mutable_tensor_type()->set_elem_type(static_cast<int>(dtypeOf(value)));
-  onnx::TensorShapeProto &shape = *type.mutable_tensor_type()->mutable_shape();
-  for (const Dim &extent : shapeOf(value)) {
+  // No definition takes any other list than a sequence of tensors.
+  bool isSequence = dtypeOfNotation(operand->notation) == DType::Sequence;
+  auto &tensor = *(isSequence ? *type.mutable_sequence_type()->mutable_elem_type() : type).mutable_tensor_type();
+  tensor.set_elem_type(static_cast<int>(operand->dtype));
+  if (isSequence)
+    return type;
+  onnx::TensorShapeProto &shape = *tensor.mutable_shape();
+  for (const Dim &extent : *operand->shape) {
     auto *dim = shape.add_dim();
     if (extent.isConstant())
       dim->set_dim_value(extent.constantTerm());
@@ -22,11 +27,11 @@ static onnx::TypeProto typeProtoOf(Value value) {
 }
 
 static onnx::FunctionProto functionOf(const onnx::OpSchema &schema, const onnx::NodeProto &node,
-                                      ArrayRef<Value> operands, int opset) {
+                                      ArrayRef<std::optional<Contents>> operands, int opset) {
   if (const onnx::FunctionProto *fixed = schema.GetFunction(opset))
     return *fixed;
   std::vector<onnx::TypeProto> types;
-  for (Value operand : operands)
+  for (const std::optional<Contents> &operand : operands)
     types.push_back(typeProtoOf(operand));
   onnx::FunctionProto function;
   check(schema.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(node, types),
@@ -51,17 +56,16 @@ static void bindAttributes(onnx::NodeProto &inner, const onnx::NodeProto &call) 
   inner.mutable_attribute()->Swap(&bound);
 }
 
-onnx::GraphProto definitionOfOp(const onnx::NodeProto &node, ArrayRef<Value> operands,
-                                int64_t &opset) {
+onnx::GraphProto definitionOfOp(const onnx::NodeProto &node, int64_t version, ArrayRef<std::optional<Contents>> operands, int64_t &opset) {
   const onnx::OpSchema &schema =
-      *onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(opset));
+      *onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(version), domainOf(node));
   onnx::NodeProto call = node;
   for (const auto &[name, formal] : schema.attributes()) {
     auto isIt = [&](const onnx::AttributeProto &given) { return given.name() == name; };
     if (formal.default_value.has_type() && llvm::none_of(node.attribute(), isIt))
       *call.add_attribute() = formal.default_value;
   }
-  onnx::FunctionProto function = functionOf(schema, call, operands, static_cast<int>(opset));
+  onnx::FunctionProto function = functionOf(schema, call, operands, static_cast<int>(version));
   for (const onnx::OperatorSetIdProto &imported : function.opset_import())
     if (isDefaultDomain(imported.domain()))
       opset = imported.version();

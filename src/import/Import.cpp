@@ -5,6 +5,8 @@
 #include "import/Protos.h"
 
 // The graph's inputs and outputs. Importer.cpp has what lies between.
+#include "llvm/ADT/ScopeExit.h"
+
 namespace glassine {
 
 static void checkOptionNames(const Signature &signature, const ImportOptions &options) {
@@ -125,6 +127,20 @@ private:
 };
 } // namespace
 
+static Value importBound(Importer &importer, const Tensor &tensor, const onnx::TypeProto &type,
+                         StringRef name) {
+  if (!isList(tensor.dtype()))
+    return importer.emitTensor(tensor, name);
+  check(tensor.dtype() != DType::Map, "input '{0}' is a map, which cannot be made a constant", name);
+  SmallVector<Value> items;
+  for (const Tensor &item : tensor.items())
+    items.push_back(importBound(importer, item.copy(),
+                                type.has_sequence_type() ? type.sequence_type().elem_type()
+                                                         : type.optional_type().elem_type(),
+                                name));
+  return importer.emitList(Contents::none(notationOf(type), declaredContents(type).dtype), items);
+}
+
 /// Makes a block argument or a constant of each input that is not left to its initializer.
 static Importer::NamedValues importInputs(Importer &importer, mlir::Block &block,
                                           const Model &model, const ImportOptions &options) {
@@ -144,23 +160,29 @@ static Importer::NamedValues importInputs(Importer &importer, mlir::Block &block
       continue;
     Declaration input = types.refine(declarationOf(info));
     Location origin = withName(importer.cursor.origin, name);
+    Value value;
     if (bound != options.bound.end()) {
-      const Tensor &tensor = bound->second;
-      checkFits(input, tensor.dtype(), tensor.shape());
+      checkFits(input, bound->second.dtype(), bound->second.shape());
       // A copy, since the caller's memory may change before the constant is read.
-      Tensor copy = Tensor::fromBytes(tensor.dtype(), tensor.shape(), tensor.bytes());
-      GraphBuilder builder(importer.cursor.builder, origin);
-      inputs.emplace_back(name, builder.constant(Constant::of(context, copy, name)));
+      value = importBound(importer, bound->second.copy(), info.type(), name);
+      value.setLoc(origin);
+    } else if (isList(*input.dtype)) {
+      value = block.addArgument(TensorType::get(context, {}, *input.dtype), origin);
+      Contents &contents = importer.lists[value] = declaredContents(info.type());
+      if (const Extents *seen = options.witness ? findShape(*options.witness, name) : nullptr)
+        contents.shape.emplace(seen->size(), Contents::anyExtent);
     } else {
-      auto type = TensorType::get(context, types.shapeOf(input), *input.dtype);
-      inputs.emplace_back(name, block.addArgument(type, origin));
+      value = block.addArgument(TensorType::get(context, types.shapeOf(input), *input.dtype), origin);
     }
+    inputs.emplace_back(name, value);
   }
   return inputs;
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> importModel(MLIRContext &context, const Model &model,
-                                              const ImportOptions &options) {
+/// `guesses` gets those that were made, even if import fails.
+static mlir::OwningOpRef<mlir::ModuleOp> importOnce(MLIRContext &context, const Model &model,
+                                                    const ImportOptions &options,
+                                                    std::vector<Guess> &guesses) {
   context.loadDialect<GlDialect>();
   const Signature &signature = model.signature();
   checkOptionNames(signature, options);
@@ -174,26 +196,57 @@ mlir::OwningOpRef<mlir::ModuleOp> importModel(MLIRContext &context, const Model 
   mlir::Block &block = graph.getBodyRegion().emplaceBlock();
 
   Importer importer(&context, block, model, options);
+  auto noteGuesses = llvm::make_scope_exit([&] { guesses = importer.assumptions.guessesMade(); });
+  auto portFor = [&](StringRef name, Value value) {
+    return PortAttr::get(&context, name, typeOf(value),
+                         isList(dtypeOf(value)) ? importer.contentsOf(value).notation : "");
+  };
   Importer::NamedValues inputs = importInputs(importer, block, model, options);
   SmallVector<Value> outputs = importer.importGraph(model.proto().graph(), inputs);
   if (outputs.empty())
     throw ModelError("the model has no outputs");
+  for (auto [declared, value] : llvm::zip(signature.outputs, outputs))
+    if (declared.dtype == DType::Optional && dtypeOf(value) != DType::Optional)
+      value = importer.emitOptional(value);
   ReturnOp::create(importer.cursor.builder, nowhere, outputs);
 
   SmallVector<Attribute> inputPorts, outputPorts;
   for (const auto &[name, value] : inputs)
     if (isa<mlir::BlockArgument>(value))
-      inputPorts.push_back(PortAttr::get(&context, name, typeOf(value)));
+      inputPorts.push_back(portFor(name, value));
   for (auto [declared, value] : llvm::zip(signature.outputs, outputs)) {
     bool isOpen = declared.onnxType.empty() || declared.onnxType == "tensor(undefined)";
     if (!isOpen && declared.dtype != dtypeOf(value))
       fail<ModelError>("output '{0}' is declared as {1}, but is {2}", declared.name,
                        declared.describeType(), typeOf(value).describe());
-    outputPorts.push_back(PortAttr::get(&context, declared.name, typeOf(value)));
+    outputPorts.push_back(portFor(declared.name, value));
   }
   graph.setInputsAttr(builder.getArrayAttr(inputPorts));
   graph.setOutputsAttr(builder.getArrayAttr(outputPorts));
   return module;
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> importModel(MLIRContext &context, const Model &model,
+                                              const ImportOptions &options) {
+  constexpr size_t maxRetries = 8;
+  ImportOptions trial = options;
+  std::exception_ptr first;
+  // A guess about data may give a rank that the nodes after it cannot take. The last one that no
+  // run has settled is then the likeliest to be wrong.
+  for (size_t retries = 0;; ++retries) {
+    std::vector<Guess> guesses;
+    try {
+      return importOnce(context, model, trial, guesses);
+    } catch (const ModelError &error) {
+      first = first ? first : std::current_exception();
+      std::erase_if(guesses, [&](Guess guess) { return trial.refuted.contains(oppositeOf(guess)); });
+      if (dynamic_cast<const NeedsInputValues *>(&error) || dynamic_cast<const NeedsInputShapes *>(&error))
+        throw;
+      if (guesses.empty() || retries == maxRetries)
+        std::rethrow_exception(first);
+      trial.refuted.insert(guesses.back());
+    }
+  }
 }
 
 } // namespace glassine

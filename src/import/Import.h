@@ -11,7 +11,7 @@
 
 namespace glassine {
 
-/// The shapes of inputs, by name.
+/// The shapes of inputs, by name. That of a list is the shape of its first tensor.
 using InputShapes = std::map<std::string, Extents>;
 
 /// A node, with the tensors that it reads and makes under their names in the IR. Optional ones that
@@ -19,6 +19,8 @@ using InputShapes = std::map<std::string, Extents>;
 struct ImportedNode {
   NodeAttr node;
   std::vector<std::string> inputs, outputs;
+  /// The graph's body, or the region that the node is in.
+  mlir::Block *block = nullptr;
 };
 
 struct ImportOptions {
@@ -32,8 +34,10 @@ struct ImportOptions {
   /// The shapes of a run that the graph must accept, because it failed a guard of another variant.
   /// They settle what would otherwise be guessed, and no more: dims stay symbolic.
   std::optional<InputShapes> witness;
+  /// Guesses that a run has shown to be wrong.
+  std::set<Guess> refuted;
   std::function<void(const std::string &message)> warn;
-  /// Told of each node once it is imported, so of an If after the nodes of its branch. With it,
+  /// Told of each node in the order that they end, so of an If after the nodes of its branch. With it,
   /// initializers that nothing reads become constants too.
   std::function<void(ImportedNode node)> list;
 };

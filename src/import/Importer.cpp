@@ -7,13 +7,16 @@
 #include "import/Schema.h"
 #include "import/ops/Ops.h"
 #include "interp/Elementwise.h"
+#include "ir/GraphOps.h"
+#include "tensor/Proto.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace glassine {
 
 /// One stale annotation usually means hundreds.
-constexpr int64_t maxAnnotationWarnings = 5;
+constexpr size_t maxAnnotationWarnings = 5;
 
 namespace {
 /// An error that already names its node, and so passes through the nodes around that one.
@@ -26,10 +29,38 @@ public:
 Importer::Importer(MLIRContext *context, mlir::Block &block, const Model &model,
                    const ImportOptions &options)
     : opset(checkSupport(model)), cursor{mlir::OpBuilder(context), mergeNodes(context, {})},
-      assumptions(cursor, options.witness.has_value()), values(cursor, assumptions),
-      tensors(context, model), block(block), options(options) {
+      assumptions(cursor, options.witness.has_value(), options.refuted), values(cursor, assumptions),
+      tensors(context, model), model(model), options(options) {
   cursor.builder.setInsertionPointToEnd(&block);
   cursor.builder.setListener(&values);
+}
+
+int64_t Importer::versionFor(const onnx::NodeProto &node) const {
+  if (isDefaultDomain(node.domain()))
+    return opset;
+  auto declared = model.metadata().opsets.find(node.domain());
+  // ONNX Runtime's tools leave their own domain out, and it has had one version only.
+  return declared == model.metadata().opsets.end() ? 1 : declared->second;
+}
+
+bool Importer::isFinal(const ModelError &error) const {
+  return dynamic_cast<const NeedsInputValues *>(&error) ||
+         dynamic_cast<const NeedsInputShapes *>(&error) || discardedCount > limits::maxDiscardedNodes;
+}
+
+Importer::Progress Importer::progress() const {
+  return {nodeCount, labels.size(), listed.size(), warnings.size(), renamed.size()};
+}
+
+void Importer::rewind(const Progress &to) {
+  discardedCount += nodeCount - to.nodes + 1;
+  nodeCount = to.nodes;
+  while (labels.size() > to.labels)
+    labels.pop_back();
+  listed.resize(to.listed);
+  warnings.resize(to.warnings);
+  for (; renamed.size() > to.renamed; renamed.pop_back())
+    renamed.back().first.setLoc(renamed.back().second);
 }
 
 //===--- Names ------------------------------------------------------------------------------===//
@@ -40,7 +71,7 @@ void Importer::declareNames(const onnx::GraphProto &graph, const NamedValues &in
     auto [entry, isNew] = scope.definitions.try_emplace(name);
     check(isNew, "{0}: the name '{1}' is already taken by another tensor", owner, name);
     std::string &label = entry->second.label = name;
-    for (int copy = 1; !isInDefinition && !labels.insert(label).second; ++copy)
+    for (int copy = 1; !isInDefinition && !labels.insert(label); ++copy)
       label = scope.prefix + name + (copy > 1 ? format("_{0}", copy) : "");
     return entry->second;
   };
@@ -52,7 +83,10 @@ void Importer::declareNames(const onnx::GraphProto &graph, const NamedValues &in
   for (const auto &[name, value] : inputs) {
     auto found = scope.definitions.find(name);
     bool hasDefault = found != scope.definitions.end() && !found->second.value;
-    (hasDefault ? found->second : declare(name, "an input")).value = value;
+    Definition &definition = hasDefault ? found->second : declare(name, "an input");
+    definition.value = value;
+    if (scopes.size() > 1 && !isInDefinition)
+      this->name(value, definition.label, value.getLoc());
   }
   for (int index = 0; index < graph.node_size(); ++index) {
     const onnx::NodeProto &node = graph.node(index);
@@ -60,6 +94,20 @@ void Importer::declareNames(const onnx::GraphProto &graph, const NamedValues &in
       if (!output.empty())
         declare(output, format("node '{0}' ({1})", nodeName(node, index), node.op_type()));
   }
+}
+
+void Importer::name(Value value, StringRef label, Location origin) {
+  if (value.getParentBlock() != cursor.builder.getBlock())
+    renamed.emplace_back(value, value.getLoc());
+  // Where a node changes nothing, its result is an earlier value, which gains node and name.
+  Location nodes = mergeNodes(value.getContext(), {value.getLoc(), origin});
+  value.setLoc(withName(withNamesOf(nodes, value.getLoc()), label));
+}
+
+Value Importer::emitTensor(const onnx::TensorProto &tensor, StringRef name) {
+  if (tensor.data_type() == onnx::TensorProto::STRING)
+    return emitTensor(fromProto(tensor), name);
+  return cursor.emit().constant(tensors.constantOf(tensor, name));
 }
 
 Importer::Definition &Importer::definitionOf(StringRef name) {
@@ -73,9 +121,12 @@ Importer::Definition &Importer::definitionOf(StringRef name) {
 Value Importer::valueOf(StringRef name) {
   Definition &definition = definitionOf(name);
   if (!definition.value && definition.initializer) {
-    Location origin = withName(mergeNodes(cursor.builder.getContext(), {}), definition.label);
-    definition.value = GraphBuilder(cursor.builder, origin)
-                           .constant(tensors.constantOf(*definition.initializer, name));
+    mlir::OpBuilder::InsertionGuard restore(cursor.builder);
+    for (const Scope &scope : scopes)
+      if (scope.definitions.contains(name))
+        cursor.builder.setInsertionPointToEnd(scope.block);
+    llvm::SaveAndRestore origin(cursor.origin, withName(mergeNodes(cursor.builder.getContext(), {}), definition.label));
+    definition.value = emitTensor(*definition.initializer, name);
   }
   check(definition.value || definition.maker, "ONNX's definition of the op gives no '{0}' here",
         name);
@@ -142,10 +193,10 @@ Value Importer::simplifyResult(Value result) {
 
 /// Erases what the current node made, after that op, and did not need in the end.
 void Importer::eraseUnusedOps(Operation *after) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*cursor.builder.getBlock()))) {
     if (&op == after)
       break;
-    if (op.getNumResults() == 1 && op.use_empty() && op.getLoc() == cursor.origin)
+    if (op.getNumResults() == 1 && !isFlow(&op) && op.use_empty() && op.getLoc() == cursor.origin)
       values.erase(&op);
   }
 }
@@ -158,12 +209,20 @@ ImportedNode Importer::listNode(const onnx::NodeProto &proto, NodeAttr node) {
         present.push_back(definitionOf(name).label);
     return present;
   };
-  return {node, labelsOf(proto.input()), labelsOf(proto.output())};
+  return {node, labelsOf(proto.input()), labelsOf(proto.output()), cursor.builder.getBlock()};
+}
+
+void Importer::checkNode(const onnx::NodeProto &proto, ArrayRef<Value> operands) const {
+  check(discardedCount <= limits::maxDiscardedNodes,
+        "its loops and branches take more than {0} nodes to settle", limits::maxDiscardedNodes);
+  checkAgainstSchema(proto, versionFor(proto), llvm::map_to_vector(operands, [&](Value operand) {
+                       return operand ? contentsOf(operand).notation : "";
+                     }));
 }
 
 SmallVector<Value> Importer::emitNode(const onnx::NodeProto &proto, ArrayRef<Value> operands) {
   Node node(*this, proto, operands);
-  node.setOutput(0, findImporter(proto.op_type())->import(node));
+  node.setOutput(0, findImporter(qualifiedOpOf(proto))->import(node));
   SmallVector<Value> results;
   for (Value result : node.outputs())
     results.push_back(result ? simplifyResult(result) : result);
@@ -171,12 +230,12 @@ SmallVector<Value> Importer::emitNode(const onnx::NodeProto &proto, ArrayRef<Val
 }
 
 void Importer::importDefiningNode(const onnx::NodeProto &proto) {
-  check(findImporter(proto.op_type()), "its definition uses {0}, which is not supported",
+  check(findImporter(qualifiedOpOf(proto)), "its definition uses {0}, which is not supported",
         proto.op_type());
   SmallVector<Value> operands;
   for (const std::string &input : proto.input())
     operands.push_back(input.empty() ? Value() : valueOf(input));
-  checkAgainstSchema(proto, opset, operands);
+  checkNode(proto, operands);
   for (auto [output, result] : llvm::zip(proto.output(), emitNode(proto, operands)))
     scopes.back().definitions[output].value = result;
 }
@@ -189,6 +248,7 @@ void Importer::importNode(const onnx::NodeProto &proto, int index) {
   auto self = NodeAttr::get(context, nodeCount++, proto.op_type(), name, modulePath(proto),
                             sourceLine(proto));
   llvm::SaveAndRestore origin(cursor.origin, originOf(self));
+  mlir::Block &block = *cursor.builder.getBlock();
   Operation *previous = block.empty() ? nullptr : &block.back();
 
   SmallVector<Value> operands, results;
@@ -196,7 +256,7 @@ void Importer::importNode(const onnx::NodeProto &proto, int index) {
   try {
     for (const std::string &input : proto.input())
       operands.push_back(input.empty() ? Value() : valueOf(input));
-    checkAgainstSchema(proto, opset, operands);
+    checkNode(proto, operands);
     isWellFormed = true;
     results = emitNode(proto, operands);
   } catch (const Error &error) {
@@ -218,15 +278,12 @@ void Importer::importNode(const onnx::NodeProto &proto, int index) {
     Definition &definition = scopes.back().definitions[output];
     definition.maker = self;
     definition.value = result;
-    // Where the node changes nothing, the result is an earlier value, which gains node and name.
-    if (result) {
-      Location nodes = mergeNodes(context, {result.getLoc(), cursor.origin});
-      result.setLoc(withName(withNamesOf(nodes, result.getLoc()), definition.label));
-    }
+    if (result)
+      this->name(result, definition.label, cursor.origin);
   }
   eraseUnusedOps(previous);
   if (options.list)
-    options.list(listNode(proto, self));
+    listed.push_back(listNode(proto, self));
 }
 
 //===--- Graphs -----------------------------------------------------------------------------===//
@@ -243,8 +300,7 @@ void Importer::checkAnnotation(const onnx::ValueInfoProto &info) {
   if (declared.dtype.value_or(type.getDtype()) == type.getDtype() &&
       (!declared.shape || llvm::equal(*declared.shape, type.getShape(), fits)))
     return;
-  if (++warningCount <= maxAnnotationWarnings)
-    options.warn(format("the model declares '{0}' as {1}, but it is {2}", info.name(),
+  warnings.push_back(format("the model declares '{0}' as {1}, but it is {2}", info.name(),
                         declared.describeType(), type.describe()));
 }
 
@@ -252,7 +308,8 @@ SmallVector<Value> Importer::importGraph(const onnx::GraphProto &graph, const Na
   check(std::ssize(scopes) < limits::maxGraphNesting, "graphs are nested more than {0} deep",
         limits::maxGraphNesting);
   bool isMain = scopes.empty();
-  scopes.push_back({{}, isMain ? "" : blamedNode(cursor.origin).getName().str() + "/"});
+  scopes.push_back({{}, isMain ? "" : blamedNode(cursor.origin).getName().str() + "/", cursor.builder.getBlock()});
+  auto leave = llvm::make_scope_exit([&] { scopes.pop_back(); });
   declareNames(graph, inputs);
   for (int index : executionOrder(graph))
     importNode(graph.node(index), index);
@@ -265,9 +322,15 @@ SmallVector<Value> Importer::importGraph(const onnx::GraphProto &graph, const Na
   for (const auto *annotations : {&graph.output(), &graph.value_info()})
     for (const onnx::ValueInfoProto &info : *annotations)
       checkAnnotation(info);
-  if (isMain && warningCount > maxAnnotationWarnings)
-    options.warn(format("{0} more declared types are wrong", warningCount - maxAnnotationWarnings));
-  scopes.pop_back();
+  if (!isMain)
+    return outputs;
+
+  for (ImportedNode &node : listed)
+    options.list(std::move(node));
+  for (const std::string &warning : ArrayRef(warnings).take_front(maxAnnotationWarnings))
+    options.warn(warning);
+  if (warnings.size() > maxAnnotationWarnings)
+    options.warn(format("{0} more declared types are wrong", warnings.size() - maxAnnotationWarnings));
   return outputs;
 }
 

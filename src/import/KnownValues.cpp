@@ -27,7 +27,7 @@ KnownValues::Dependence KnownValues::dependenceOf(Operation *op) const {
 }
 
 void KnownValues::notifyOperationInserted(Operation *op, mlir::OpBuilder::InsertPoint) {
-  if (op->getNumResults() != 1)
+  if (op->getNumResults() != 1 || isFlow(op))
     return;
   Value result = op->getResult(0);
   dependences[result] = dependenceOf(op);
@@ -41,11 +41,14 @@ void KnownValues::notifyOperationInserted(Operation *op, mlir::OpBuilder::Insert
   symbolic[result] = std::move(elements);
 }
 
+void KnownValues::forget(Value value) {
+  dependences.erase(value);
+  symbolic.erase(value);
+  evaluated.erase(value);
+}
+
 void KnownValues::erase(Operation *op) {
-  Value result = op->getResult(0);
-  dependences.erase(result);
-  symbolic.erase(result);
-  evaluated.erase(result);
+  forget(op->getResult(0));
   op->erase();
 }
 
@@ -120,7 +123,7 @@ std::optional<Tensor> KnownValues::evaluate(Value value) {
 //===--- Symbols for the rest ---------------------------------------------------------------===//
 
 Dim KnownValues::readElement(Value source, int64_t index) {
-  if (auto found = readSymbols.find({source, index}); found != readSymbols.end())
+  if (auto found = reusable.read.find({source, index}); found != reusable.read.end())
     return found->second;
   std::string name = nameOf(source).empty() ? "size" : nameOf(source).str();
   if (product(shapeOf(source)) != 1)
@@ -128,7 +131,7 @@ Dim KnownValues::readElement(Value source, int64_t index) {
   Dim symbol =
       assumptions.newSymbol(name, dtypeOf(source) == DType::Bool ? Range{0, 1} : Range::any());
   cursor.emit().readDim(symbol, cursor.emit().cast(source, DType::I64), index);
-  readSymbols[{source, index}] = symbol;
+  reusable.read[{source, index}] = symbol;
   sourcesOfSymbols[symbol] = source;
 
   if (dependenceOf(source) == Dependence::Data) {
@@ -155,7 +158,7 @@ Shape KnownValues::read(Value value) {
 }
 
 Dim KnownValues::symbolFor(const Dim &extent) {
-  if (auto found = abbreviations.find(extent); found != abbreviations.end())
+  if (auto found = reusable.abbreviations.find(extent); found != reusable.abbreviations.end())
     return found->second;
   Dim symbol = assumptions.newSymbol("size", {0, extent.range().high});
   Value source = cursor.emit().dims(extent, {});
@@ -165,7 +168,7 @@ Dim KnownValues::symbolFor(const Dim &extent) {
     assumptions.markOpaque(symbol);
   else if (std::optional<int64_t> value = assumptions.witness().lookup(extent))
     assumptions.witness().bind(symbol, *value);
-  return abbreviations[extent] = symbol;
+  return reusable.abbreviations[extent] = symbol;
 }
 
 Shape KnownValues::abbreviate(ArrayRef<Dim> shape) {
@@ -206,8 +209,9 @@ void KnownValues::needValuesOf(ArrayRef<Dim> dims, StringRef what) {
   SmallVector<Value> sources;
   for (const Dim &dim : dims)
     dim.forEachSymbol([&](const Dim &symbol) {
-      if (assumptions.isOpaque(symbol))
-        sources.push_back(sourcesOfSymbols.at(symbol));
+      // A loop's own symbols have no source.
+      if (auto found = sourcesOfSymbols.find(symbol); found != sourcesOfSymbols.end())
+        sources.push_back(found->second);
     });
   needValuesOf(std::move(sources), what);
 }
@@ -220,10 +224,11 @@ void KnownValues::needValuesOf(SmallVector<Value> pending, StringRef what) {
     if (dependenceOf(value) != Dependence::Data || !seen.insert(value).second)
       continue;
     if (auto argument = dyn_cast<mlir::BlockArgument>(value)) {
-      byPosition[argument.getArgNumber()] = nameOf(argument);
+      if (llvm::isa_and_present<GraphOp>(argument.getOwner()->getParentOp()))
+        byPosition[argument.getArgNumber()] = nameOf(argument);
       continue;
     }
-    llvm::append_range(pending, value.getDefiningOp()->getOperands());
+    forEachValueUsed(value.getDefiningOp(), [&](Value used) { pending.push_back(used); });
     forEachDim(value.getDefiningOp(), [&](const Dim &dim) {
       dim.forEachSymbol([&](const Dim &symbol) {
         if (auto found = sourcesOfSymbols.find(symbol); found != sourcesOfSymbols.end())

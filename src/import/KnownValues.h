@@ -35,6 +35,18 @@ public:
   void notifyOperationInserted(Operation *op, mlir::OpBuilder::InsertPoint) override;
   /// Erases an op that has no uses.
   void erase(Operation *op);
+  /// For a value that is about to be erased.
+  void forget(Value value);
+  /// Notes that the op that makes `value` defines `symbol`.
+  void setSource(const Dim &symbol, Value value) { sourcesOfSymbols[symbol] = value; }
+
+  /// The symbols that can be used again. Those of a region end with it.
+  struct Snapshot {
+    llvm::DenseMap<std::pair<Value, int64_t>, Dim> read;
+    std::map<Dim, Dim, Dim::Less> abbreviations;
+  };
+  Snapshot snapshot() const { return reusable; }
+  void restore(Snapshot before) { reusable = std::move(before); }
 
 private:
   enum class Dependence : uint8_t { Nothing, Shapes, Data };
@@ -55,9 +67,8 @@ private:
   llvm::DenseMap<Value, Elements> symbolic;
   /// Small results of `evaluate`, and empty tensors where it gave up.
   llvm::DenseMap<Value, Tensor> evaluated;
-  llvm::DenseMap<std::pair<Value, int64_t>, Dim> readSymbols;
   std::map<Dim, Value, Dim::Less> sourcesOfSymbols;
-  std::map<Dim, Dim, Dim::Less> abbreviations;
+  Snapshot reusable;
 };
 
 } // namespace glassine

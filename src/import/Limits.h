@@ -11,6 +11,15 @@ constexpr int64_t maxRank = 32;
 constexpr int maxGraphNesting = 24;
 /// The nodes that inlining a model's own functions makes.
 constexpr int64_t maxInlinedNodes = 1000000;
+/// The nodes that are imported in vain, while it is found out how loops and branches behave.
+constexpr int64_t maxDiscardedNodes = 200000;
+
+/// The iterations of a loop whose ranks or axes change from one to the next.
+constexpr int64_t maxUnrolledIterations = 1000;
+
+/// A longer sequence is left to the run, even if its items are known.
+constexpr int64_t maxKnownItems = 1024;
+
 /// Brackets within brackets, in a model written as text.
 constexpr int maxTextNesting = 100;
 /// Protobuf's own limit. Larger models keep their weights in external files.

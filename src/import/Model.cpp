@@ -1,6 +1,7 @@
 #include "import/Model.h"
 
 #include "import/Limits.h"
+#include "import/Lists.h"
 #include "import/LocalFunctions.h"
 #include "import/Protos.h"
 #include "import/WireFormat.h"
@@ -100,7 +101,7 @@ static onnx::ModelProto parseText(StringRef bytes) {
 
 //===--- Declarations -----------------------------------------------------------------------===//
 
-static std::string notationOf(const onnx::TypeProto &type) {
+std::string notationOf(const onnx::TypeProto &type) {
   switch (type.value_case()) {
   case onnx::TypeProto::kTensorType:
     return format("tensor({0})", onnxNameOf(type.tensor_type().elem_type()));
@@ -120,7 +121,10 @@ static std::string notationOf(const onnx::TypeProto &type) {
 
 Declaration declarationOf(const onnx::ValueInfoProto &info) {
   const auto &tensor = info.type().tensor_type();
-  Declaration declaration{info.name(), notationOf(info.type()), dtypeFromOnnx(tensor.elem_type())};
+  Declaration declaration{info.name(), notationOf(info.type())};
+  declaration.dtype = dtypeOfNotation(declaration.onnxType);
+  if (declaration.dtype && isList(*declaration.dtype))
+    declaration.shape.emplace();
   if (!tensor.has_shape())
     return declaration;
   auto &shape = declaration.shape.emplace();
@@ -133,6 +137,8 @@ Declaration declarationOf(const onnx::ValueInfoProto &info) {
 }
 
 std::string Declaration::describeType() const {
+  if (dtype && isList(*dtype))
+    return onnxType;
   std::string element = dtype ? nameOf(*dtype).str() : onnxType;
   if (!shape)
     return element + (dtype ? "[...]" : "");

@@ -26,7 +26,7 @@ struct Declaration {
   std::string name;
   /// In ONNX's notation: "tensor(float)", "seq(tensor(int64))". Empty if the file gives none.
   std::string onnxType;
-  /// Absent unless it is a tensor of a type that Glassine has.
+  /// Absent unless Glassine has the type.
   std::optional<DType> dtype;
   /// Absent if even the rank is left open.
   std::optional<std::vector<DeclaredDim>> shape;

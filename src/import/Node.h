@@ -1,6 +1,8 @@
 #pragma once
 
+#include "import/Call.h"
 #include "import/KnownValues.h"
+#include "import/Lists.h"
 #include "tensor/Error.h"
 
 namespace onnx {
@@ -27,7 +29,10 @@ class Node {
 public:
   Node(Importer &importer, const onnx::NodeProto &proto, ArrayRef<Value> operands);
 
+  /// The version of the op's domain.
   int64_t opset() const;
+  /// For ops on lists, and for those with graphs.
+  Importer &importer() { return whole; }
   GraphBuilder emit() { return cursor.emit(); }
   Assumptions &assumptions() { return assumed; }
   KnownValues &values() { return known; }
@@ -51,8 +56,10 @@ public:
   /// As `integers`, where they may be dims.
   std::optional<Shape> dims(StringRef name, size_t index);
 
-  /// Replaces each 16-bit float operand with its value in float32.
+  /// Replaces each operand of a narrow type with its value in the wide one.
   void widenInputs();
+  /// This node with other operands, for an op that does another's work with the same attributes.
+  Node withInputs(ArrayRef<Value> others) const { return {whole, proto, others}; }
 
   /// Imports the function by which ONNX defines the op. Sets the outputs, and returns the first.
   Value inlineDefinition();
@@ -75,6 +82,7 @@ public:
   SmallVector<float> floatsAttr(StringRef name) const;
   /// Empty if it is left out.
   StringRef stringAttr(StringRef name) const;
+  std::vector<std::string> stringsAttr(StringRef name) const;
   /// One of `choices`, of which the first is the default.
   StringRef choiceAttr(StringRef name, ArrayRef<StringRef> choices) const;
   DType dtypeAttr(StringRef name, DType fallback = DType::F32) const;
@@ -82,8 +90,24 @@ public:
   int64_t axisAttr(StringRef name, Value x, int64_t fallback) const;
   /// The attribute must be there.
   Value tensorAttr(StringRef name);
-  /// Imports the graph in an attribute, which has no inputs, in place. Returns its outputs.
-  SmallVector<Value> inlineGraphAttr(StringRef name);
+  /// The same as a tensor, for a table that is needed to compile.
+  Tensor tensorAttrValue(StringRef name);
+  /// What a value of the type in an attribute holds.
+  Contents typeAttr(StringRef name) const;
+  /// Imports the graph in an attribute wherever ops are being made. Returns its outputs.
+  SmallVector<Value> importGraphAttr(StringRef name, ArrayRef<Value> inputs);
+  /// The rank that such a graph declares for one of its inputs, or else 0.
+  int64_t graphInputRank(StringRef name, size_t index) const;
+
+  //===--- Calls ----------------------------------------------------------------------------===//
+
+  SmallVector<Value> call(const Call &call);
+  /// A new symbol for a dim of the next call's results. `name` says what it counts.
+  Dim sizeFromRun(StringRef name, Range range = {});
+  /// A tensor of numbers or of strings.
+  Value constant(const Tensor &tensor);
+  /// A vector of strings.
+  Value strings(ArrayRef<std::string> texts);
 
   //===--- Making shapes agree --------------------------------------------------------------===//
 
@@ -114,20 +138,13 @@ private:
   /// Gives an axis the extent `target`, which it has already unless its own is 1.
   Value stretch(Value input, int64_t axis, const Dim &target);
 
-  Importer &importer;
+  Importer &whole;
   const onnx::NodeProto &proto;
   Cursor &cursor;
   Assumptions &assumed;
   KnownValues &known;
   SmallVector<Value> operands, results;
 };
-
-/// Throws `ModelError` unless the condition holds.
-template <typename... Args>
-void check(bool condition, const char *pattern, Args &&...args) {
-  if (!condition)
-    fail<ModelError>(pattern, std::forward<Args>(args)...);
-}
 
 /// Counts a possibly negative axis from the front.
 int64_t normalizeAxis(int64_t axis, int64_t rank);

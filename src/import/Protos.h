@@ -9,6 +9,15 @@ namespace glassine {
 
 inline bool isDefaultDomain(StringRef domain) { return domain.empty() || domain == "ai.onnx"; }
 
+inline std::string domainOf(const onnx::NodeProto &node) {
+  return isDefaultDomain(node.domain()) ? "" : node.domain();
+}
+
+/// "Conv" or "com.microsoft.Attention".
+inline std::string qualifiedOpOf(const onnx::NodeProto &node) {
+  return (isDefaultDomain(node.domain()) ? "" : node.domain() + ".") + node.op_type();
+}
+
 /// ONNX's name for an element type, such as "float" or "float8e4m3fn".
 inline std::string onnxNameOf(int64_t code) {
   bool isKnown =
@@ -37,6 +46,7 @@ inline void forEachGraph(const onnx::GraphProto &graph,
         forEachGraph(attribute.g(), visit);
 }
 
+std::string notationOf(const onnx::TypeProto &type);
 Declaration declarationOf(const onnx::ValueInfoProto &info);
 
 } // namespace glassine

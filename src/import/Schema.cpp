@@ -1,5 +1,7 @@
 #include "import/Schema.h"
 
+#include "import/ExtraSchemas.h"
+#include "import/Lists.h"
 #include "import/Protos.h"
 #include "import/Provenance.h"
 #include "import/ops/Ops.h"
@@ -11,6 +13,15 @@ namespace glassine {
 using onnx::OpSchema;
 
 constexpr int64_t oldestOpset = 7, newestOpset = 27;
+
+/// For the ops that are left out on purpose, the reason on a line of its own.
+static StringRef whyUnsupported(StringRef op) {
+  if (op == "ImageDecoder")
+    return "\n    Glassine has no image codecs: decode the image first, and feed its pixels";
+  if (op.starts_with("ai.onnx.preview.training.") || op.starts_with("ai.onnx.training."))
+    return "\n    Glassine does not train: export the model for inference";
+  return "";
+}
 
 int64_t checkSupport(const Model &model) {
   auto declared = model.metadata().opsets.find("");
@@ -32,9 +43,9 @@ int64_t checkSupport(const Model &model) {
       bool isOwn = isDefaultDomain(node.domain());
       check(hasOpset || !isOwn, "the model uses {0}, but imports no opset of ONNX's own domain",
             node.op_type());
-      if (isOwn && findImporter(node.op_type()))
+      if (findImporter(qualifiedOpOf(node)))
         continue;
-      Uses &uses = unsupported[isOwn ? node.op_type() : node.domain() + "." + node.op_type()];
+      Uses &uses = unsupported[qualifiedOpOf(node)];
       if (uses.count++ == 0)
         uses.firstNode = nodeName(node, index);
     }
@@ -45,8 +56,9 @@ int64_t checkSupport(const Model &model) {
                             ? "the model uses an unsupported op"
                             : format("the model uses {0} unsupported ops", unsupported.size());
   for (const auto &[op, uses] : unsupported)
-    message += format("\n  {0}, in node '{1}'{2}", op, uses.firstNode,
-                      uses.count > 1 ? format(" and {0} more", uses.count - 1) : "");
+    message +=
+        format("\n  {0}, in node '{1}'{2}{3}", op, uses.firstNode,
+               uses.count > 1 ? format(" and {0} more", uses.count - 1) : "", whyUnsupported(op));
   throw ModelError(message);
 }
 
@@ -81,32 +93,55 @@ static const OpSchema::FormalParameter &formalInput(const OpSchema &schema, size
   return schema.inputs()[std::min(index, schema.inputs().size() - 1)];
 }
 
-static void checkTypes(const OpSchema &schema, ArrayRef<Value> operands) {
-  llvm::StringMap<DType> typeVariables;
-  for (auto [index, operand] : llvm::enumerate(operands)) {
-    if (!operand)
+/// As errors show a type.
+static std::string plainName(const std::string &notation) {
+  DType dtype = *dtypeOfNotation(notation);
+  return isList(dtype) ? notation : nameOf(dtype).str();
+}
+
+/// Exporters use element types before an opset allows them, and the meaning is not in doubt. So an
+/// input may have any type that it has in `newest`.
+static void checkTypes(const OpSchema &schema, const OpSchema &newest,
+                       ArrayRef<std::string> operands) {
+  llvm::StringMap<std::string> typeVariables;
+  for (auto [index, notation] : llvm::enumerate(operands)) {
+    if (notation.empty())
       continue;
-    const OpSchema::FormalParameter &formal = formalInput(schema, index);
-    DType dtype = dtypeOf(operand);
-    std::string notation = "tensor(" + onnxNameOf(static_cast<int64_t>(dtype)) + ")";
-    check(llvm::any_of(formal.GetTypes(), [&](onnx::DataType type) { return *type == notation; }),
-          "its input {0} cannot be {1}", formal.GetName(), nameOf(dtype));
-    DType first = typeVariables.try_emplace(formal.GetTypeStr(), dtype).first->second;
-    check(first == dtype, "element types differ: {0} and {1}", nameOf(first), nameOf(dtype));
+    const OpSchema::FormalParameter &own = formalInput(schema, index);
+    auto later = llvm::find_if(newest.inputs(),
+                               [&](auto &input) { return input.GetName() == own.GetName(); });
+    const OpSchema::FormalParameter &formal = later == newest.inputs().end() ? own : *later;
+    // Schemas write the values of a map without "tensor".
+    auto isIt = [&](onnx::DataType type) {
+      return *type == notation || (type->starts_with("map(") && notation.starts_with("map("));
+    };
+    check(llvm::any_of(formal.GetTypes(), isIt), "its input {0} cannot be {1}", formal.GetName(),
+          plainName(notation));
+    const std::string &first =
+        typeVariables.try_emplace(formal.GetTypeStr(), notation).first->second;
+    check(first == notation || !formal.GetIsHomogeneous(), "element types differ: {0} and {1}",
+          plainName(first), plainName(notation));
   }
 }
 
-void checkAgainstSchema(const onnx::NodeProto &node, int64_t opset, ArrayRef<Value> operands) {
-  const OpSchema *schema = onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(opset));
+static const OpSchema *schemaOf(const onnx::NodeProto &node, int64_t opset) {
+  const OpSchema *standard =
+      onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(opset), domainOf(node));
+  return standard ? standard : findExtraSchema(qualifiedOpOf(node));
+}
+
+void checkAgainstSchema(const onnx::NodeProto &node, int64_t opset,
+                        ArrayRef<std::string> operands) {
+  const OpSchema *schema = schemaOf(node, opset);
   check(schema, "there is no such op in opset {0}", opset);
   checkCount(node.input_size(), schema->min_input(), schema->max_input(), "inputs");
-  checkCount(node.output_size(), schema->min_output(), schema->max_output(), "outputs");
+  checkCount(node.output_size(), std::max(schema->min_output(), 1), schema->max_output(),
+             "outputs");
   for (auto [index, operand] : llvm::enumerate(operands))
-    check(operand || formalInput(*schema, index).GetOption() == OpSchema::Optional,
+    check(!operand.empty() || formalInput(*schema, index).GetOption() == OpSchema::Optional,
           "its input {0} is missing", formalInput(*schema, index).GetName());
   checkAttributes(node, *schema, opset);
-  // Exporters use element types before an opset allows them, and the meaning is not in doubt.
-  checkTypes(*onnx::OpSchemaRegistry::Schema(node.op_type(), newestOpset), operands);
+  checkTypes(*schema, *schemaOf(node, newestOpset), operands);
 }
 
 } // namespace glassine

@@ -15,7 +15,8 @@ namespace glassine {
 int64_t checkSupport(const Model &model);
 
 /// Throws `ModelError` unless the node of a supported op has the operands, results and attributes
-/// that the op has in that opset. An operand that is left out is null.
-void checkAgainstSchema(const onnx::NodeProto &node, int64_t opset, ArrayRef<Value> operands);
+/// that the op has in that opset. `operands` are their types in ONNX's notation, or empty for one
+/// that is left out.
+void checkAgainstSchema(const onnx::NodeProto &node, int64_t opset, ArrayRef<std::string> operands);
 
 } // namespace glassine

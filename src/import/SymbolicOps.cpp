@@ -9,6 +9,8 @@
 namespace glassine {
 
 bool hasSymbolicElements(TensorType type) {
+  if (isReference(type.getDtype()) || bitWidth(type.getDtype()) < 8)
+    return false;
   if (!llvm::is_contained({DType::I64, DType::I32, DType::Bool}, type.getDtype()))
     return false;
   std::optional<Extents> shape = constantValues(type.getShape());

@@ -19,6 +19,7 @@ glassine_layer(inspect USES_MLIR
     probe/SourceGraph.cpp
     probe/Steps.cpp
     probe/Suspects.cpp
+    probe/Timeline.cpp
     simplify/Findings.cpp
     simplify/ModelWriter.cpp
     simplify/Splicing.cpp

@@ -28,6 +28,12 @@ json::Value jsonNumber(double number) {
 }
 
 json::Value jsonElement(const Tensor &tensor, int64_t index) {
+  if (tensor.dtype() == DType::String)
+    return jsonText(tensor.stringAt(index));
+  if (isList(tensor.dtype()))
+    return jsonArray(tensor.items(), [](const Tensor &item) {
+      return jsonArray(llvm::seq(item.size()), [&](int64_t at) { return jsonElement(item, at); });
+    });
   if (tensor.dtype() == DType::Bool)
     return tensor.integerAt(index) != 0;
   if (tensor.dtype() == DType::U64)

@@ -7,6 +7,13 @@
 
 namespace glassine {
 
+std::string Probe::key() const {
+  std::string text = name.str();
+  for (int64_t iteration : iterations)
+    text += format("@{0}", iteration);
+  return text;
+}
+
 std::shared_ptr<const SourceGraph> Prober::graphFor(const Attempt &attempt) const {
   std::scoped_lock lock(mutex);
   if (!lastGraph || lastVariant != attempt.variant) {
@@ -38,7 +45,7 @@ std::vector<Tensor> Prober::probe(ArrayRef<NamedTensor> inputs, ArrayRef<std::st
   // A guard on data may fail part of the way, and the next variant then starts from the top.
   std::set<std::tuple<int64_t, bool, std::string>> shown;
   Receiver receiveOnce = [&](const Probe &probe) {
-    if (shown.emplace(probe.node ? probe.node->position : -1, probe.isInput, probe.name).second)
+    if (shown.emplace(probe.node ? probe.node->position : -1, probe.isInput, probe.key()).second)
       listener.receive(probe);
   };
   Following following;
@@ -63,7 +70,7 @@ std::vector<Tensor> Prober::fetch(ArrayRef<NamedTensor> inputs, ArrayRef<std::st
     const Tensor &tensor = probe.tensor;
     if (!tensor)
       throw RunError(probe.failure.str());
-    found[probe.name] = Tensor::fromBytes(tensor.dtype(), tensor.shape(), tensor.bytes());
+    found[probe.name] = tensor.copy();
   };
   Following following;
   auto follow = [&](const Attempt &attempt) -> Follower & {
@@ -75,7 +82,8 @@ std::vector<Tensor> Prober::fetch(ArrayRef<NamedTensor> inputs, ArrayRef<std::st
 
   std::vector<Tensor> tensors;
   for (const std::string &name : names)
-    tensors.push_back(found.at(name));
+    if (!tensors.emplace_back(found.lookup(name)))
+      fail<RunError>("'{0}' is in a branch or a loop that did not run", name);
   return tensors;
 }
 

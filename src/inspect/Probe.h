@@ -22,6 +22,11 @@ struct Probe {
   StringRef failure;
   /// Whether the interpreter made it on the side, because the run itself never stores it.
   bool isRecomputed = false;
+  /// Of the loops that its node is in, outermost first.
+  ArrayRef<int64_t> iterations;
+
+  /// What tells it from the same tensor in other iterations: "x" or, within a loop, "x@3".
+  std::string key() const;
 };
 
 struct ProbeListener {
@@ -45,7 +50,8 @@ public:
   std::vector<Tensor> probe(ArrayRef<NamedTensor> inputs, ArrayRef<std::string> selectors,
                             const ProbeListener &listener) const;
 
-  /// As `Session::run`, but the names may be those of any tensors, initializers too.
+  /// As `Session::run`, but the names may be those of any tensors, initializers too. One in a loop
+  /// has its last value.
   std::vector<Tensor> fetch(ArrayRef<NamedTensor> inputs, ArrayRef<std::string> names) const;
 
   /// Runs the model and judges each of its tensors. A run that fails after a finding still returns

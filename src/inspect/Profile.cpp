@@ -32,7 +32,8 @@ struct Span {
 
 struct TimedRun {
   Span whole;
-  std::vector<Span> steps;
+  /// Each time that a step ran, with its place among the profile's kernels.
+  std::vector<std::pair<size_t, Span>> steps;
 };
 } // namespace
 
@@ -65,11 +66,7 @@ static void noteDenormals(ArrayRef<glassine_view> tensors, ProfileRow &row) {
 }
 
 /// The median and the distance between the quartiles.
-static std::pair<double, double> middleAndSpread(ArrayRef<TimedRun> runs,
-                                                 function_ref<Span(const TimedRun &)> spanOf) {
-  std::vector<double> times;
-  for (const TimedRun &run : runs)
-    times.push_back(spanOf(run).end - spanOf(run).start);
+static std::pair<double, double> middleAndSpread(std::vector<double> times) {
   llvm::sort(times);
   auto quartile = [&](size_t number) { return times[(number * (times.size() - 1) + 2) / 4]; };
   return {quartile(2), quartile(3) - quartile(1)};
@@ -127,10 +124,10 @@ static void writeTrace(StringRef path, ArrayRef<TimedRun> runs, ArrayRef<Profile
   };
   for (auto [number, run] : llvm::enumerate(runs)) {
     add("run", "run", run.whole, json::Object{{"number", number}});
-    for (auto [kernel, span] : llvm::zip(kernels, run.steps))
-      add(kernel.name, kernel.op, span,
-          json::Object{{"nodes", jsonArray(kernel.nodes, jsonText)},
-                       {"module", jsonText(kernel.module)}});
+    for (auto [place, span] : run.steps)
+      add(kernels[place].name, kernels[place].op, span,
+          json::Object{{"nodes", jsonArray(kernels[place].nodes, jsonText)},
+                       {"module", jsonText(kernels[place].module)}});
   }
   writeFile(path, format("{0}\n", json::Value(json::Object{{"traceEvents", std::move(events)}})));
 }
@@ -150,6 +147,8 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
   if (request.depth > 0 && request.by != ProfileRequest::Grouping::Module)
     throw Error("a depth is for module paths\n  hint: add --by module");
   Profile result{.request = request};
+  // By step. One in a loop has one row for all its iterations.
+  llvm::DenseMap<size_t, size_t> places;
   // This run makes any variant that the inputs need, and is the only one that looks at tensors.
   auto begin = [&](const Attempt &attempt) {
     if (attempt.options.backend != Backend::Native)
@@ -158,25 +157,36 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
     result.threads =
         attempt.options.threads ? attempt.options.threads : runtime::defaultThreadCount();
     result.kernels.clear();
+    places.clear();
   };
   auto examine = [&](glassine_phase phase, const glassine_step &step) {
-    if (phase == GLASSINE_BEFORE)
-      result.kernels.push_back(describe(step));
-    noteDenormals(viewsOf(phase, step), result.kernels.back());
+    auto [place, isNew] = places.try_emplace(step.index, result.kernels.size());
+    ProfileRow &row = isNew ? result.kernels.emplace_back(describe(step)) : result.kernels[place->second];
+    if (phase == GLASSINE_BEFORE && !isNew) {
+      row.operations += step.operations;
+      row.bytes += step.bytes;
+    }
+    if (llvm::all_of(ArrayRef(step.iterations, step.loop_depth), std::logical_not()))
+      noteDenormals(viewsOf(phase, step), row);
   };
   session.run(inputs, {}, {begin, examine});
   for (int64_t run = 0; run < request.warmup; ++run)
     session.run(inputs);
 
-  std::vector<TimedRun> runs(request.runs, {{}, std::vector<Span>(result.kernels.size())});
+  std::vector<TimedRun> runs(request.runs);
   auto now = [origin = Timings::Clock::now()] { return Timings::millisecondsSince(origin); };
   for (TimedRun &run : runs) {
-    RunObserver timer{.step = [&](glassine_phase phase, const glassine_step &step) {
-      // Another variant may get part of the way first, until a guard on data stops it.
-      if (step.index < run.steps.size())
-        (phase == GLASSINE_BEFORE ? run.steps[step.index].start : run.steps[step.index].end) =
-            now();
-    }};
+    run.steps.reserve(result.kernels.size());
+    auto time = [&](glassine_phase phase, const glassine_step &step) {
+      // Random numbers may lead this run where the first did not go.
+      auto place = places.find(step.index);
+      if (place != places.end() && phase == GLASSINE_BEFORE)
+        run.steps.emplace_back(place->second, Span{now()});
+      else if (place != places.end())
+        run.steps.back().second.end = now();
+    };
+    // Another variant may get part of the way first, until a guard on data stops it.
+    RunObserver timer{[&](const Attempt &) { run.steps.clear(); }, time};
     run.whole.start = now();
     session.run(inputs, {}, timer);
     run.whole.end = now();
@@ -184,11 +194,16 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
   result.peakBytes = peakMemoryBytes();
   result.limits = measureLimits(result.threads);
 
-  std::tie(result.totalMs, result.spreadMs) =
-      middleAndSpread(runs, [](auto &run) { return run.whole; });
-  for (auto [index, kernel] : llvm::enumerate(result.kernels)) {
-    std::tie(kernel.ms, kernel.spreadMs) =
-        middleAndSpread(runs, [&](auto &run) { return run.steps[index]; });
+  std::vector<double> totals;
+  std::vector<std::vector<double>> times(result.kernels.size(), std::vector<double>(runs.size()));
+  for (auto [number, run] : llvm::enumerate(runs)) {
+    totals.push_back(run.whole.end - run.whole.start);
+    for (auto [place, span] : run.steps)
+      times[place][number] += span.end - span.start;
+  }
+  std::tie(result.totalMs, result.spreadMs) = middleAndSpread(totals);
+  for (auto [kernel, own] : llvm::zip(result.kernels, times)) {
+    std::tie(kernel.ms, kernel.spreadMs) = middleAndSpread(own);
     double leastNs = std::max(static_cast<double>(kernel.operations) / result.limits.gigaflops,
                               static_cast<double>(kernel.bytes) / result.limits.gigabytesPerSecond);
     kernel.wasteMs = std::max(kernel.ms - leastNs / 1e6, 0.0);

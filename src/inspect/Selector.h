@@ -17,7 +17,7 @@ struct ModelNode {
 
 /// The names in one variant of a model.
 struct Outline {
-  /// In the order of execution. An If follows the nodes of its taken branch.
+  /// In the order of execution. A node with graphs follows their nodes.
   std::vector<ModelNode> nodes;
   /// The tensors that no node makes: inputs and initializers.
   std::vector<std::string> sources;

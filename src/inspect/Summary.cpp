@@ -17,13 +17,13 @@ namespace glassine {
 /// Counts the nodes that still cost something, under the op that they have become.
 static std::map<std::string, int64_t> countRemainingOps(GraphOp graph) {
   llvm::MapVector<NodeAttr, StringRef> remaining;
-  for (Operation &op : *graph.getBody()) {
-    if (op.getNumResults() != 1 || isa<ConstantOp>(op) || nodesOf(op.getLoc()).empty())
+  for (Operation *op : opsIn(graph)) {
+    if (op->getNumResults() != 1 || isa<ConstantOp>(op) || nodesOf(op->getLoc()).empty())
       continue;
-    NodeAttr node = blamedNode(op.getLoc());
+    NodeAttr node = blamedNode(op->getLoc());
     StringRef &name = remaining.try_emplace(node, node.getOp()).first->second;
-    if (onnxOpOf(&op) != node.getOp())
-      name = onnxOpOf(&op);
+    if (onnxOpOf(op) != node.getOp())
+      name = onnxOpOf(op);
   }
   std::map<std::string, int64_t> counts;
   for (StringRef name : llvm::make_second_range(remaining))
@@ -35,6 +35,8 @@ static std::map<std::string, int64_t> countRemainingOps(GraphOp graph) {
 static void inferOutputs(GraphOp graph, std::vector<Declaration> &outputs) {
   for (auto [output, port] : llvm::zip(outputs, portsOf(graph.getOutputs()))) {
     output.dtype = port.getType().getDtype();
+    if (!port.getNotation().empty())
+      output.onnxType = port.getNotation();
     output.shape.emplace();
     for (const Dim &dim : port.getType().getShape())
       output.shape->push_back({dim.constant(), dim.isConstant() ? ""
@@ -65,13 +67,14 @@ static Summary::Amount amountOf(const Dim &dim, const Bindings &bindings) {
 static void describeKernels(mlir::ModuleOp module, const Bindings &bindings, Summary &summary) {
   mlir::SymbolTable kernels(module);
   Dim total;
-  for (LaunchOp launch : graphOf(module).getOps<LaunchOp>()) {
-    Dim operations = workOf(kernels.lookup<KernelOp>(launch.getKernel())).operations;
+  for (Operation *step : llvm::filter_to_vector(opsIn(graphOf(module)), isNumbered)) {
+    auto launch = dyn_cast<LaunchOp>(step);
+    Dim operations = launch ? workOf(kernels.lookup<KernelOp>(launch.getKernel())).operations : 0;
     total += operations;
-    Summary::Kernel &kernel = summary.kernels.emplace_back(launch.getName().str());
+    Summary::Kernel &kernel = summary.kernels.emplace_back(step->getAttrOfType<mlir::StringAttr>("name").str());
     kernel.operations = bindings.lookup(operations);
     summary.operations.value += kernel.operations.value_or(0);
-    for (NodeAttr node : nodesOf(launch.getLoc()))
+    for (NodeAttr node : nodesOf(step->getLoc()))
       kernel.nodes.push_back(node.getName().str());
   }
   summary.operations.formula = amountOf(total, bindings).formula;
@@ -80,7 +83,7 @@ static void describeKernels(mlir::ModuleOp module, const Bindings &bindings, Sum
 static void describeMemory(GraphOp graph, const Bindings &bindings, Summary &summary) {
   summary.weightsBytes = static_cast<int64_t>(WeightsLayout(graph).bytes);
   llvm::DenseMap<Value, std::vector<std::string>> tenants;
-  for (LaunchOp launch : graph.getOps<LaunchOp>()) {
+  for (LaunchOp launch : opsIn<LaunchOp>(graph)) {
     llvm::SmallDenseSet<unsigned> written;
     for (auto tensor : launch.getWrites().getAsRange<PlacedAttr>())
       if (written.insert(tensor.getOperand()).second)
@@ -90,7 +93,7 @@ static void describeMemory(GraphOp graph, const Bindings &bindings, Summary &sum
   std::vector<runtime::Lifetime> lifetimes;
   // How the sum of live buffers changes at each kernel.
   std::vector<int64_t> changes(summary.kernels.size() + 1);
-  for (AllocOp alloc : graph.getOps<AllocOp>()) {
+  for (AllocOp alloc : opsIn<AllocOp>(graph)) {
     if (llvm::any_of(alloc->getUsers(), llvm::IsaPred<ReturnOp>))
       continue;
     Dim bytes = alloc.getCount() * byteWidth(alloc.getType().getDtype());
@@ -98,7 +101,7 @@ static void describeMemory(GraphOp graph, const Bindings &bindings, Summary &sum
         alloc.getName().str(),     tenants.lookup(alloc),    0,
         amountOf(bytes, bindings), alloc.getLive()->front(), alloc.getLive()->back()};
     std::erase(buffer.later, buffer.name);
-    if (!bindings.lookup(bytes)) {
+    if (!bindings.lookup(bytes) || isHandedOn(alloc)) {
       summary.heapBuffers.push_back(std::move(buffer));
       continue;
     }
@@ -127,8 +130,7 @@ Summary summarize(const ModelSource &source, Options options, bool withIR,
   Model model = source.load();
   forEachGraph(model.proto().graph(), [&](const onnx::GraphProto &graph) {
     for (const onnx::NodeProto &node : graph.node())
-      ++summary
-            .opCounts[(isDefaultDomain(node.domain()) ? "" : node.domain() + ".") + node.op_type()];
+      ++summary.opCounts[qualifiedOpOf(node)];
   });
 
   Compilation compilation(options, reporter);

@@ -1,5 +1,6 @@
 glassine_layer(interp USES_MLIR
   SOURCES
+    Accumulations.cpp
     Bindings.cpp
     ConstantReader.cpp
     Contractions.cpp
@@ -7,6 +8,7 @@ glassine_layer(interp USES_MLIR
     Interpreter.cpp
     Movement.cpp
     Reductions.cpp
+    Routines.cpp
   LINKS glassine_ir
 )
 # Weights and whole models pass through these loops, so they are optimised in every kind of build.

@@ -1,6 +1,7 @@
 #include "interp/Elementwise.h"
 
 #include "interp/Scalar.h"
+#include "tensor/Convert.h"
 
 namespace glassine {
 
@@ -36,18 +37,41 @@ Tensor mapTyped(ScalarFn fn, ArrayRef<Tensor> operands) {
 Tensor castElements(const Tensor &tensor, DType dtype) {
   if (tensor.dtype() == dtype)
     return tensor;
+  // Widening is exact, and spares a loop for each pair of narrow types.
+  DType wide = widened(tensor.dtype());
+  if (wide != tensor.dtype() && wide != dtype)
+    return castElements(castElements(tensor, wide), dtype);
   return visitDType(tensor.dtype(), [&]<typename From>() {
-    return visitDType(dtype, [&]<typename To>() {
+    auto convertTo = [&]<typename To>() {
       return forEachElement(
           tensor.shape(), [](From x) { return scalar::convert<To>(x); },
           tensor.values<From>().data());
-    });
+    };
+    if constexpr (isNarrow<From>)
+      return convertTo.template operator()<Widened<From>>();
+    else
+      return visitDType(dtype, convertTo);
   });
+}
+
+/// The same bytes under another type, apart from any bits that it does not use.
+static Tensor reinterpret(const Tensor &tensor, DType dtype) {
+  Tensor result = Tensor::uninitialized(dtype, tensor.shape());
+  llvm::copy(tensor.bytes(), reinterpret_cast<char *>(result.data()));
+  normalizeBools(result);
+  if (int64_t bits = bitWidth(dtype); bits < 8)
+    for (uint8_t &byte : result.values<uint8_t>())
+      byte &= (1 << bits) - 1;
+  return result;
 }
 
 Tensor mapElements(ScalarFn fn, DType result, ArrayRef<Tensor> operands) {
   if (fn == ScalarFn::Cast)
     return castElements(operands.front(), result);
+  if (fn == ScalarFn::BitCast)
+    return reinterpret(operands.front(), result);
+  if (isReference(result))
+    return reinterpret(mapTyped<uint64_t>(fn, operands), result);
   SmallVector<Tensor, 3> wide;
   for (const Tensor &operand : operands)
     wide.push_back(castElements(operand, widened(operand.dtype())));

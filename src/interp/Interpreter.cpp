@@ -1,10 +1,12 @@
 #include "interp/Interpreter.h"
 
+#include "interp/Accumulations.h"
 #include "interp/ConstantReader.h"
 #include "interp/Contractions.h"
 #include "interp/Elementwise.h"
 #include "interp/Movement.h"
 #include "interp/Reductions.h"
+#include "interp/Routines.h"
 #include "ir/ScalarFn.h"
 #include "tensor/Error.h"
 
@@ -36,7 +38,7 @@ static Tensor evaluateTensorOp(Operation *op, ArrayRef<Tensor> in, const Binding
       .Case([&](DimsOp op) { return Tensor::of<int64_t>(shape, bindings(op.getValues())); })
       .Case([&](IotaOp op) { return iota(shape, op.getAxis()); })
       .Case([&](MapOp op) { return evaluateMap(op, in, shape); })
-      .Case([&](ReshapeOp) { return in[0].reshaped(shape); })
+      .Case<ReshapeOp, ResultOp>([&](Operation *) { return in[0].reshaped(shape); })
       .Case([&](TransposeOp op) { return transpose(in[0], op.getPermutation()); })
       .Case([&](BroadcastOp) { return broadcast(in[0], shape); })
       .Case(
@@ -45,6 +47,10 @@ static Tensor evaluateTensorOp(Operation *op, ArrayRef<Tensor> in, const Binding
       .Case([&](PadOp op) { return pad(in[0], in[1], bindings(op.getBefore()), shape); })
       .Case([&](GatherOp op) { return gather(in[0], in.drop_front(), op.getAxes(), shape); })
       .Case([&](ReduceOp op) { return reduce(op.getKind(), in[0], op.getAxes()); })
+      .Case([&](ScatterOp op) {
+        return scatter(op.getKind(), in[0], in[1], in.drop_front(2), op.getAxes());
+      })
+      .Case([&](ScanOp op) { return scan(op.getKind(), in[0], op.getAxis()); })
       .Case([&](SoftmaxOp op) { return softmax(in[0], op.getAxes(), op.getLog()); })
       .Case([&](NormOp op) {
         return norm(in[0], op.getAxes(), op.getEpsilon().convertToDouble(), op.getCentered());
@@ -59,10 +65,20 @@ static Tensor evaluateTensorOp(Operation *op, ArrayRef<Tensor> in, const Binding
       });
 }
 
-Tensor evaluateOp(Operation *op, ArrayRef<Tensor> operands, const Bindings &bindings) try {
-  return evaluateTensorOp(op, operands, bindings);
+/// Puts the name of the op's node before the message of any error.
+template <typename Work>
+static auto blaming(Operation *op, Work work) try {
+  return work();
+} catch (const GuardError &error) {
+  fail<GuardError>("{0}: {1}", describe(blamedNode(op->getLoc())), error.what());
 } catch (const Error &error) {
   fail<RunError>("{0}: {1}", describe(blamedNode(op->getLoc())), error.what());
+}
+
+Tensor evaluateOp(Operation *op, ArrayRef<Tensor> operands, const Bindings &bindings) {
+  Tensor result = blaming(op, [&] { return evaluateTensorOp(op, operands, bindings); });
+  // It would point into its operands.
+  return isReference(result.dtype()) ? result.copy() : result;
 }
 
 //===--- Guards -----------------------------------------------------------------------------===//
@@ -82,8 +98,8 @@ std::string describeUnmet(const Dim &lhs, Relation relation, const Dim &rhs,
 
 void checkGuard(GuardOp guard, const Bindings &bindings) {
   if (!holds(bindings(guard.getLhs()), guard.getRelation(), bindings(guard.getRhs())))
-    fail<GuardError>("{0}: {1}\n  {2}", describe(blamedNode(guard.getLoc())), guard.getReason(),
-                     describeUnmet(guard.getLhs(), guard.getRelation(), guard.getRhs(), bindings));
+    throw GuardError(format("{0}: {1}\n  {2}", describe(blamedNode(guard.getLoc())), guard.getReason(),
+                     describeUnmet(guard.getLhs(), guard.getRelation(), guard.getRhs(), bindings)), guard.getGuess());
 }
 
 static bool fits(const Tensor &tensor, TensorType type) {
@@ -121,50 +137,123 @@ static Bindings bindInputs(ArrayRef<PortAttr> ports, ArrayRef<Tensor> inputs) {
 
 //===--- A graph ----------------------------------------------------------------------------===//
 
-std::vector<Tensor> interpret(GraphOp graph, ArrayRef<Tensor> inputs, Observer observer,
-                              function_ref<void(Operation *op)> announce) {
-  Bindings bindings = bindInputs(portsOf(graph.getInputs()), inputs);
+namespace {
 
+/// The state of one run. Strings and lists point into its inputs or into it.
+class Run {
+public:
+  Run(Bindings &bindings, const Observer &observer) : bindings(bindings), observer(observer) {}
+
+  void define(mlir::ValueRange values, ArrayRef<Tensor> tensors) {
+    for (auto [value, tensor] : llvm::zip_equal(values, tensors)) {
+      if (observer.define)
+        observer.define(value, tensor);
+      if (!value.use_empty())
+        live[value] = {tensor, value.getNumUses()};
+    }
+  }
+
+  /// Returns the operands of the terminator.
+  std::vector<Tensor> runBlock(mlir::Block &block) {
+    for (Operation &op : block.without_terminator()) {
+      if (observer.before)
+        observer.before(&op, bindings);
+      std::vector<Tensor> results = runOp(&op);
+      if (observer.after)
+        observer.after(&op, results, bindings);
+      releaseOperands(&op);
+      define(op.getResults(), results);
+    }
+    std::vector<Tensor> results = operandsOf(&block.back());
+    releaseOperands(&block.back());
+    return results;
+  }
+
+  std::vector<Tensor> runOp(Operation *op) {
+    std::vector<Tensor> operands = operandsOf(op);
+    if (auto guard = dyn_cast<GuardOp>(op)) {
+      checkGuard(guard, bindings);
+      return {};
+    }
+    if (auto read = dyn_cast<ReadDimOp>(op)) {
+      bindings.bind(read.getSymbol(), operands[0].integerAt(bindings(read.getElement())));
+      return {};
+    }
+    if (auto branch = dyn_cast<IfOp>(op))
+      return runRegion(op->getRegion(bindings(branch.getCondition()) > 0 ? 0 : 1), {});
+    if (auto loop = dyn_cast<LoopOp>(op)) {
+      assign(loop.getSymbols(), loop.getInitial());
+      while (bindings(loop.getCondition()) > 0)
+        operands = runRegion(loop.getBodyRegion(), operands);
+      return operands;
+    }
+    if (auto call = dyn_cast<CallOp>(op))
+      return blaming(op, [&] { return routines.call(call, operands, bindings); });
+    return {blaming(op, [&] { return evaluateTensorOp(op, operands, bindings); })};
+  }
+
+private:
   struct Live {
     Tensor tensor;
     unsigned usesLeft;
   };
-  llvm::DenseMap<Value, Live> live;
-  auto define = [&](Value value, const Tensor &tensor) {
-    if (observer)
-      observer(value, tensor);
-    if (!value.use_empty())
-      live[value] = {tensor, value.getNumUses()};
-  };
-  auto takeOperands = [&](Operation &op) {
-    std::vector<Tensor> operands;
-    for (Value value : op.getOperands()) {
-      auto found = live.find(value);
-      operands.push_back(found->second.tensor);
-      if (--found->second.usesLeft == 0)
-        live.erase(found);
-    }
-    return operands;
-  };
 
-  mlir::Block &body = *graph.getBody();
-  for (auto [argument, input] : llvm::zip(body.getArguments(), inputs))
-    define(argument, input);
-  for (Operation &op : body.without_terminator()) {
-    if (announce)
-      announce(&op);
-    std::vector<Tensor> operands = takeOperands(op);
-    if (auto guard = dyn_cast<GuardOp>(op))
-      checkGuard(guard, bindings);
-    else if (auto read = dyn_cast<ReadDimOp>(op))
-      bindings.bind(read.getSymbol(), operands[0].integerAt(bindings(read.getElement())));
-    else
-      define(op.getResult(0), evaluateOp(&op, operands, bindings));
+  std::vector<Tensor> operandsOf(Operation *op) const {
+    std::vector<Tensor> operands;
+    for (Value value : op->getOperands())
+      operands.push_back(live.at(value).tensor);
+    return operands;
   }
-  std::vector<Tensor> outputs = takeOperands(body.back());
-  for (Tensor &output : outputs)
-    output = Tensor::fromBytes(output.dtype(), output.shape(), output.bytes());
-  return outputs;
+
+  /// A use within a region counts once, when the op around it has run.
+  void releaseOperands(Operation *op) {
+    forEachValueUsed(op, [&](Value value) {
+      if (value.getParentBlock() == op->getBlock() && --live.find(value)->second.usesLeft == 0)
+        live.erase(value);
+    });
+  }
+
+  void assign(ArrayRef<Dim> symbols, ArrayRef<Dim> dims) {
+    for (auto [symbol, value] : llvm::zip(symbols, bindings(dims)))
+      bindings.bind(symbol, value);
+  }
+
+  std::vector<Tensor> runRegion(mlir::Region &region, ArrayRef<Tensor> arguments) {
+    mlir::Block &block = region.front();
+    if (observer.enter)
+      observer.enter(block, arguments, bindings);
+    define(block.getArguments(), arguments);
+    std::vector<Tensor> results = runBlock(block);
+    assign(symbolsDefinedBy(region.getParentOp()), cast<YieldOp>(block.back()).getDims());
+    return results;
+  }
+
+  Bindings &bindings;
+  const Observer &observer;
+  RoutineCaller routines;
+  llvm::DenseMap<Value, Live> live;
+};
+
+} // namespace
+
+static std::vector<Tensor> copiesOf(std::vector<Tensor> tensors) {
+  for (Tensor &tensor : tensors)
+    tensor = tensor.copy();
+  return tensors;
+}
+
+std::vector<Tensor> interpret(GraphOp graph, ArrayRef<Tensor> inputs, const Observer &observer) {
+  Bindings bindings = bindInputs(portsOf(graph.getInputs()), inputs);
+  Run run(bindings, observer);
+  run.define(graph.getBody()->getArguments(), inputs);
+  return copiesOf(run.runBlock(*graph.getBody()));
+}
+
+std::vector<Tensor> evaluateFlow(Operation *op, ArrayRef<Tensor> used, Bindings &bindings) {
+  Observer nobody;
+  Run run(bindings, nobody);
+  forEachValueUsed(op, [&](Value value) { run.define(value, used.consume_front()); });
+  return copiesOf(run.runOp(op));
 }
 
 } // namespace glassine

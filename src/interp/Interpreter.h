@@ -6,18 +6,29 @@
 /// The meaning of the graph ops, as plain loops that share nothing with the kernel generators.
 namespace glassine {
 
-/// Sees each value of a graph, its arguments included, as soon as it exists.
-using Observer = function_ref<void(Value value, const Tensor &tensor)>;
+/// Watches a run of the interpreter. Each part may be left empty. What the tensors of strings and
+/// lists point to lasts only as long as the run.
+struct Observer {
+  /// Sees each value, the arguments of blocks included, as soon as it exists.
+  std::function<void(Value value, const Tensor &tensor)> define;
+  /// Called before and after each op, and at the start of each of its regions.
+  std::function<void(Operation *op, const Bindings &bindings)> before;
+  std::function<void(Operation *op, ArrayRef<Tensor> results, const Bindings &bindings)> after;
+  std::function<void(mlir::Block &block, ArrayRef<Tensor> arguments, const Bindings &bindings)> enter;
+};
 
 /// Runs a graph of tensors, and returns outputs that share memory with nothing. Throws `InputError`
 /// for inputs of the wrong type, `GuardError` for a failed guard or a symbol that the inputs give
-/// two values, and `RunError` for an op that fails. `announce` sees each op just before it runs.
-std::vector<Tensor> interpret(GraphOp graph, ArrayRef<Tensor> inputs, Observer observer = nullptr,
-                              function_ref<void(Operation *op)> announce = nullptr);
+/// two values, and `RunError` for an op that fails.
+std::vector<Tensor> interpret(GraphOp graph, ArrayRef<Tensor> inputs, const Observer &observer = {});
 
 /// The result of one op that makes a tensor, which may share memory with an operand. Operands of an
 /// op that only moves elements may have any one element type. Throws `RunError` if the op fails.
 Tensor evaluateOp(Operation *op, ArrayRef<Tensor> operands, const Bindings &bindings = {});
+
+/// The results of a branch, a loop or a call, whose symbols it binds. `used` has a tensor for each
+/// visit of `forEachValueUsed`. Throws as `interpret` does.
+std::vector<Tensor> evaluateFlow(Operation *op, ArrayRef<Tensor> used, Bindings &bindings);
 
 /// Whether two values are in a guard's relation.
 bool holds(int64_t lhs, Relation relation, int64_t rhs);

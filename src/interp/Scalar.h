@@ -6,8 +6,8 @@
 #include <limits>
 #include <numbers>
 
-/// The meaning of every `ScalarFn`, which generated code follows too. A function of 16-bit floats
-/// is that of float32, rounded once.
+/// The meaning of every `ScalarFn`, which generated code follows too. A function of a narrow type
+/// is that of its wide type, converted back once.
 namespace glassine::scalar {
 
 /// Integer arithmetic is done modulo 2^64 and then cut to the type, so it wraps.
@@ -41,8 +41,10 @@ Integer saturate(Float x) {
 
 template <typename To, typename From>
 To convert(From x) {
-  if constexpr (isMinifloat<From>)
-    return convert<To>(static_cast<float>(x));
+  if constexpr (isNarrow<From>)
+    return convert<To>(static_cast<Widened<From>>(x));
+  else if constexpr (isNarrow<To> && !isMinifloat<To>)
+    return To(convert<Widened<To>>(x));
   else if constexpr (std::is_same_v<To, bool>)
     return x != 0;
   else if constexpr (isMinifloat<To> && std::is_integral_v<From>)
@@ -251,7 +253,7 @@ decltype(auto) visitNumberFn(ScalarFn fn, Use use) {
     return visitBitsFn<T>(fn, use);
 }
 
-/// Any function but `Cast`, which is `convert`. `T` is not a 16-bit float.
+/// Any function but the casts. `T` is not narrow.
 template <typename T, typename Use>
 decltype(auto) visitFn(ScalarFn fn, Use use) {
   switch (fn) {

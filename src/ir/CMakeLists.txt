@@ -15,7 +15,7 @@ generate(Dialect.td Dialect dialect-decls dialect-defs -dialect=gl)
 generate(Dialect.td Enums enum-decls enum-defs)
 generate(Dialect.td Types typedef-decls typedef-defs -typedefs-dialect=gl)
 generate(Dialect.td Attrs attrdef-decls attrdef-defs -attrdefs-dialect=gl)
-foreach(family GraphOps StepOps LoopOps)
+foreach(family FlowOps GraphOps StepOps LoopOps)
   generate(${family}.td ${family} op-decls op-defs)
 endforeach()
 
@@ -25,6 +25,7 @@ glassine_layer(ir USES_MLIR
     ConstantStore.cpp
     Dialect.cpp
     Dim.cpp
+    FlowOps.cpp
     GraphBuilder.cpp
     GraphOps.cpp
     LoopOps.cpp
@@ -34,5 +35,5 @@ glassine_layer(ir USES_MLIR
     StepOps.cpp
     Syntax.cpp
     ${generated}
-  LINKS glassine_tensor MLIRIR MLIRParser MLIRSideEffectInterfaces
+  LINKS glassine_tensor MLIRInferTypeOpInterface MLIRIR MLIRParser MLIRSideEffectInterfaces
 )

@@ -1,6 +1,7 @@
 #include "ir/Constant.h"
 
 #include "ir/GraphOps.h"
+#include "tensor/Error.h"
 #include "ir/ShapeRules.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -58,6 +59,8 @@ void releaseUnusedConstants(Operation *root) {
 }
 
 Constant Constant::of(MLIRContext *context, const Tensor &tensor, StringRef name) {
+  if (isReference(tensor.dtype()))
+    throw InternalError("a constant cannot hold pointers");
   if (tensor.size() <= maxInlineElements)
     return {InlineAttr::get(context, tensor.dtype(), tensor.bytes()), tensor.shape()};
   return stored(context, name, tensor.dtype(), tensor.shape(), storeOf(context).add(tensor), 0);

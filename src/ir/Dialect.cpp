@@ -25,12 +25,15 @@ void GlDialect::initialize() {
 #define GET_ATTRDEF_LIST
 #include "ir/Attrs.cpp.inc"
       >();
+  registerFlowOps();
   registerGraphOps();
   registerStepOps();
   registerLoopOps();
 }
 
 std::string TensorType::describe() const {
+  if (isList(getDtype()))
+    return nameOf(getDtype()).str();
   return format("{0}[{1}]", nameOf(getDtype()), llvm::iterator_range(getShape()));
 }
 
@@ -67,6 +70,18 @@ static const llvm::fltSemantics &semanticsOf(DType dtype) {
     return llvm::APFloat::IEEEhalf();
   case DType::BF16:
     return llvm::APFloat::BFloat();
+  case DType::F8E4M3FN:
+    return llvm::APFloat::Float8E4M3FN();
+  case DType::F8E4M3FNUZ:
+    return llvm::APFloat::Float8E4M3FNUZ();
+  case DType::F8E5M2:
+    return llvm::APFloat::Float8E5M2();
+  case DType::F8E5M2FNUZ:
+    return llvm::APFloat::Float8E5M2FNUZ();
+  case DType::F8E8M0:
+    return llvm::APFloat::Float8E8M0FNU();
+  case DType::F4E2M1:
+    return llvm::APFloat::Float4E2M1FN();
   case DType::F32:
     return llvm::APFloat::IEEEsingle();
   default:
@@ -80,6 +95,7 @@ void InlineAttr::print(mlir::AsmPrinter &printer) const {
   for (size_t start = 0; start < getBytes().size(); start += width) {
     llvm::APInt bits(8 * width, 0);
     llvm::LoadIntFromMemory(bits, getBytes().bytes_begin() + start, width);
+    bits = bits.trunc(bitWidth(getDtype()));
     printer << (start == 0 ? "" : ", ");
     if (isFloat(getDtype()))
       printer.printFloat(llvm::APFloat(semanticsOf(getDtype()), bits));
@@ -104,7 +120,7 @@ Attribute InlineAttr::parse(mlir::AsmParser &parser, mlir::Type) {
       return mlir::failure();
     }
     bytes.resize(bytes.size() + width);
-    llvm::StoreIntToMemory(bits.sextOrTrunc(8 * width),
+    llvm::StoreIntToMemory(bits.sextOrTrunc(bitWidth(dtype)).zext(8 * width),
                            reinterpret_cast<uint8_t *>(&bytes[bytes.size() - width]), width);
     return mlir::success();
   };

@@ -17,6 +17,7 @@ def Gl_Dialect : Dialect {
     ConstantStore store;
 
   private:
+    void registerFlowOps();
     void registerGraphOps();
     void registerStepOps();
     void registerLoopOps();
@@ -38,7 +39,7 @@ class Gl_Enum<string name, string summary, list<list<string>> cases>
 
 // ScalarFn.h has the types of each function; interp/Scalar.h has its meaning.
 def Gl_ScalarFn : Gl_Enum<"ScalarFn", "scalar function", [
-  ["Cast", "cast"], ["Select", "select"],
+  ["Cast", "cast"], ["BitCast", "bit_cast"], ["Select", "select"],
   ["Neg", "neg"], ["Abs", "abs"], ["Sign", "sign"],
   ["Add", "add"], ["Sub", "sub"], ["Mul", "mul"], ["Div", "div"], ["Mod", "mod"], ["Rem", "rem"],
   ["Pow", "pow"], ["Min", "min"], ["Max", "max"],
@@ -133,8 +134,10 @@ def Gl_WindowAttr : Gl_Attr<"Window", "window"> {
 
 def Gl_PortAttr : Gl_Attr<"Port", "port"> {
   let summary = "an input or output of the model";
-  let parameters = (ins StringRefParameter<>:$name, "::glassine::TensorType":$type);
-  let assemblyFormat = "`<` $name `:` $type `>`";
+  let description = "`notation` is ONNX's for a sequence, optional or map, whose type says less.";
+  let parameters = (ins StringRefParameter<>:$name, "::glassine::TensorType":$type,
+                        StringRefParameter<"", "\"\"">:$notation);
+  let assemblyFormat = "`<` $name `:` $type (`as` $notation^)? `>`";
 }
 
 //===--- Origins ----------------------------------------------------------------------------===//

@@ -50,7 +50,15 @@ Value GraphBuilder::map(ScalarFn fn, ArrayRef<Value> inputs) {
 Value GraphBuilder::cast(Value input, DType dtype) {
   if (dtypeOf(input) == dtype)
     return input;
-  return make<MapOp>(shapeOf(input), dtype, ScalarFn::Cast, input);
+  return make<MapOp>(shapeOf(input), resultDType(ScalarFn::Cast, dtypeOf(input), dtype),
+                     ScalarFn::Cast, input);
+}
+
+Value GraphBuilder::bitCast(Value input, DType dtype) {
+  if (dtypeOf(input) == dtype)
+    return input;
+  return make<MapOp>(shapeOf(input), resultDType(ScalarFn::BitCast, dtypeOf(input), dtype),
+                     ScalarFn::BitCast, input);
 }
 
 Value GraphBuilder::reshape(Value input, ArrayRef<Dim> shape) {
@@ -95,12 +103,28 @@ Value GraphBuilder::pad(Value input, Value fill, ArrayRef<Dim> before, ArrayRef<
   return make<PadOp>(shape, commonDType({input, fill}), input, fill, before, after);
 }
 
+static void checkIndices(ArrayRef<Value> indices) {
+  for (Value index : indices)
+    check(dtypeOf(index) == DType::I32 || dtypeOf(index) == DType::I64,
+          "indices must be int32 or int64, not {0}", nameOf(dtypeOf(index)));
+}
+
 Value GraphBuilder::gather(Value data, ArrayRef<Value> indices, ArrayRef<int64_t> axes,
                            ArrayRef<Dim> shape) {
-  for (Value index : indices)
-    if (dtypeOf(index) != DType::I32 && dtypeOf(index) != DType::I64)
-      fail<ModelError>("indices must be int32 or int64, not {0}", nameOf(dtypeOf(index)));
+  checkIndices(indices);
   return make<GatherOp>(shape, dtypeOf(data), data, indices, axes);
+}
+
+Value GraphBuilder::scatter(std::optional<Reduction> kind, Value data, Value updates,
+                            ArrayRef<Value> indices, ArrayRef<int64_t> axes) {
+  checkIndices(indices);
+  return make<ScatterOp>(
+      shapeOf(data), kind ? dtypeFor(combinerOf(*kind), {data, updates}) : commonDType({data, updates}),
+      kind ? ReductionAttr::get(context(), *kind) : nullptr, data, updates, indices, axes);
+}
+
+Value GraphBuilder::scan(Reduction kind, Value input, int64_t axis) {
+  return make<ScanOp>(shapeOf(input), dtypeFor(combinerOf(kind), {input, input}), kind, input, axis);
 }
 
 Value GraphBuilder::reduce(Reduction kind, Value input, ArrayRef<int64_t> axes) {
@@ -134,8 +158,8 @@ Value GraphBuilder::pool(Reduction kind, Value input, WindowAttr window) {
                       kind, input, window);
 }
 
-void GraphBuilder::guard(const Dim &lhs, Relation relation, const Dim &rhs, StringRef reason) {
-  GuardOp::create(builder, origin, lhs, relation, rhs, reason);
+void GraphBuilder::guard(const Dim &lhs, Relation relation, const Dim &rhs, StringRef reason, std::optional<Guess> guess) {
+  GuardOp::create(builder, origin, lhs, relation, rhs, reason, nullptr).setGuess(guess);
 }
 
 void GraphBuilder::readDim(const Dim &symbol, Value source, int64_t element) {

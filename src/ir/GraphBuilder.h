@@ -3,6 +3,7 @@
 #include "ir/Constant.h"
 #include "ir/GraphOps.h"
 #include "ir/ShapeRules.h"
+#include "tensor/Error.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -26,6 +27,7 @@ public:
 
   Value map(ScalarFn fn, ArrayRef<Value> inputs);
   Value cast(Value input, DType dtype);
+  Value bitCast(Value input, DType dtype);
 
   Value reshape(Value input, ArrayRef<Dim> shape);
   Value transpose(Value input, ArrayRef<int64_t> permutation);
@@ -34,8 +36,11 @@ public:
   Value concat(ArrayRef<Value> inputs, int64_t axis);
   Value pad(Value input, Value fill, ArrayRef<Dim> before, ArrayRef<Dim> after);
   Value gather(Value data, ArrayRef<Value> indices, ArrayRef<int64_t> axes, ArrayRef<Dim> shape);
+  Value scatter(std::optional<Reduction> kind, Value data, Value updates, ArrayRef<Value> indices,
+                ArrayRef<int64_t> axes);
 
   Value reduce(Reduction kind, Value input, ArrayRef<int64_t> axes);
+  Value scan(Reduction kind, Value input, int64_t axis);
   Value softmax(Value input, ArrayRef<int64_t> axes, bool log = false);
   Value norm(Value input, ArrayRef<int64_t> axes, double epsilon, bool centered = true);
 
@@ -43,7 +48,7 @@ public:
   Value conv(Value input, Value weights, WindowAttr window, int64_t groups);
   Value pool(Reduction kind, Value input, WindowAttr window);
 
-  void guard(const Dim &lhs, Relation relation, const Dim &rhs, StringRef reason);
+  void guard(const Dim &lhs, Relation relation, const Dim &rhs, StringRef reason, std::optional<Guess> guess = std::nullopt);
   void readDim(const Dim &symbol, Value source, int64_t element);
 
 private:

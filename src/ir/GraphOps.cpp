@@ -33,16 +33,21 @@ GraphOp graphOf(mlir::ModuleOp module) {
 
 SmallVector<CheckAttr> checksOf(Operation *op) {
   SmallVector<CheckAttr> checks;
-  auto add = [&](CheckKind kind, const Dim &bound) {
-    checks.push_back(CheckAttr::get(op->getContext(), kind, blamedNode(op->getLoc()),
-                                    shapeOf(op->getResult(0)), bound));
+  auto add = [&](CheckKind kind, Value over, const Dim &bound) {
+    checks.push_back(
+        CheckAttr::get(op->getContext(), kind, blamedNode(op->getLoc()), shapeOf(over), bound));
+  };
+  auto addIndices = [&](auto indexing, Value over) {
+    for (auto [axis, extent] : llvm::zip(indexing.getAxes(), shapeOf(indexing.getData())))
+      if (axis < 0)
+        add(CheckKind::IndexOutOfRange, over, extent);
   };
   if (auto map = dyn_cast<MapOp>(op); map && failsOnZero(map.getFn(), dtypeOf(map)))
-    add(CheckKind::DivisionByZero, 0);
+    add(CheckKind::DivisionByZero, map, 0);
   if (auto gather = dyn_cast<GatherOp>(op))
-    for (auto [axis, extent] : llvm::zip(gather.getAxes(), shapeOf(gather.getData())))
-      if (axis < 0)
-        add(CheckKind::IndexOutOfRange, extent);
+    addIndices(gather, gather);
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    addIndices(scatter, scatter.getUpdates());
   return checks;
 }
 
@@ -53,6 +58,31 @@ static bool holdsPorts(mlir::TypeRange types, mlir::ArrayAttr ports) {
     auto buffer = dyn_cast<BufferType>(type);
     return buffer ? buffer.getDtype() == port.getType().getDtype() : type == port.getType();
   });
+}
+
+/// The symbols that a block defines end with it.
+static LogicalResult verifySymbols(mlir::Block &block, std::set<Dim, Dim::Less> &defined) {
+  Shape own;
+  for (Operation &op : block) {
+    for (const Dim &symbol : symbolsDefinedBy(&op))
+      if (!symbol.isSymbol() || !defined.insert(own.emplace_back(symbol)).second)
+        return op.emitOpError("defines a symbol a second time");
+    std::optional<Dim> undefined;
+    forEachDim(&op, [&](const Dim &dim) {
+      dim.forEachSymbol([&](const Dim &symbol) {
+        if (!defined.contains(symbol))
+          undefined = symbol;
+      });
+    });
+    if (undefined)
+      return op.emitOpError("uses the undefined symbol ") << undefined->str();
+    for (mlir::Region &region : op.getRegions())
+      if (mlir::failed(verifySymbols(region.front(), defined)))
+        return mlir::failure();
+  }
+  for (const Dim &symbol : own)
+    defined.erase(symbol);
+  return mlir::success();
 }
 
 LogicalResult GraphOp::verifyRegions() {
@@ -70,20 +100,7 @@ LogicalResult GraphOp::verifyRegions() {
       defined.insert(dim);
     }
   }
-  for (Operation &op : *getBody()) {
-    if (auto read = dyn_cast<ReadDimOp>(op); read && !defined.insert(read.getSymbol()).second)
-      return op.emitOpError("defines a symbol a second time");
-    std::optional<Dim> undefined;
-    forEachDim(&op, [&](const Dim &dim) {
-      dim.forEachSymbol([&](const Dim &symbol) {
-        if (!defined.contains(symbol))
-          undefined = symbol;
-      });
-    });
-    if (undefined)
-      return op.emitOpError("uses the undefined symbol ") << undefined->str();
-  }
-  return mlir::success();
+  return verifySymbols(*getBody(), defined);
 }
 
 LogicalResult ReadDimOp::verify() {
@@ -94,11 +111,6 @@ LogicalResult ReadDimOp::verify() {
 }
 
 //===--- Tensor ops -------------------------------------------------------------------------===//
-
-static void require(bool condition, const char *reason) {
-  if (!condition)
-    throw ModelError(reason);
-}
 
 /// Checks that the result has the shape that `rule` returns, and reports what `rule` throws.
 static LogicalResult verifyShape(Operation *op, function_ref<Shape()> rule) try {
@@ -121,7 +133,7 @@ static LogicalResult verifyUniform(Operation *op, function_ref<Shape()> rule) {
 LogicalResult ConstantOp::verify() {
   return verifyShape(*this, [&] {
     Shape shape(shapeOf(*this));
-    require(constantValues(shape) && product(shape) == lengthOfRecipe(getRecipe()) &&
+    check(constantValues(shape) && product(shape) == lengthOfRecipe(getRecipe()) &&
                 dtypeOf(*this) == dtypeOfRecipe(getRecipe()),
             "must have its recipe's length and element type");
     return shape;
@@ -149,7 +161,7 @@ LogicalResult MapOp::verify() {
       shape = broadcastShapes(shape, shapeOf(input));
       dtypes.push_back(dtypeOf(input));
     }
-    require(resultDType(getFn(), dtypes, dtypeOf(*this)) == dtypeOf(*this),
+    check(resultDType(getFn(), dtypes, dtypeOf(*this)) == dtypeOf(*this),
             "has the wrong element type");
     return shape;
   });
@@ -158,7 +170,7 @@ LogicalResult MapOp::verify() {
 LogicalResult ReshapeOp::verify() {
   return verifyUniform(*this, [&] {
     Dim from = product(shapeOf(getInput())), to = product(shapeOf(*this));
-    require(!from.isConstant() || !to.isConstant() || from == to, "changes the element count");
+    check(!from.isConstant() || !to.isConstant() || from == to, "changes the element count");
     return Shape(shapeOf(*this));
   });
 }
@@ -175,13 +187,13 @@ LogicalResult BroadcastOp::verify() {
 LogicalResult SliceOp::verify() {
   return verifyUniform(*this, [&] {
     ArrayRef<Dim> input = shapeOf(getInput()), result = shapeOf(*this);
-    require(llvm::all_equal({input.size(), result.size(), getStarts().size(), getSteps().size()}),
+    check(llvm::all_equal({input.size(), result.size(), getStarts().size(), getSteps().size()}),
             "needs a start and a step for each axis");
     for (auto [extent, count, start, step] : llvm::zip(input, result, getStarts(), getSteps())) {
       if (count.range().low <= 0)
         continue;
       for (const Dim &index : {start, start + (count - 1) * step})
-        require(index.range().high >= 0 && !provablyAtMost(extent, index), "is out of range");
+        check(index.range().high >= 0 && !provablyAtMost(extent, index), "is out of range");
     }
     return Shape(result);
   });
@@ -195,25 +207,53 @@ LogicalResult ConcatOp::verify() {
 
 LogicalResult PadOp::verify() {
   return verifyUniform(*this, [&] {
-    require(rankOf(getFill()) == 0, "must fill with a rank-0 tensor");
+    check(rankOf(getFill()) == 0, "must fill with a rank-0 tensor");
     return paddedShape(shapeOf(getInput()), getBefore(), getAfter());
   });
 }
 
+/// The shape to which the indices and `picked`, which has the elements that they pick, broadcast.
+template <typename IndexingOp>
+static Shape indexedShape(IndexingOp op, Value picked) {
+  check(dtypeOf(op.getData()) == dtypeOf(op) && dtypeOf(picked) == dtypeOf(op),
+        "must keep the element type of its data");
+  check(std::ssize(op.getAxes()) == rankOf(op.getData()) &&
+            llvm::count(op.getAxes(), -1) == std::ssize(op.getIndices()) &&
+            llvm::all_of(op.getAxes(), [&](int64_t a) { return a >= -1 && a < rankOf(picked); }),
+        "needs a result axis or an index operand for each axis of its data");
+  Shape shape(shapeOf(picked));
+  for (Value index : op.getIndices()) {
+    check(dtypeOf(index) == DType::I32 || dtypeOf(index) == DType::I64,
+          "needs int32 or int64 indices");
+    shape = broadcastShapes(shape, shapeOf(index));
+  }
+  return shape;
+}
+
 LogicalResult GatherOp::verify() {
+  return verifyShape(*this, [&] { return indexedShape(*this, *this); });
+}
+
+static void checkAccumulates(Reduction kind, DType dtype) {
+  check(kind != Reduction::Mean && widened(dtype) == dtype, "cannot accumulate in that way");
+  resultDType(combinerOf(kind), {dtype, dtype}, {});
+}
+
+LogicalResult ScatterOp::verify() {
   return verifyShape(*this, [&] {
-    require(dtypeOf(getData()) == dtypeOf(*this), "must keep the element type of its data");
-    require(std::ssize(getAxes()) == rankOf(getData()) &&
-                llvm::count(getAxes(), -1) == std::ssize(getIndices()) &&
-                llvm::all_of(getAxes(), [&](int64_t a) { return a >= -1 && a < rankOf(*this); }),
-            "needs a result axis or an index operand for each axis of its data");
-    Shape shape(shapeOf(*this));
-    for (Value index : getIndices()) {
-      require(dtypeOf(index) == DType::I32 || dtypeOf(index) == DType::I64,
-              "needs int32 or int64 indices");
-      shape = broadcastShapes(shape, shapeOf(index));
-    }
-    return shape;
+    check(ArrayRef(indexedShape(*this, getUpdates())) == shapeOf(getUpdates()),
+          "has indices that do not broadcast to its updates");
+    if (std::optional<Reduction> kind = getKind())
+      checkAccumulates(*kind, dtypeOf(*this));
+    return Shape(shapeOf(getData()));
+  });
+}
+
+LogicalResult ScanOp::verify() {
+  return verifyUniform(*this, [&] {
+    checkAccumulates(getKind(), dtypeOf(*this));
+    reducedShape(shapeOf(getInput()), getAxis());
+    return Shape(shapeOf(getInput()));
   });
 }
 
@@ -227,7 +267,7 @@ LogicalResult ReduceOp::verify() {
 template <typename NormalizingOp>
 static LogicalResult verifyNormalizing(NormalizingOp op) {
   return verifyUniform(op, [&] {
-    require(isFloat(dtypeOf(op)), "needs floats");
+    check(isFloat(dtypeOf(op)), "needs floats");
     reducedShape(shapeOf(op.getInput()), op.getAxes());
     return Shape(shapeOf(op.getInput()));
   });
@@ -239,22 +279,22 @@ LogicalResult NormOp::verify() { return verifyNormalizing(*this); }
 
 LogicalResult MatMulOp::verify() {
   return verifyUniform(*this, [&] {
-    require(dtypeOf(*this) != DType::Bool, "needs numbers");
+    check(dtypeOf(*this) != DType::Bool, "needs numbers");
     return matMulShape(shapeOf(getLhs()), shapeOf(getRhs()));
   });
 }
 
 LogicalResult ConvOp::verify() {
   return verifyUniform(*this, [&] {
-    require(dtypeOf(*this) != DType::Bool, "needs numbers");
+    check(dtypeOf(*this) != DType::Bool, "needs numbers");
     return convolvedShape(shapeOf(getInput()), shapeOf(getWeights()), getWindow(), getGroups());
   });
 }
 
 LogicalResult PoolOp::verify() {
   return verifyUniform(*this, [&] {
-    require(dtypeOf(*this) != DType::Bool, "needs numbers");
-    require(getKind() == Reduction::Sum || getKind() == Reduction::Max, "must be a sum or a max");
+    check(dtypeOf(*this) != DType::Bool, "needs numbers");
+    check(getKind() == Reduction::Sum || getKind() == Reduction::Max, "must be a sum or a max");
     return pooledShape(shapeOf(getInput()), getWindow());
   });
 }

@@ -42,8 +42,9 @@ def Gl_ReturnOp : Gl_Op<"return", [Terminator]> {
 
 def Gl_GuardOp : Gl_Op<"guard"> {
   let summary = "stops the run unless a relation that compilation assumed holds";
-  let arguments = (ins Gl_DimAttr:$lhs, Gl_Relation:$relation, Gl_DimAttr:$rhs, StrAttr:$reason);
-  let assemblyFormat = "$lhs $relation $rhs $reason attr-dict";
+  let arguments = (ins Gl_DimAttr:$lhs, Gl_Relation:$relation, Gl_DimAttr:$rhs, StrAttr:$reason,
+                       OptionalAttr<SI64Attr>:$guess);
+  let assemblyFormat = "$lhs $relation $rhs $reason (`guess` $guess^)? attr-dict";
 }
 
 def Gl_ReadDimOp : Gl_Op<"read_dim"> {
@@ -142,6 +143,17 @@ def Gl_GatherOp : Gl_TensorOp<"gather"> {
   let assemblyFormat = "$data `[` $indices `]` $axes" # signatureFormat;
 }
 
+def Gl_ScatterOp : Gl_TensorOp<"scatter"> {
+  let summary = "`data`, after each of `updates` in turn has replaced or joined one of its elements";
+  let description = [{
+    That is the element that a gather with the shape of `updates` would pick. A narrow type cannot
+    be joined.
+  }];
+  let arguments = (ins OptionalAttr<Gl_Reduction>:$kind, Gl_Tensor:$data, Gl_Tensor:$updates,
+                       Variadic<Gl_Tensor>:$indices, DenseI64ArrayAttr:$axes);
+  let assemblyFormat = "($kind^)? $updates `into` $data `[` $indices `]` $axes" # signatureFormat;
+}
+
 //===--- Over axes --------------------------------------------------------------------------===//
 // `axes` are sorted and distinct. Sums of 16-bit floats are kept in float32.
 
@@ -149,6 +161,12 @@ def Gl_ReduceOp : Gl_TensorOp<"reduce"> {
   let summary = "the reduced axes stay, with extent 1";
   let arguments = (ins Gl_Reduction:$kind, Gl_Tensor:$input, DenseI64ArrayAttr:$axes);
   let assemblyFormat = "$kind $input $axes" # signatureFormat;
+}
+
+def Gl_ScanOp : Gl_TensorOp<"scan"> {
+  let summary = "the reduction of each element and those before it, in order and in their own type";
+  let arguments = (ins Gl_Reduction:$kind, Gl_Tensor:$input, SI64Attr:$axis);
+  let assemblyFormat = "$kind $input `along` $axis" # signatureFormat;
 }
 
 def Gl_SoftmaxOp : Gl_TensorOp<"softmax"> {

@@ -20,6 +20,7 @@ static Signature signatureOf(ScalarFn fn) {
   using enum ScalarFn;
   switch (fn) {
   case Cast:
+  case BitCast:
     return {1, Anything};
   case Select:
     return {3, Anything};
@@ -71,9 +72,14 @@ DType resultDType(ScalarFn fn, ArrayRef<DType> operands, DType castTo) {
   DType dtype = operands.front();
   if (operands.back() != dtype)
     fail<ModelError>("element types differ: {0} and {1}", nameOf(dtype), nameOf(operands.back()));
-  if (!(signature.domain & (isFloat(dtype) ? Floats : isInteger(dtype) ? Integers : Bools)))
+  if (fn == ScalarFn::Select && dtype == DType::String)
+    return dtype;
+  if (changesType(fn))
+    check(!isReference(castTo) && (fn == ScalarFn::Cast || byteWidth(castTo) == byteWidth(dtype)),
+          "{0} cannot make {1} of {2}", name, nameOf(castTo), nameOf(dtype));
+  if (isReference(dtype) || !(signature.domain & (isFloat(dtype) ? Floats : isInteger(dtype) ? Integers : Bools)))
     fail<ModelError>("{0} is not defined for {1}", name, nameOf(dtype));
-  return fn == ScalarFn::Cast ? castTo : signature.isPredicate ? DType::Bool : dtype;
+  return changesType(fn) ? castTo : signature.isPredicate ? DType::Bool : dtype;
 }
 
 bool failsOnZero(ScalarFn fn, DType dtype) {

@@ -5,9 +5,11 @@
 namespace glassine {
 
 /// The element type that `fn` makes of `operands`, which must all be of one type, apart from the
-/// condition of `Select`. `castTo` is the result of `Cast`. Throws `ModelError` for types that the
+/// condition of `Select`. `castTo` is the result of either cast. Throws `ModelError` for types that the
 /// function does not take.
 DType resultDType(ScalarFn fn, ArrayRef<DType> operands, DType castTo);
+
+inline bool changesType(ScalarFn fn) { return fn == ScalarFn::Cast || fn == ScalarFn::BitCast; }
 
 /// Whether the function fails the run for a second operand of zero.
 bool failsOnZero(ScalarFn fn, DType dtype);

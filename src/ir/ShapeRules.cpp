@@ -6,11 +6,6 @@
 
 namespace glassine {
 
-static void require(bool condition, const char *reason) {
-  if (!condition)
-    throw ModelError(reason);
-}
-
 Axes inversePermutation(ArrayRef<int64_t> permutation) {
   Axes inverse(permutation.size());
   for (auto [position, axis] : llvm::enumerate(permutation))
@@ -55,31 +50,31 @@ Shape transposedShape(ArrayRef<Dim> input, ArrayRef<int64_t> permutation) {
 }
 
 Shape concatenatedShape(ArrayRef<ArrayRef<Dim>> inputs, int64_t axis) {
-  require(!inputs.empty(), "there is nothing to concatenate");
+  check(!inputs.empty(), "there is nothing to concatenate");
   Shape result(inputs.front());
-  require(areDistinctAxes(axis, result.size()), "the axis is out of range");
+  check(areDistinctAxes(axis, result.size()), "the axis is out of range");
   for (ArrayRef<Dim> input : inputs.drop_front()) {
-    require(input.size() == result.size(), "ranks differ");
+    check(input.size() == result.size(), "ranks differ");
     for (int64_t other : otherAxes(result.size(), axis))
-      require(input[other] == result[other], "dimensions differ outside the joined axis");
+      check(input[other] == result[other], "dimensions differ outside the joined axis");
     result[axis] += input[axis];
   }
   return result;
 }
 
 Shape paddedShape(ArrayRef<Dim> input, ArrayRef<Dim> before, ArrayRef<Dim> after) {
-  require(before.size() == input.size() && after.size() == input.size(),
+  check(before.size() == input.size() && after.size() == input.size(),
           "each axis needs two amounts of padding");
   Shape result;
   for (auto [dim, low, high] : llvm::zip(input, before, after)) {
     result.push_back(dim + low + high);
-    require(result.back().range().high >= 0, "the padding removes more than there is");
+    check(result.back().range().high >= 0, "the padding removes more than there is");
   }
   return result;
 }
 
 Shape reducedShape(ArrayRef<Dim> input, ArrayRef<int64_t> axes) {
-  require(llvm::is_sorted(axes) && areDistinctAxes(axes, input.size()),
+  check(llvm::is_sorted(axes) && areDistinctAxes(axes, input.size()),
           "the axes must be in range, sorted and distinct");
   Shape result(input);
   for (int64_t axis : axes)
@@ -88,8 +83,8 @@ Shape reducedShape(ArrayRef<Dim> input, ArrayRef<int64_t> axes) {
 }
 
 Shape matMulShape(ArrayRef<Dim> lhs, ArrayRef<Dim> rhs) {
-  require(lhs.size() >= 2 && rhs.size() >= 2, "each operand needs at least two axes");
-  require(lhs.back() == rhs[rhs.size() - 2], "inner dimensions differ");
+  check(lhs.size() >= 2 && rhs.size() >= 2, "each operand needs at least two axes");
+  check(lhs.back() == rhs[rhs.size() - 2], "inner dimensions differ");
   Shape result = broadcastShapes(lhs.drop_back(2), rhs.drop_back(2));
   result.append({lhs[lhs.size() - 2], rhs.back()});
   return result;
@@ -97,20 +92,20 @@ Shape matMulShape(ArrayRef<Dim> lhs, ArrayRef<Dim> rhs) {
 
 Shape pooledShape(ArrayRef<Dim> input, WindowAttr window) {
   size_t rank = window.getSize().size();
-  require(rank >= 1 && input.size() == rank + 2,
+  check(rank >= 1 && input.size() == rank + 2,
           "the input needs a batch axis, a channel axis and one axis for each of the window's");
-  require(llvm::all_equal({rank, window.getStrides().size(), window.getDilations().size(),
+  check(llvm::all_equal({rank, window.getStrides().size(), window.getDilations().size(),
                            window.getBefore().size(), window.getAfter().size()}),
           "the window's size, strides, dilations and padding differ in length");
   Shape result(input.take_front(2));
   for (size_t axis = 0; axis < rank; ++axis) {
     int64_t size = window.getSize()[axis], stride = window.getStrides()[axis],
             dilation = window.getDilations()[axis];
-    require(size > 0 && stride > 0 && dilation > 0,
+    check(size > 0 && stride > 0 && dilation > 0,
             "the window's size, strides and dilations must be positive");
     Dim padded = input[axis + 2] + window.getBefore()[axis] + window.getAfter()[axis];
     result.push_back(floorDiv(padded - Dim(size - 1) * dilation - 1, stride) + 1);
-    require(result.back().range().high >= 0, "the window is larger than the padded input");
+    check(result.back().range().high >= 0, "the window is larger than the padded input");
   }
   return result;
 }
@@ -118,12 +113,12 @@ Shape pooledShape(ArrayRef<Dim> input, WindowAttr window) {
 Shape convolvedShape(ArrayRef<Dim> input, ArrayRef<Dim> weights, WindowAttr window,
                      int64_t groups) {
   Shape result = pooledShape(input, window);
-  require(weights.size() == input.size(), "the input and the weights differ in rank");
-  require(weights.drop_front(2) == ArrayRef(toDims(window.getSize())),
+  check(weights.size() == input.size(), "the input and the weights differ in rank");
+  check(weights.drop_front(2) == ArrayRef(toDims(window.getSize())),
           "the weights do not have the window's size");
-  require(groups > 0 && divideExactly(weights[0], groups),
+  check(groups > 0 && divideExactly(weights[0], groups),
           "the groups do not divide the output channels");
-  require(input[1] == weights[1] * groups, "the input does not have the weights' channels");
+  check(input[1] == weights[1] * groups, "the input does not have the weights' channels");
   result[1] = weights[0];
   return result;
 }

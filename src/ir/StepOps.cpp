@@ -1,5 +1,7 @@
 #include "ir/StepOps.h"
 
+#include "runtime/Routine.h"
+
 #include "mlir/IR/Builders.h"
 
 #define GET_OP_CLASSES
@@ -14,21 +16,45 @@ void GlDialect::registerStepOps() {
       >();
 }
 
+static bool arePlaced(Operation *step, mlir::ArrayAttr tensors, size_t buffers) {
+  for (auto tensor : tensors.getAsRange<PlacedAttr>()) {
+    if (tensor.getOperand() >= buffers ||
+        std::ssize(tensor.getLayout().getStrides()) != tensor.getType().getRank()) {
+      step->emitOpError("does not give a buffer and a stride for each axis of ") << tensor.getName();
+      return false;
+    }
+  }
+  return true;
+}
+
 mlir::LogicalResult LaunchOp::verifySymbolUses(mlir::SymbolTableCollection &symbols) {
   // A gl.kernel until the loops stage, and then a function that takes the buffers first.
-  Operation *kernel = symbols.lookupNearestSymbolFrom((*this)->getParentOp(), getKernelAttr());
+  Operation *kernel = symbols.lookupNearestSymbolFrom((*this)->getParentOfType<GraphOp>(), getKernelAttr());
   if (!kernel || kernel->getNumRegions() != 1 || kernel->getRegion(0).empty())
     return emitOpError("refers to no kernel");
   mlir::TypeRange parameters = kernel->getRegion(0).front().getArgumentTypes();
   if (parameters.take_front(getBuffers().size()) != mlir::TypeRange(getBuffers()))
     return emitOpError("does not pass the kernel's buffers");
-  for (mlir::ArrayAttr tensors : {getReads(), getWrites()})
-    for (auto tensor : tensors.getAsRange<PlacedAttr>())
-      if (tensor.getOperand() >= getBuffers().size() ||
-          std::ssize(tensor.getLayout().getStrides()) != tensor.getType().getRank())
-        return emitOpError("does not give a buffer and a stride for each axis of ")
-               << tensor.getName();
-  return mlir::success();
+  return mlir::success(arePlaced(*this, getReads(), getBuffers().size()) &&
+                       arePlaced(*this, getWrites(), getBuffers().size()));
+}
+
+mlir::LogicalResult InvokeOp::verify() {
+  auto hold = [](mlir::TypeRange buffers, mlir::TypeRange tensors) {
+    return llvm::equal(buffers, tensors, [](mlir::Type buffer, mlir::Type tensor) {
+      return isa<TensorType>(tensor) &&
+             cast<BufferType>(buffer).getDtype() == cast<TensorType>(tensor).getDtype();
+    });
+  };
+  if (!runtime::findRoutine(getRoutine()) || !hold(getBuffers().getTypes(), getSignature().getInputs()) ||
+      !hold(getResultTypes(), getSignature().getResults()))
+    return emitOpError("must name a routine, and have the buffers of its signature");
+  return mlir::success(arePlaced(*this, getReads(), getBuffers().size()) &&
+                       arePlaced(*this, getWrites(), getNumResults()));
+}
+
+mlir::LogicalResult ShowOp::verify() {
+  return mlir::success(arePlaced(*this, getWrites(), getBuffers().size()));
 }
 
 static mlir::LogicalResult verifyAccess(Operation *op, Value tensor, Value buffer,

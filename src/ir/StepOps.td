@@ -24,7 +24,7 @@ def Gl_WeightsOp : Gl_BufferOp<"weights"> {
 
 def Gl_AllocOp : Gl_BufferOp<"alloc"> {
   let summary = "`count` elements: an output's if it is returned, else temporary";
-  let description = "`live` is the first and last launch that needs the contents.";
+  let description = "`live` is the first and last numbered step that needs the contents.";
   let arguments = (ins StrAttr:$name, Gl_DimAttr:$count, OptionalAttr<DenseI64ArrayAttr>:$live);
   let assemblyFormat = "$name $count (`live` $live^)? attr-dict `:` qualified(type($result))";
 }
@@ -43,6 +43,32 @@ def Gl_LaunchOp : Gl_Op<"launch", [DeclareOpInterfaceMethods<SymbolUserOpInterfa
     $name $kernel `(` $buffers `)` `reads` $reads `writes` $writes `checks` $checks attr-dict
     `:` qualified(type($buffers))
   }];
+}
+
+def Gl_InvokeOp : Gl_Op<"invoke"> {
+  let summary = "a `gl.call` on dense buffers, whose tensors have the types in `signature`";
+  let description = "`reads` counts among the buffers, and `writes` among the results.";
+  let arguments = (ins StrAttr:$name, StrAttr:$routine, Variadic<Gl_Buffer>:$buffers,
+                       Gl_DimsAttr:$integers, StrArrayAttr:$texts, Gl_DimsAttr:$symbols,
+                       TypeAttrOf<FunctionType>:$signature,
+                       TypedArrayAttrBase<Gl_PlacedAttr, "tensors">:$reads,
+                       TypedArrayAttrBase<Gl_PlacedAttr, "tensors">:$writes);
+  let results = (outs Variadic<Gl_Buffer>:$results);
+  let assemblyFormat = [{
+    $name $routine `(` $buffers `)` $integers $texts `defines` $symbols `as` $signature
+    `reads` $reads `writes` $writes attr-dict `:` functional-type($buffers, $results)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gl_ShowOp : Gl_Op<"show"> {
+  let summary = "lets hooks see what a branch or a loop has just handed on";
+  let arguments = (ins StrAttr:$name, Variadic<Gl_Buffer>:$buffers,
+                       TypedArrayAttrBase<Gl_PlacedAttr, "tensors">:$writes);
+  let assemblyFormat = [{
+    $name `(` $buffers `)` `writes` $writes attr-dict (`:` qualified(type($buffers))^)?
+  }];
+  let hasVerifier = 1;
 }
 
 def Gl_KernelOp : Gl_Op<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, NoTerminator]> {

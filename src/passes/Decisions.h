@@ -18,6 +18,7 @@ namespace glassine {
   X(SmallPower, "small-power", "compute squares and cubes by multiplying")                         \
   X(MergeTransposes, "merge-transposes", "merge or cancel consecutive transposes")                 \
   X(MergeReshapes, "merge-reshapes", "merge or cancel consecutive reshapes")                       \
+  X(WidenLast, "widen-last", "gather or reshape a large constant before it is widened")            \
   X(CommonSubexpression, "common-subexpression", "compute equal ops once")                         \
   X(RecognizeNorm, "recognize-norm", "compute a spelled-out layer or RMS norm as one op")          \
   X(RecognizeGelu, "recognize-gelu", "compute a spelled-out GELU as one function")                 \
@@ -26,6 +27,7 @@ namespace glassine {
   X(FuseElementwise, "fuse-elementwise", "compute elementwise ops in one loop")                    \
   X(FuseEpilogue, "fuse-epilogue", "apply elementwise ops to a result before it is stored")        \
   X(FusePrologue, "fuse-prologue", "apply elementwise ops as a reduction reads its input")         \
+  X(FuseWidening, "fuse-widening", "keep weights small, and widen them as a product reads them")   \
   X(ChooseLayout, "choose-layout", "store tensors in the order that kernels want")                 \
   X(Vectorize, "vectorize", "use vector registers and tiles, which reorders sums")                 \
   X(Fma, "fma", "round a product and a sum once")                                                  \

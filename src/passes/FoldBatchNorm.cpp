@@ -75,7 +75,7 @@ static StringRef obstacle(ConvOp conv, const Affine &affine, int64_t growthLimit
 
 void foldBatchNorm(mlir::ModuleOp module, const Decisions &decisions, int64_t growthLimit) {
   Rewriter rewriter(decisions);
-  for (ConvOp conv : llvm::to_vector(graphOf(module).getOps<ConvOp>())) {
+  for (ConvOp conv : opsIn<ConvOp>(graphOf(module))) {
     std::optional<int64_t> channels = shapeOf(conv)[1].constant();
     if (!channels || *channels > maxInspectedElements || !isFloat(dtypeOf(conv)))
       continue;

@@ -116,20 +116,19 @@ private:
   /// Finds the ops that depend on constants alone, and for each the one result by which its value
   /// reaches the rest of the graph: null if there are several.
   void findExits() {
-    mlir::Block &body = *graphOf(module).getBody();
-    for (Operation &op : body)
-      if (op.getNumResults() == 1 && !hasSymbols(&op) &&
-          llvm::all_of(op.getOperands(),
-                       [&](Value v) { return exits.contains(v.getDefiningOp()); }))
-        exits[&op] = {};
-    for (Operation &op : llvm::reverse(body)) {
-      if (!exits.contains(&op) || op.use_empty())
+    std::vector<Operation *> ops = opsIn(graphOf(module));
+    for (Operation *op : ops)
+      if (op->getNumResults() == 1 && !isFlow(op) && !hasSymbols(op) &&
+          llvm::all_of(op->getOperands(), [&](Value v) { return exits.contains(v.getDefiningOp()); }))
+        exits[op] = {};
+    for (Operation *op : llvm::reverse(ops)) {
+      if (!exits.contains(op) || op->use_empty())
         continue;
-      auto reached = llvm::map_to_vector(op.getUsers(), [&](Operation *user) {
-        return exits.contains(user) ? exits[user] : Exit{&op, isOnlyWeights(&op)};
+      auto reached = llvm::map_to_vector(op->getUsers(), [&](Operation *user) {
+        return exits.contains(user) ? exits[user] : Exit{op, isOnlyWeights(op)};
       });
       if (llvm::all_equal(reached))
-        exits[&op] = reached.front();
+        exits[op] = reached.front();
     }
   }
 

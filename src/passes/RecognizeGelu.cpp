@@ -112,7 +112,7 @@ static Value variableOperand(Value value) {
 
 void recognizeGelu(mlir::ModuleOp module, const Decisions &decisions) {
   Rewriter rewriter(decisions);
-  auto curves = llvm::filter_to_vector(graphOf(module).getOps<MapOp>(), [](MapOp op) {
+  auto curves = llvm::filter_to_vector(opsIn<MapOp>(graphOf(module)), [](MapOp op) {
     return op.getFn() == ScalarFn::Erf || op.getFn() == ScalarFn::Tanh;
   });
   for (MapOp curve : curves) {

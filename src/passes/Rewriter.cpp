@@ -9,7 +9,8 @@ static void eraseWithUnusedOperands(Operation *root) {
   pending.insert(root);
   while (!pending.empty()) {
     Operation *op = pending.pop_back_val();
-    if (!op->use_empty())
+    // Its symbols may still be in use.
+    if (!op->use_empty() || isFlow(op))
       continue;
     for (Value operand : op->getOperands())
       if (Operation *producer = operand.getDefiningOp())
@@ -51,8 +52,7 @@ Value Rewriter::replace(Rewrite rewrite, Operation *root, ArrayRef<Operation *> 
 }
 
 void forEachOp(mlir::ModuleOp module, function_ref<void(Operation *)> visit) {
-  for (Operation &op : llvm::make_early_inc_range(*graphOf(module).getBody()))
-    visit(&op);
+  forEachOpIn(*graphOf(module).getBody(), visit);
 }
 
 } // namespace glassine

@@ -20,7 +20,7 @@ public:
   const Decisions &decisions;
 };
 
-/// Visits the graph's ops in order. `visit` may replace the op that it is given.
+/// Visits the graph's ops in order, in regions too. `visit` may replace the op that it is given.
 void forEachOp(mlir::ModuleOp module, function_ref<void(Operation *)> visit);
 
 } // namespace glassine

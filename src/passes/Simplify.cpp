@@ -10,12 +10,13 @@ namespace glassine {
 /// size or an index, which a different rounding would change by a whole step.
 static llvm::DenseSet<Value> valuesThatBecomeIntegers(GraphOp graph) {
   llvm::DenseSet<Value> values;
-  for (Operation &op : llvm::reverse(*graph.getBody())) {
+  std::vector<Operation *> ops = opsIn(graph);
+  for (Operation *op : llvm::reverse(ops)) {
     if (!isa<MapOp, ReshapeOp, TransposeOp, BroadcastOp, SliceOp, ConcatOp, GatherOp>(op))
       continue;
-    Value result = op.getResult(0);
+    Value result = op->getResult(0);
     if (isInteger(dtypeOf(result)) || values.contains(result))
-      for (Value operand : op.getOperands())
+      for (Value operand : op->getOperands())
         if (isFloat(dtypeOf(operand)))
           values.insert(operand);
   }

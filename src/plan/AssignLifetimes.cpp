@@ -3,18 +3,34 @@
 
 namespace glassine {
 
-void assignLifetimes(mlir::ModuleOp module) {
-  llvm::DenseMap<AllocOp, std::pair<int64_t, int64_t>> lifetimes;
-  // A step between two launches counts with the earlier: nothing is written until the later.
-  int64_t launch = -1;
-  for (Operation &op : *graphOf(module).getBody()) {
-    launch += isa<LaunchOp>(op) ? 1 : 0;
-    for (Value buffer : op.getOperands())
-      if (auto alloc = buffer.getDefiningOp<AllocOp>())
-        lifetimes.try_emplace(alloc, launch, launch).first->second.second = launch;
+namespace {
+
+class Lifetimes {
+public:
+  /// A use within a region lasts as long as the op around it, since a loop comes round again.
+  void visit(mlir::Block &block) {
+    for (Operation &op : block) {
+      // A step between two numbered ones counts with the earlier: nothing is written until the later.
+      number += isNumbered(&op) ? 1 : 0;
+      for (mlir::Region &region : op.getRegions())
+        visit(region.front());
+      forEachValueUsed(&op, [&](Value buffer) {
+        if (auto alloc = buffer.getDefiningOp<AllocOp>())
+          alloc.setLive(ArrayRef{alloc.getLive() ? alloc.getLive()->front() : number, number});
+      });
+    }
   }
-  for (auto [alloc, lifetime] : lifetimes)
-    alloc.setLive(ArrayRef{lifetime.first, lifetime.second});
+
+private:
+  int64_t number = -1;
+};
+
+} // namespace
+
+void assignLifetimes(mlir::ModuleOp module) {
+  for (AllocOp alloc : opsIn<AllocOp>(graphOf(module)))
+    alloc.removeLiveAttr();
+  Lifetimes().visit(*graphOf(module).getBody());
 }
 
 } // namespace glassine

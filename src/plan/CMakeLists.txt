@@ -7,7 +7,9 @@ glassine_layer(plan USES_MLIR
     Layouts.cpp
     Memory.cpp
     PadInputs.cpp
+    PlanFlow.cpp
     PlanKernels.cpp
+    PlanSteps.cpp
     ReuseBuffers.cpp
     ShareKernels.cpp
     Target.cpp

@@ -24,12 +24,14 @@ public:
 
   void visit(Operation *op) {
     llvm::SmallSetVector<Group *, 4> producers;
-    for (Value operand : op->getOperands())
+    forEachValueUsed(op, [&](Value operand) {
       if (Group *producer = groupOf.lookup(operand.getDefiningOp()); producer && producer->isOpen)
         producers.insert(producer);
+    });
     for (Group *producer : producers)
       producer->isOpen = false;
-    if (!isPointwise(op) && !isAnchor(op))
+    // A scatter works on a copy, and visits only some of its elements.
+    if ((!isPointwise(op) && !isAnchor(op)) || isa<ScatterOp>(op))
       return;
 
     Group &group = groups.emplace_back();
@@ -104,8 +106,8 @@ private:
 
 std::vector<FusionGroup> fuse(GraphOp graph, const Decisions &decisions) {
   Fuser fuser(decisions);
-  for (Operation &op : *graph.getBody())
-    fuser.visit(&op);
+  // A branch or a loop comes first, and closes the groups whose results are used in it.
+  forEachOpIn(*graph.getBody(), [&](Operation *op) { fuser.visit(op); });
   return fuser.takeGroups();
 }
 

@@ -15,7 +15,7 @@ struct FusionGroup {
   Operation *anchor = nullptr;
 };
 
-/// Puts each pointwise op and each anchor of the graph in exactly one group. No op is duplicated.
+/// Puts each pointwise op and each anchor but a scatter in exactly one group. No op is duplicated.
 std::vector<FusionGroup> fuse(GraphOp graph, const Decisions &decisions);
 
 } // namespace glassine

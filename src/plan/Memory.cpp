@@ -34,17 +34,25 @@ View Memory::find(Value value, ArrayRef<int64_t> order) {
 }
 
 View Memory::allocate(Value value, ArrayRef<int64_t> order) {
+  // The arena has room for a region that does not run, where no guard keeps sizes from going negative.
+  Dim count = product(shapeOf(value));
+  if (!isa<GraphOp>(steps.getBlock()->getParentOp()))
+    count = max(count, 0);
   Value buffer = AllocOp::create(steps, value.getLoc(), bufferFor(value), bufferName(value),
-                                 product(shapeOf(value)), /*live=*/nullptr);
+                                 count, /*live=*/nullptr);
   return {buffer, 0, denseStrides(shapeOf(value), order)};
 }
 
 Value Memory::weights(Value value, const Constant &elements) {
   Value &buffer = weightsByRecipe[elements.recipe()];
-  if (!buffer)
-    buffer = WeightsOp::create(steps, value.getLoc(), bufferFor(value), bufferName(value),
-                               elements.recipe());
-  return buffer;
+  if (buffer)
+    return buffer;
+  // Outside all regions, so that any step after it can use it.
+  mlir::OpBuilder outside = steps;
+  for (Operation *op = steps.getBlock()->getParentOp(); !isa<GraphOp>(op); op = op->getParentOp())
+    outside.setInsertionPoint(op);
+  return buffer = WeightsOp::create(outside, value.getLoc(), bufferFor(value), bufferName(value),
+                                    elements.recipe());
 }
 
 } // namespace glassine

@@ -12,10 +12,10 @@ inline bool isView(Operation *op) { return isa<ReshapeOp, TransposeOp, Broadcast
 inline bool isPointwise(Operation *op) { return isa<MapOp, GatherOp, PadOp, IotaOp, DimsOp>(op); }
 
 /// Sweeps over whole rows of its input, which may be computed on the way.
-inline bool isRowwise(Operation *op) { return isa<ReduceOp, SoftmaxOp, NormOp>(op); }
+inline bool isRowwise(Operation *op) { return isa<ReduceOp, ScanOp, SoftmaxOp, NormOp>(op); }
 
 /// Dictates the loop nest of its kernel, which can therefore have only one.
-inline bool isAnchor(Operation *op) { return isRowwise(op) || isa<MatMulOp, ConvOp, PoolOp>(op); }
+inline bool isAnchor(Operation *op) { return isRowwise(op) || isa<MatMulOp, ConvOp, PoolOp, ScatterOp>(op); }
 
 /// Each output channel is a window over the same input channel.
 inline bool isChannelwise(Operation *op) {
@@ -31,7 +31,7 @@ inline bool isContraction(Operation *op) { return isa<MatMulOp, ConvOp>(op) && !
 inline bool readsPointwise(mlir::OpOperand &operand) {
   Operation *op = operand.getOwner();
   return isa<MapOp>(op) || isRowwise(op) ||
-         (isa<GatherOp, PadOp>(op) && operand.getOperandNumber() > 0);
+         (isa<GatherOp, ScatterOp, PadOp>(op) && operand.getOperandNumber() > 0);
 }
 
 /// Whether some tap of the window may fall outside the input.

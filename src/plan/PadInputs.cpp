@@ -5,7 +5,7 @@
 namespace glassine {
 
 void padInputs(mlir::ModuleOp module, const Decisions &decisions) {
-  for (ConvOp conv : graphOf(module).getOps<ConvOp>()) {
+  for (ConvOp conv : opsIn<ConvOp>(graphOf(module))) {
     WindowAttr window = conv.getWindow();
     if (isChannelwise(conv) || !hasPadding(window) || !hasFewChannels(conv) ||
         !decisions.allow(Rewrite::PadInput, conv.getLoc(), "reads a padded copy of its input"))

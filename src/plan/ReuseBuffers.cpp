@@ -18,11 +18,13 @@ void reuseBuffers(mlir::ModuleOp module, const Decisions &decisions) {
   GraphOp graph = graphOf(module);
   mlir::SymbolTable kernels(module);
   llvm::DenseMap<Value, Operation *> lastUser;
-  for (Operation &op : *graph.getBody())
-    for (Value buffer : op.getOperands())
-      lastUser[buffer] = &op;
+  // In the buffer's own block, so that no step in a loop overwrites what the next iteration reads.
+  forEachOpIn(*graph.getBody(), [&](Operation *op) {
+    for (Value buffer : op->getOperands())
+      lastUser[buffer] = buffer.getParentBlock()->findAncestorOpInBlock(*op);
+  });
 
-  for (LaunchOp launch : graph.getOps<LaunchOp>()) {
+  for (LaunchOp launch : opsIn<LaunchOp>(graph)) {
     auto kernel = kernels.lookup<KernelOp>(launch.getKernel());
     auto stores = kernel.getOps<StoreOp>();
     // A scalar kernel keeps its partial sums in the result, and a second store may come earlier.
@@ -35,12 +37,12 @@ void reuseBuffers(mlir::ModuleOp module, const Decisions &decisions) {
     };
     AllocOp result = allocOf(store.getBuffer());
     // Part of a concatenation is not the only thing in its buffer.
-    if (isa<ReturnOp>(lastUser[result]) || result->getNextNode() != launch ||
+    if (isa<ReturnOp>(lastUser[result]) || isHandedOn(result) || result->getNextNode() != launch ||
         result.getCount() != product(shapeOf(store.getValue())))
       continue;
     for (Value parameter : kernel.getBody()->getArguments()) {
       AllocOp operand = allocOf(parameter);
-      if (!operand || lastUser[operand] != launch || operand.getCount() != result.getCount() ||
+      if (!operand || isHandedOn(operand) || lastUser[operand] != launch || operand.getCount() != result.getCount() ||
           !readsInStep(parameter, store) ||
           !decisions.allow(Rewrite::InPlace, launch.getLoc(),
                            "writes over '" + operand.getName() + "'"))

@@ -39,7 +39,7 @@ void shareKernels(mlir::ModuleOp module) {
     if (!isNew)
       kernel.erase();
   }
-  for (LaunchOp launch : graphOf(module).getOps<LaunchOp>())
+  for (LaunchOp launch : opsIn<LaunchOp>(graphOf(module)))
     launch.setKernel(survivor.at(launch.getKernelAttr().getAttr()));
 }
 

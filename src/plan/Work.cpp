@@ -21,7 +21,7 @@ static Dim operationsOf(Operation *op) {
       .Case([](ReduceOp op) { return elementsOf(op.getInput()); })
       .Case([](SoftmaxOp op) { return perSoftmaxElement * elementsOf(op); })
       .Case([](NormOp op) { return perNormElement * elementsOf(op); })
-      .Case([](MapOp op) { return elementsOf(op); })
+      .Case<MapOp, ScanOp>([](Value result) { return elementsOf(result); })
       .Default([](Operation *) { return Dim(0); });
 }
 

@@ -45,8 +45,9 @@ std::string defaultWeightsPath() {
   return beside;
 }
 
-glassine_status report(glassine_error *error, glassine_status status, std::string_view message) {
+glassine_status report(glassine_error *error, glassine_status status, std::string_view message, int64_t guess = -1) {
   if (error) {
+    error->guess = guess;
     size_t size = std::min(message.size(), sizeof error->message - 1);
     // A message that is too long is cut between UTF-8 characters.
     while (size > 0 && size < message.size() && (message[size] & 0xC0) == 0x80)
@@ -62,7 +63,7 @@ glassine_status guarded(glassine_error *error, Fn fn) noexcept {
     fn();
     return GLASSINE_OK;
   } catch (const Failure &failure) {
-    return report(error, failure.status, failure.message);
+    return report(error, failure.status, failure.message, failure.guess);
   } catch (const std::bad_alloc &) {
     return report(error, GLASSINE_OUT_OF_MEMORY, "out of memory");
   } catch (const std::exception &exception) {
@@ -124,8 +125,8 @@ glassine_status listSteps(const glassine_model *model, void (*visit)(void *, con
     StepReport described;
     size_t index = 0;
     for (const Step &step : program.steps) {
-      if (const auto *launch = std::get_if<Launch>(&step)) {
-        glassine_step listed = described.describe(program, *launch, index++, noValues, noAddresses);
+      if (const Report *report = reportOf(step)) {
+        glassine_step listed = described.describe(program, *report, index++, noValues, noAddresses);
         visit(user, &listed);
       }
     }

@@ -7,12 +7,22 @@ glassine_layer(runtime
     Encoding.cpp
     Host.cpp
     Inputs.cpp
+    Invoke.cpp
     Memory.cpp
     Model.cpp
+    Objects.cpp
     Outputs.cpp
     Placement.cpp
     StepReport.cpp
     ThreadPool.cpp
     Weights.cpp
+    routines/Conversions.cpp
+    routines/Lists.cpp
+    routines/Matcher.cpp
+    routines/Random.cpp
+    routines/Regions.cpp
+    routines/Selection.cpp
+    routines/Strings.cpp
+    routines/Table.cpp
   LINKS Threads::Threads ${CMAKE_DL_LIBS}
 )

@@ -6,6 +6,7 @@
 #include "runtime/Inputs.h"
 #include "runtime/Placement.h"
 
+#include <algorithm>
 #include <cfenv>
 #include <utility>
 
@@ -25,7 +26,10 @@ public:
 
   ~RunScope() {
     std::fesetenv(&callersEnvironment);
-    context.heap.clear();
+    std::ranges::fill(context.heap, nullptr);
+    for (CallSite &site : context.sites)
+      site.ofRun = nullptr;
+    context.objects.clear();
     context.running.store(false, std::memory_order_release);
   }
 
@@ -36,19 +40,21 @@ private:
 
 Context::Context(std::shared_ptr<const Model> sharedModel, size_t threads)
     : model(std::move(sharedModel)), program(model->program), pool(threads),
-      values(program.dims.size()), addresses(program.buffers.size()), outputs(program),
+      values(program.dims.size()), addresses(program.buffers.size()), sites(model->callSites), outputs(program),
       faults(threads) {
   for (size_t slot = 0; slot < values.size(); ++slot)
     values[slot] = program.dims[slot].constant;
-  for (size_t id = 0; id < addresses.size(); ++id)
+  for (size_t id = 0; id < addresses.size(); ++id) {
     if (program.buffers[id].storage == Buffer::Storage::Weights)
       addresses[id] = model->weights() + program.buffers[id].offset;
+    else if (program.buffers[id].storage == Buffer::Storage::Heap)
+      heap.resize(addresses.size());
+  }
 }
 
 void Context::run(const Call &arguments) {
   RunScope scope(*this);
   call = arguments;
-  kernelNumber = 0;
   if (call.inputs.size() != program.inputs.size() || call.outputs.size() != program.outputs.size())
     fail(GLASSINE_BAD_ARGUMENT, "the model's inputs and outputs number ", program.inputs.size(),
          " and ", program.outputs.size(), ", but the call's ", call.inputs.size(), " and ",
@@ -98,11 +104,27 @@ void Context::layOutArena() {
     addresses[ids[i]] = arena.data() + placement.offsets[i];
 }
 
+void Context::callHook(glassine_phase phase, const Report &step) {
+  glassine_step described =
+      report.describe(program, step, model->stepNumbers[nextStep - 1], values, addresses);
+  if (hook(hookUser, phase, &described) != 0)
+    fail(GLASSINE_CANCELLED, "the hook stopped the run at '", step.name, "'");
+}
+
+template <typename Reported>
+void Context::execute(const Reported &step) {
+  if (!hook)
+    return work(step);
+  callHook(GLASSINE_BEFORE, step.report);
+  work(step);
+  callHook(GLASSINE_AFTER, step.report);
+}
+
 void Context::execute(const std::vector<Step> &steps) {
-  for (const Step &step : steps) {
+  for (nextStep = 0; nextStep < steps.size();) {
     if (cancelled.load(std::memory_order_relaxed))
       fail(GLASSINE_CANCELLED, "the run was cancelled");
-    std::visit([&](const auto &kind) { execute(kind); }, step);
+    std::visit([&](const auto &kind) { execute(kind); }, steps[nextStep++]);
   }
 }
 
@@ -113,7 +135,7 @@ void Context::execute(const ComputeDims &step) {
 
 void Context::execute(const CheckGuard &step) {
   if (!holds(step.relation, values[step.lhs], values[step.rhs]))
-    fail(GLASSINE_GUARD_FAILED, describeGuardFailure(program, step, values));
+    throw Failure{GLASSINE_GUARD_FAILED, describeGuardFailure(program, step, values), step.guess};
 }
 
 void Context::execute(const ReadDim &step) {
@@ -121,60 +143,66 @@ void Context::execute(const ReadDim &step) {
   values[step.symbol] = elements[values[step.element]];
 }
 
+void *Context::allocateOnHeap(BufferId buffer, size_t bytes) {
+  heap[buffer] = nullptr;
+  heap[buffer] = allocateHeap(bytes);
+  if (!heap[buffer])
+    fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", bytes, " bytes of '",
+         program.buffers[buffer].name, "'");
+  return addresses[buffer] = heap[buffer].get();
+}
+
 void Context::execute(const Allocate &step) {
   const Buffer &buffer = program.buffers[step.buffer];
   int64_t bytes = checkedSize(buffer.bytes, "bytes", buffer.name);
-  if (buffer.storage == Buffer::Storage::Output) {
+  if (buffer.storage == Buffer::Storage::Output)
     addresses[step.buffer] = outputs.allocate(call, step.buffer, bytes);
-    return;
-  }
-  HeapBlock memory = allocateHeap(bytes);
-  if (!memory)
-    fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", bytes, " bytes of '", buffer.name, "'");
-  addresses[step.buffer] = memory.get();
-  heap.push_back({step.buffer, std::move(memory)});
+  else
+    allocateOnHeap(step.buffer, bytes);
 }
 
-void Context::execute(const Launch &step) {
-  // Not straight after a buffer's last kernel, since a `ReadDim` may follow that.
-  std::erase_if(heap, [&](const LiveBlock &block) {
-    return program.buffers[block.buffer].last < kernelNumber;
-  });
+void Context::execute(const Release &step) { heap[step.buffer] = nullptr; }
 
-  if (hook) {
-    glassine_step described = report.describe(program, step, kernelNumber, values, addresses);
-    callHook(GLASSINE_BEFORE, described);
-    runKernel(step);
-    callHook(GLASSINE_AFTER, described);
-  } else {
-    runKernel(step);
-  }
-  ++kernelNumber;
+/// `table[targets[i]] = table[sources[i]]`, where a target may be a source too.
+template <typename T>
+static void assignAll(std::vector<T> &table, std::span<const uint32_t> targets,
+                      std::span<const uint32_t> sources, std::vector<T> &spare) {
+  spare.clear();
+  for (uint32_t source : sources)
+    spare.push_back(table[source]);
+  for (size_t i = 0; i < targets.size(); ++i)
+    table[targets[i]] = std::move(spare[i]);
 }
 
-void Context::callHook(glassine_phase phase, const glassine_step &step) const {
-  if (hook(hookUser, phase, &step) != 0)
-    fail(GLASSINE_CANCELLED, "the hook stopped the run at '", step.name, "'");
+void Context::execute(const Assign &step) {
+  assignAll(addresses, step.buffers, step.sourceBuffers, pointers);
+  assignAll(heap, step.buffers, step.sourceBuffers, shared);
+  assignAll(values, step.symbols, step.sourceSlots, numbers);
 }
 
-void Context::runKernel(const Launch &step) {
-  int64_t tasks = checkedSize(step.tasks, "tasks", step.name);
-  size_t stride = roundUp<size_t>(checkedSize(step.scratchBytes, "bytes of scratch", step.name),
+void Context::execute(const JumpUnless &step) {
+  if (values[step.condition] <= 0)
+    nextStep = step.target;
+}
+
+void Context::work(const Launch &step) {
+  int64_t tasks = checkedSize(step.tasks, "tasks", step.report.name);
+  size_t stride = roundUp<size_t>(checkedSize(step.scratchBytes, "bytes of scratch", step.report.name),
                                   tuning::falseSharingBytes);
   if (!scratch.reserve(stride * pool.size()))
     fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", stride * pool.size(),
-         " bytes of scratch of '", step.name, "'");
+         " bytes of scratch of '", step.report.name, "'");
 
-  kernelBuffers.clear();
+  pointers.clear();
   for (BufferId buffer : step.buffers)
-    kernelBuffers.push_back(addresses[buffer]);
-  kernelDims.clear();
+    pointers.push_back(addresses[buffer]);
+  numbers.clear();
   for (Slot slot : step.dims)
-    kernelDims.push_back(values[slot]);
+    numbers.push_back(values[slot]);
 
   // Captured by value, so that a worker finds all it needs in one cache line.
-  pool.parallelFor(tasks, [kernel = model->kernels[step.kernel], buffers = kernelBuffers.data(),
-                           dims = kernelDims.data(), memory = scratch.data(), stride,
+  pool.parallelFor(tasks, [kernel = reinterpret_cast<Kernel>(model->functions[step.kernel]), buffers = pointers.data(),
+                           dims = numbers.data(), memory = scratch.data(), stride,
                            slots = faults.data()](size_t thread, int64_t begin, int64_t end) {
     kernel(buffers, dims, begin, end, memory + thread * stride, &slots[thread].fault);
   });

@@ -2,6 +2,7 @@
 
 #include "runtime/Model.h"
 #include "runtime/Outputs.h"
+#include "runtime/Routine.h"
 #include "runtime/StepReport.h"
 #include "runtime/ThreadPool.h"
 #include "runtime/Tuning.h"
@@ -26,27 +27,33 @@ public:
 
 private:
   class RunScope;
+  class StepInvocation;
 
   struct alignas(tuning::falseSharingBytes) ThreadFault {
     Fault fault;
   };
 
-  struct LiveBlock {
-    BufferId buffer;
-    HeapBlock memory;
-  };
 
   void execute(const std::vector<Step> &steps);
   void execute(const ComputeDims &step);
   void execute(const CheckGuard &step);
   void execute(const ReadDim &step);
   void execute(const Allocate &step);
-  void execute(const Launch &step);
+  void execute(const Release &step);
+  void execute(const Assign &step);
+  void execute(const JumpUnless &step);
+  /// A step that hooks see.
+  template <typename Reported>
+  void execute(const Reported &step);
+
+  void work(const Launch &step);
+  void work(const Invoke &step);
+  void work(const Show &) {}
 
   void layOutArena();
-  void runKernel(const Launch &step);
+  void *allocateOnHeap(BufferId buffer, size_t bytes);
   void reportFaults(const Launch &step);
-  void callHook(glassine_phase phase, const glassine_step &step) const;
+  void callHook(glassine_phase phase, const Report &step);
   /// The value of `slot`, which must be sane as a count of `unit` for `owner`.
   int64_t checkedSize(Slot slot, const char *unit, const std::string &owner) const;
 
@@ -62,16 +69,21 @@ private:
   bool needsSetup = true;
 
   Workspace arena, scratch;
-  std::vector<LiveBlock> heap;
+  /// By buffer. Empty if the program has no `Heap` buffers.
+  std::vector<std::shared_ptr<void>> heap;
+  std::vector<CallSite> sites;
   Outputs outputs;
 
   /// Of the run in progress.
   Call call;
-  size_t kernelNumber = 0;
+  size_t nextStep = 0;
+  Objects objects;
 
   /// Kept between steps only so that a run need not allocate them.
-  std::vector<void *> kernelBuffers;
-  std::vector<int64_t> kernelDims;
+  std::vector<void *> pointers;
+  std::vector<int64_t> numbers;
+  std::vector<std::shared_ptr<void>> shared;
+  std::vector<glassine_tensor> operands;
   std::vector<ThreadFault> faults;
   StepReport report;
 };

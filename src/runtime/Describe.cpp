@@ -16,7 +16,7 @@ static std::string list(size_t count, Item item) {
   return concat("[", text, "]");
 }
 
-static std::string describeNode(const Node &node) {
+std::string describeNode(const Node &node) {
   return concat("node '", node.name, "' (", node.op, "): ");
 }
 

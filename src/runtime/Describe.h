@@ -9,6 +9,9 @@
 /// The text of the runtime's errors. `values` is a run's table of dims.
 namespace glassine::runtime {
 
+/// As in "node 'fc' (Gemm): ".
+std::string describeNode(const Node &node);
+
 /// As in "float32[1, 3]".
 std::string describeType(const glassine_tensor &tensor);
 /// As in "float32[batch, 3]".

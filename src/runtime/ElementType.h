@@ -2,8 +2,6 @@
 
 #include "glassine/glassine.h"
 
-#include <cstdint>
-
 namespace glassine::runtime {
 
 struct ElementType {
@@ -13,21 +11,36 @@ struct ElementType {
   const char *name;
 };
 
-inline constexpr ElementType elementTypes[] = {
-    {GLASSINE_FLOAT32, 4, "float32"},  {GLASSINE_UINT8, 1, "uint8"},
+inline constexpr ElementType elementTypes[] = {{GLASSINE_FLOAT32, 4, "float32"},
+    {GLASSINE_UINT8, 1, "uint8"},
     {GLASSINE_INT8, 1, "int8"},        {GLASSINE_UINT16, 2, "uint16"},
     {GLASSINE_INT16, 2, "int16"},      {GLASSINE_INT32, 4, "int32"},
     {GLASSINE_INT64, 8, "int64"},      {GLASSINE_BOOL, 1, "bool"},
     {GLASSINE_FLOAT16, 2, "float16"},  {GLASSINE_FLOAT64, 8, "float64"},
     {GLASSINE_UINT32, 4, "uint32"},    {GLASSINE_UINT64, 8, "uint64"},
-    {GLASSINE_BFLOAT16, 2, "bfloat16"}};
+    {GLASSINE_BFLOAT16, 2, "bfloat16"},
+    {GLASSINE_FLOAT8_E4M3FN, 1, "float8_e4m3fn"},
+    {GLASSINE_FLOAT8_E4M3FNUZ, 1, "float8_e4m3fnuz"},
+    {GLASSINE_FLOAT8_E5M2, 1, "float8_e5m2"},
+    {GLASSINE_FLOAT8_E5M2FNUZ, 1, "float8_e5m2fnuz"},
+    {GLASSINE_FLOAT8_E8M0, 1, "float8_e8m0fnu"},
+    {GLASSINE_FLOAT4_E2M1, 1, "float4_e2m1fn"},
+    {GLASSINE_UINT4, 1, "uint4"}, {GLASSINE_INT4, 1, "int4"},
+    {GLASSINE_UINT2, 1, "uint2"}, {GLASSINE_INT2, 1, "int2"},
+    {GLASSINE_STRING, 8, "string"}, {GLASSINE_SEQUENCE, 8, "sequence"},
+    {GLASSINE_OPTIONAL, 8, "optional"}, {GLASSINE_MAP, 8, "map"}};
 
-/// The type with a code in ONNX's TensorProto.DataType.
+/// The type with a code in the C header.
 constexpr ElementType elementType(int32_t code) {
   for (const ElementType &type : elementTypes)
     if (type.code == code)
       return type;
   return {code, 1, "unknown"};
 }
+
+constexpr bool isList(int32_t code) { return code >= GLASSINE_SEQUENCE && code <= GLASSINE_MAP; }
+
+/// Whether the elements are pointers.
+constexpr bool isReference(int32_t code) { return code == GLASSINE_STRING || isList(code); }
 
 } // namespace glassine::runtime

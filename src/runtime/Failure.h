@@ -13,6 +13,8 @@ namespace glassine::runtime {
 struct Failure {
   glassine_status status;
   std::string message;
+  /// As in `glassine_error`.
+  int64_t guess = -1;
 };
 
 /// Joins strings and integers.

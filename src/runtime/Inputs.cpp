@@ -4,6 +4,9 @@
 #include "runtime/Dims.h"
 #include "runtime/ElementType.h"
 #include "runtime/Failure.h"
+#include "runtime/Objects.h"
+
+#include <algorithm>
 
 #include <algorithm>
 
@@ -21,30 +24,60 @@ static bool fitsSignature(const Program &program, const Port &port, const glassi
   return true;
 }
 
-static void checkInput(const Program &program, const Port &port, const glassine_tensor &input) {
+/// Checks that a tensor's parts agree, and those of any items too. `what` names it in errors.
+static void checkTensor(const glassine_tensor &tensor, const auto &what, int depth) {
+  // As in an optional sequence of maps.
+  constexpr int maxDepth = 3;
   auto refuse = [&](const auto &...cause) {
-    fail(GLASSINE_BAD_INPUT, "input '", port.name, "' is ", describeType(input), cause...);
+    fail(GLASSINE_BAD_INPUT, what(depth), " is ", describeType(tensor), cause...);
   };
-  if (input.rank != 0 && !input.shape)
-    fail(GLASSINE_BAD_INPUT, "input '", port.name, "' has a null shape");
-  if (!fitsSignature(program, port, input))
-    refuse(", but the model wants ", describeType(program, port));
+  if (tensor.rank != 0 && !tensor.shape)
+    fail(GLASSINE_BAD_INPUT, what(depth), " has a null shape");
 
   // Zeros are left out of the limit, since the strides of an empty tensor must fit too.
-  int64_t width = elementType(port.dtype).bytes, bytes = width;
+  int64_t width = elementType(tensor.dtype).bytes, bytes = width;
   bool empty = false;
-  for (int64_t extent : std::span(input.shape, input.rank)) {
+  for (int64_t extent : shapeOf(tensor)) {
     empty |= extent == 0;
+    if (extent < 0)
+      refuse(", which has a negative size");
     if (__builtin_mul_overflow(bytes, std::max<int64_t>(extent, 1), &bytes) || bytes > maxSize)
       refuse(", which is too large");
   }
   size_t expected = empty ? 0 : bytes;
-  if (input.bytes != expected)
-    refuse(", which takes ", expected, " bytes, but it has ", input.bytes);
-  if (!empty && !input.data)
+  if (tensor.bytes != expected)
+    refuse(", which takes ", expected, " bytes, but it has ", tensor.bytes);
+  if (!empty && !tensor.data)
     refuse(", but its data is null");
-  if (!empty && reinterpret_cast<uintptr_t>(input.data) % width != 0)
+  if (!empty && reinterpret_cast<uintptr_t>(tensor.data) % width != 0)
     refuse(", but its data is not aligned to ", width, " bytes");
+
+  if (isReference(tensor.dtype) && std::ranges::count(elementsOf<const void *>(tensor), nullptr))
+    refuse(", but an element is null");
+  if (!isList(tensor.dtype))
+    return;
+  if (tensor.rank != 0 || depth == maxDepth)
+    refuse(tensor.rank != 0 ? ", but must have rank 0" : ", which is nested too deeply");
+  auto items = itemsOf(tensor);
+  if (!items.empty() && !items.data())
+    refuse(", but its items are null");
+  for (const glassine_tensor &item : items)
+    checkTensor(item, what, depth + 1);
+  if (tensor.dtype == GLASSINE_OPTIONAL && items.size() > 1)
+    refuse(", but has ", items.size(), " items");
+  if (tensor.dtype == GLASSINE_MAP && (items.size() != 2 || items[0].rank != 1 ||
+                                       items[1].rank != 1 || *items[0].shape != *items[1].shape))
+    refuse(", but its items are not keys and as many values");
+}
+
+static void checkInput(const Program &program, const Port &port, const glassine_tensor &input) {
+  auto what = [&](int depth) {
+    return concat(depth == 0 ? "" : "an item of ", "input '", port.name, "'");
+  };
+  if ((input.rank == 0 || input.shape) && !fitsSignature(program, port, input))
+    fail(GLASSINE_BAD_INPUT, what(0), " is ", describeType(input), ", but the model wants ",
+         describeType(program, port));
+  checkTensor(input, what, 0);
 }
 
 /// Reports that the symbol at `axis` of `port` was last set to another value.

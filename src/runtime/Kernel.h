@@ -26,7 +26,8 @@ using Kernel = void (*)(void *const *buffers, const int64_t *dims, int64_t begin
 struct Image {
   const char *program;
   uint64_t programBytes;
-  const Kernel *kernels;
+  /// Each is a `Kernel` or a `Routine`.
+  void *const *functions;
 };
 
 } // namespace glassine::runtime

@@ -7,7 +7,7 @@
 namespace glassine::runtime {
 
 Model::Model(const Image &image, const std::string &weightsPath)
-    : program(decode(image.program, image.programBytes)), kernels(image.kernels) {
+    : program(decode(image.program, image.programBytes)), functions(image.functions) {
   checkCpu();
   weightsFile = mapWeights(weightsPath, program.weightsId);
   auto payloadBytes = static_cast<int64_t>(weightsFile.get_deleter().bytes - weightsHeaderBytes);
@@ -16,6 +16,12 @@ Model::Model(const Image &image, const std::string &weightsPath)
         static_cast<int64_t>(buffer.offset) + program.dims[buffer.bytes].constant > payloadBytes)
       fail(GLASSINE_BAD_WEIGHTS, "the weights '", weightsPath, "' end before '", buffer.name, "'");
   describePorts();
+  uint32_t number = 0;
+  for (const Step &step : program.steps) {
+    stepNumbers.push_back(number);
+    number += reportOf(step) ? 1 : 0;
+    callSites += std::holds_alternative<Invoke>(step) ? 1 : 0;
+  }
 }
 
 std::byte *Model::weights() const { return weightsFile.get() + weightsHeaderBytes; }
@@ -42,7 +48,7 @@ void Model::describePorts() {
         dims.push_back(fixed ? dim.constant : -1);
         names.push_back(fixed ? "" : port.dimNames[axis].c_str());
       }
-      ports.push_back({port.name.c_str(), port.dtype, dims.size(), dims.data(), names.data()});
+      ports.push_back({port.name.c_str(), port.dtype, dims.size(), dims.data(), names.data(), port.notation.c_str()});
     }
   }
   signature = {ports.data(), program.inputs.size(), ports.data() + program.inputs.size(),

@@ -18,7 +18,10 @@ public:
   std::byte *weights() const;
 
   const Program program;
-  const Kernel *const kernels;
+  void *const *const functions;
+  /// For each of the program's steps, how many that hooks see come before it.
+  std::vector<uint32_t> stepNumbers;
+  size_t callSites = 0;
   glassine_signature signature = {};
 
 private:

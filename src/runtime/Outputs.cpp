@@ -58,6 +58,18 @@ void *Outputs::allocate(const Call &call, BufferId buffer, size_t bytes) {
 
 void Outputs::publish(const Call &call, std::span<const int64_t> values,
                       std::span<void *const> addresses) {
+  // Before anything of the last run is freed, since this one may have passed it through.
+  std::unique_ptr<Objects> objects;
+  for (const Port &port : program.outputs) {
+    if (!isReference(port.dtype))
+      continue;
+    if (!objects)
+      objects = std::make_unique<Objects>();
+    objects->adopt(port.dtype, addresses[port.buffer],
+                   values[program.buffers[port.buffer].bytes] / sizeof(void *));
+  }
+  lentObjects = std::move(objects);
+
   for (size_t i = 0; i < held.size(); ++i) {
     const Port &port = program.outputs[i];
     std::vector<int64_t> &shape = held[i].shape;

@@ -2,6 +2,7 @@
 
 #include "glassine/glassine.h"
 #include "runtime/Memory.h"
+#include "runtime/Objects.h"
 #include "runtime/Program.h"
 
 #include <span>
@@ -38,6 +39,8 @@ private:
 
   const Program &program;
   std::vector<Held> held;
+  /// What the last run's outputs point to, if any has pointers.
+  std::unique_ptr<Objects> lentObjects;
   /// For each `Output` buffer, the number of its port.
   std::vector<uint32_t> portOf;
 };

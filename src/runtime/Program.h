@@ -18,7 +18,7 @@ using NodeId = uint32_t;
 
 /// One integer of a run. Operands are earlier slots.
 struct DimExpr {
-  /// A `Symbol` gets its value from an input's shape or from a `ReadDim` step. `FloorDiv` rounds
+  /// A `Symbol` gets its value from an input's shape or from a step. `FloorDiv` rounds
   /// down, and is 0 for a divisor of 0.
   enum class Kind : uint8_t { Constant, Symbol, Add, Mul, FloorDiv, Min, Max };
   Kind kind = Kind::Constant;
@@ -44,17 +44,20 @@ struct Port {
   std::vector<std::string> dimNames;
   /// No two ports share a buffer.
   BufferId buffer = 0;
+  /// As in `glassine_port`.
+  std::string notation;
 };
 
 struct Buffer {
-  /// `Heap` is for sizes that depend on data, and so are unknown when the arena is laid out.
+  /// `Heap` is for sizes that depend on data, and so are unknown when the arena is laid out, and for
+  /// what loops and branches hand on. Heap buffers may share memory, which `Assign` arranges.
   enum class Storage : uint8_t { Input, Output, Weights, Arena, Heap };
   std::string name;
   Storage storage = Storage::Arena;
   Slot bytes = 0;
   /// For `Weights`: the offset from the start of the weights' payload.
   uint64_t offset = 0;
-  /// The numbers of the first and last kernel steps during which the contents matter.
+  /// The numbers of the first and last reported steps during which the contents matter.
   uint32_t first = 0, last = 0;
 };
 
@@ -64,6 +67,7 @@ struct TensorView {
   int32_t dtype = 0;
   BufferId buffer = 0;
   Slot offset = 0;
+  /// Without strides it is dense and row-major.
   std::vector<Slot> shape, strides;
 };
 
@@ -80,6 +84,8 @@ struct CheckGuard {
   /// The two sides as formulas, and why the node needs the relation.
   std::string lhsText, rhsText, reason;
   NodeId node = 0;
+  /// As in `glassine_error`.
+  int64_t guess = -1;
 };
 
 /// Gives a symbol the value of one int64 element of a buffer.
@@ -105,28 +111,89 @@ struct Check {
   Slot bound = 0;
 };
 
-/// Runs tasks [0, tasks) of a kernel, in any order and on any threads.
-struct Launch {
-  /// An index into the library's table of kernels.
-  uint32_t kernel = 0;
+/// Frees a `Heap` buffer's memory, unless another shares it.
+struct Release {
+  BufferId buffer = 0;
+};
+
+/// Makes buffers stand for the memory of others, and gives symbols values, all at once.
+struct Assign {
+  std::vector<BufferId> buffers, sourceBuffers;
+  std::vector<Slot> symbols, sourceSlots;
+};
+
+/// Goes on at step number `target`, unless the slot is above 0.
+struct JumpUnless {
+  Slot condition = 0;
+  uint32_t target = 0;
+};
+
+/// What hooks see of a step, as in `glassine_step`.
+struct Report {
   /// Unique among the steps, even where they share a kernel.
   std::string name;
+  std::vector<NodeId> nodes;
+  std::vector<TensorView> reads, writes;
+  std::string op;
+  Slot operations = 0, bytes = 0;
+  std::string handicap;
+  std::vector<Slot> iterations;
+};
+
+/// Runs tasks [0, tasks) of a kernel, in any order and on any threads.
+struct Launch {
+  /// An index into the library's table of functions.
+  uint32_t kernel = 0;
   std::vector<BufferId> buffers;
   std::vector<Slot> dims;
   Slot tasks = 0;
   /// The size of each thread's scratch memory, whose contents do not outlive a call.
   Slot scratchBytes = 0;
-  std::vector<NodeId> nodes;
-  std::vector<TensorView> reads, writes;
   /// Indexed by `Fault::check`.
   std::vector<Check> checks;
-  /// For profiles, as in `glassine_step`.
-  std::string op;
-  Slot operations = 0, bytes = 0;
-  std::string handicap;
+  Report report;
 };
 
-using Step = std::variant<ComputeDims, CheckGuard, ReadDim, Allocate, Launch>;
+/// Calls a routine, whose results go to `Heap` buffers.
+struct Invoke {
+  struct Tensor {
+    BufferId buffer = 0;
+    int32_t dtype = 0;
+    std::vector<Slot> shape;
+  };
+
+  /// An index into the library's table of functions.
+  uint32_t routine = 0;
+  /// Counts the program's `Invoke` steps.
+  uint32_t site = 0;
+  std::vector<Tensor> operands, results;
+  std::vector<Slot> integers;
+  std::vector<std::string> texts;
+  /// The dims of the results that the routine decides.
+  std::vector<Slot> symbols;
+  NodeId node = 0;
+  Report report;
+};
+
+/// Only lets hooks see the tensors that a loop or a branch has just handed on.
+struct Show {
+  Report report;
+};
+
+using Step = std::variant<ComputeDims, CheckGuard, ReadDim, Allocate, Release, Assign, JumpUnless,
+                          Launch, Invoke, Show>;
+
+/// Null for a step that hooks do not see.
+inline const Report *reportOf(const Step &step) {
+  return std::visit(
+      [](const auto &kind) -> const Report * {
+        if constexpr (requires { kind.report; })
+          return &kind.report;
+        else
+          return nullptr;
+      },
+      step);
+}
 
 struct Program {
   std::vector<DimExpr> dims;

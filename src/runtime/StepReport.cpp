@@ -2,22 +2,24 @@
 
 #include "runtime/ElementType.h"
 
+#include <utility>
+
 namespace glassine::runtime {
 
-glassine_step StepReport::describe(const Program &program, const Launch &launch, size_t index,
+glassine_step StepReport::describe(const Program &program, const Report &report, size_t index,
                                    std::span<const int64_t> values,
                                    std::span<void *const> addresses) {
   nodes.clear();
-  for (NodeId id : launch.nodes) {
+  for (NodeId id : report.nodes) {
     const Node &node = program.nodes[id];
     nodes.push_back({node.name.c_str(), node.op.c_str(), node.modulePath.c_str()});
   }
 
   // The views point into `numbers`, so it must not move while they are made.
-  size_t count = 0;
-  for (const auto *side : {&launch.reads, &launch.writes})
+  size_t count = report.iterations.size();
+  for (const auto *side : {&report.reads, &report.writes})
     for (const TensorView &view : *side)
-      count += view.shape.size() + view.strides.size();
+      count += 2 * view.shape.size();
   numbers.resize(count);
   int64_t *next = numbers.data();
   auto evaluate = [&](const std::vector<Slot> &slots) {
@@ -27,26 +29,37 @@ glassine_step StepReport::describe(const Program &program, const Launch &launch,
     return start;
   };
 
+  auto stridesOf = [&](const TensorView &view) -> const int64_t * {
+    if (!view.strides.empty())
+      return evaluate(view.strides);
+    uint64_t stride = 1;
+    for (size_t axis = view.shape.size(); axis-- > 0; stride *= values[view.shape[axis]])
+      next[axis] = static_cast<int64_t>(stride);
+    return std::exchange(next, next + view.shape.size());
+  };
+
   views.clear();
-  for (const auto *side : {&launch.reads, &launch.writes})
+  for (const auto *side : {&report.reads, &report.writes})
     for (const TensorView &view : *side)
       views.push_back({view.name.c_str(), view.dtype, view.shape.size(), evaluate(view.shape),
-                       evaluate(view.strides),
+                       stridesOf(view),
                        static_cast<std::byte *>(addresses[view.buffer]) +
                            values[view.offset] * elementType(view.dtype).bytes});
 
   return {.index = index,
-          .name = launch.name.c_str(),
+          .name = report.name.c_str(),
           .nodes = nodes.data(),
           .node_count = nodes.size(),
           .reads = views.data(),
-          .read_count = launch.reads.size(),
-          .writes = views.data() + launch.reads.size(),
-          .write_count = launch.writes.size(),
-          .op = launch.op.c_str(),
-          .operations = values[launch.operations],
-          .bytes = values[launch.bytes],
-          .handicap = launch.handicap.c_str()};
+          .read_count = report.reads.size(),
+          .writes = views.data() + report.reads.size(),
+          .write_count = report.writes.size(),
+          .op = report.op.c_str(),
+          .operations = values[report.operations],
+          .bytes = values[report.bytes],
+          .handicap = report.handicap.c_str(),
+.iterations = evaluate(report.iterations),
+.loop_depth = report.iterations.size()};
 }
 
 } // namespace glassine::runtime

@@ -7,11 +7,11 @@
 
 namespace glassine::runtime {
 
-/// Builds what a hook sees of a kernel step, in storage that it reuses.
+/// Builds what a hook sees of a step, in storage that it reuses.
 class StepReport {
 public:
   /// The result lasts until the next call.
-  glassine_step describe(const Program &program, const Launch &launch, size_t index,
+  glassine_step describe(const Program &program, const Report &report, size_t index,
                          std::span<const int64_t> values, std::span<void *const> addresses);
 
 private:

@@ -12,6 +12,6 @@ glassine_layer(tensor
     Tensor.cpp
     TensorFiles.cpp
     Zip.cpp
-  LINKS LLVM
+  LINKS glassine_runtime LLVM
 )
 target_link_libraries(glassine_tensor PRIVATE ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB)

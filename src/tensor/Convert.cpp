@@ -5,7 +5,7 @@
 
 namespace glassine {
 
-bool isConvertible(DType from, DType to) { return isFloat(from) == isFloat(to); }
+bool isConvertible(DType from, DType to) { return from == to || (isFloat(from) == isFloat(to) && !isReference(from) && !isReference(to)); }
 
 void normalizeBools(const Tensor &tensor) {
   if (tensor.dtype() == DType::Bool)
@@ -17,7 +17,7 @@ void normalizeBools(const Tensor &tensor) {
 template <typename From, typename To>
 static int64_t convertElements(const Tensor &source, const Tensor &target) {
   int64_t index = 0;
-  if constexpr (std::is_integral_v<From> == std::is_integral_v<To>) {
+  if constexpr (std::is_integral_v<Widened<From>> == std::is_integral_v<Widened<To>>) {
     for (; index < source.size(); ++index) {
       std::optional<To> converted = convertElement<To>(source.values<From>()[index]);
       if (!converted)

@@ -7,7 +7,7 @@
 
 namespace glassine {
 
-/// Whether `convertInput` goes from one type to the other: both are floats, or neither is.
+/// Whether `convertInput` goes from one type to the other: both are floats, or integers or bools.
 bool isConvertible(DType from, DType to);
 
 /// The tensor that a user fed for the input `name`, in the type that the model wants. Floats are
@@ -21,15 +21,16 @@ void normalizeBools(const Tensor &tensor);
 /// `value` as a `T`, unless it does not fit in the sense of `convertInput`.
 template <typename T, typename From>
 std::optional<T> convertElement(From value) {
-  if constexpr (std::is_integral_v<T>) {
-    // Adding zero promotes bool, which the comparisons do not take.
-    bool fits = std::cmp_greater_equal(value + 0, std::numeric_limits<T>::min() + 0) &&
-                std::cmp_less_equal(value + 0, std::numeric_limits<T>::max() + 0);
-    return fits ? std::optional(static_cast<T>(value)) : std::nullopt;
+  if constexpr (std::is_integral_v<Widened<T>>) {
+    // Adding zero promotes bool, which the comparison does not take.
+    auto exact = static_cast<Widened<From>>(value) + 0;
+    auto cut = static_cast<T>(static_cast<Widened<T>>(exact));
+    return std::cmp_equal(static_cast<Widened<T>>(cut) + 0, exact) ? std::optional(cut)
+                                                                   : std::nullopt;
   } else {
     auto exact = static_cast<double>(static_cast<Widened<From>>(value));
     auto rounded = static_cast<T>(exact);
-    bool fits = std::isinf(static_cast<Widened<T>>(rounded)) == std::isinf(exact);
+    bool fits = std::isfinite(static_cast<Widened<T>>(rounded)) == std::isfinite(exact);
     return fits ? std::optional(rounded) : std::nullopt;
   }
 }

@@ -41,14 +41,32 @@ bool isFloat(DType dtype) {
   return visitDType(dtype, []<typename T>() { return std::is_floating_point_v<Widened<T>>; });
 }
 
-bool isInteger(DType dtype) { return dtype != DType::Bool && !isFloat(dtype); }
+int64_t bitWidth(DType dtype) {
+  return visitDType(dtype, []<typename T>() -> int64_t {
+    if constexpr (isNarrow<T>)
+      return T::bitCount;
+    else
+      return 8 * sizeof(T);
+  });
+}
+
+std::optional<FloatFormat> formatOf(DType dtype) {
+  return visitDType(dtype, []<typename T>() -> std::optional<FloatFormat> {
+    if constexpr (isMinifloat<T>)
+      return T::format;
+    else
+      return std::nullopt;
+  });
+}
+
+bool isInteger(DType dtype) { return dtype != DType::Bool && !isFloat(dtype) && !isReference(dtype); }
 
 bool isSigned(DType dtype) {
-  return isInteger(dtype) && visitDType(dtype, []<typename T>() { return std::is_signed_v<T>; });
+  return isInteger(dtype) && visitDType(dtype, []<typename T>() { return std::is_signed_v<Widened<T>>; });
 }
 
 DType widened(DType dtype) {
-  return visitDType(dtype, []<typename T>() { return dtypeOf<Widened<T>>(); });
+  return visitDType(dtype, [&]<typename T>() { return isNarrow<T> ? dtypeOf<Widened<T>>() : dtype; });
 }
 
 } // namespace glassine

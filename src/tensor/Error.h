@@ -26,10 +26,18 @@ public:
   using Error::Error;
 };
 
+/// The importer's answer to one of its questions about data, which no input's shape can settle.
+using Guess = int64_t;
+constexpr Guess guessOf(size_t question, bool answer) { return static_cast<Guess>(2 * question) + answer; }
+constexpr Guess oppositeOf(Guess guess) { return guess ^ 1; }
+
 /// The inputs break an assumption that compilation made. Another variant may accept them.
 class GuardError : public InputError {
 public:
-  using InputError::InputError;
+  explicit GuardError(const std::string &message, std::optional<Guess> guess = std::nullopt)
+      : InputError(message), guess(guess) {}
+  /// Set if the assumption was that.
+  std::optional<Guess> guess;
 };
 
 /// A run on acceptable inputs failed.
@@ -54,6 +62,13 @@ std::string format(const char *pattern, Args &&...args) {
 template <typename E, typename... Args>
 [[noreturn]] void fail(const char *pattern, Args &&...args) {
   throw E(glassine::format(pattern, std::forward<Args>(args)...));
+}
+
+/// Throws `ModelError` unless the condition holds.
+template <typename... Args>
+void check(bool condition, const char *pattern, Args &&...args) {
+  if (!condition)
+    fail<ModelError>(pattern, std::forward<Args>(args)...);
 }
 
 } // namespace glassine

@@ -70,9 +70,9 @@ void flatten(const json::Value &value, ArrayRef<int64_t> shape,
 
 template <typename T>
 std::optional<T> toElement(const json::Value &value) {
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_integral_v<Widened<T>>) {
     if (std::optional<bool> truth = value.getAsBoolean())
-      return *truth;
+      return convertElement<T>(*truth);
     if (std::optional<uint64_t> natural = value.getAsUINT64())
       return convertElement<T>(*natural);
     // An integer too large for 64 bits was parsed as a double, which may have rounded into range.
@@ -91,6 +91,15 @@ Tensor fromLists(const json::Value &data, DType dtype) {
   Extents shape = leadingShape(&data);
   std::vector<const json::Value *> elements;
   flatten(data, shape, elements);
+  if (dtype == DType::String) {
+    SmallVector<StringRef> texts;
+    for (const json::Value *element : elements) {
+      if (!element->getAsString())
+        fail<Error>("{0:40} is not a string", format("{0}", *element));
+      texts.push_back(*element->getAsString());
+    }
+    return Tensor::ofStrings(shape, texts);
+  }
   Tensor tensor = Tensor::uninitialized(dtype, shape);
   visitDType(dtype, [&]<typename T>() {
     for (int64_t index = 0; index < tensor.size(); ++index) {
@@ -111,7 +120,7 @@ Tensor fromObject(const json::Object &object, DType dtype) {
                 R"("dtype", "shape" and "data")");
   if (const json::Value *name = object.get("dtype")) {
     std::optional<DType> named = dtypeFromName(name->getAsString().value_or(""));
-    if (!named)
+    if (!named || isList(*named))
       fail<Error>("its dtype {0} is not the NumPy name of a supported type", *name);
     dtype = *named;
   }
@@ -130,14 +139,41 @@ Tensor fromObject(const json::Object &object, DType dtype) {
   return tensor.reshaped(shape);
 }
 
+Tensor fromValue(const json::Value &value, TypePath wanted) {
+  DType kind = wanted.consume_front();
+  const json::Object *object = value.getAsObject();
+  if (!isList(kind))
+    return object ? fromObject(*object, kind) : fromLists(value, kind);
+  std::vector<Tensor> items;
+  if (kind == DType::Optional && !value.getAsNull()) {
+    items.push_back(fromValue(value, wanted));
+  } else if (kind == DType::Sequence) {
+    if (!value.getAsArray())
+      fail<Error>("it is not a list, as a sequence must be");
+    for (const json::Value &item : *value.getAsArray())
+      items.push_back(fromValue(item, wanted));
+  } else if (kind == DType::Map) {
+    if (!object)
+      fail<Error>("it is not an object, as a map must be");
+    json::Array keys, values;
+    for (const json::Object::value_type *entry : json::sortedElements(*object)) {
+      int64_t number = 0;
+      bool isNumber = wanted[0] != DType::String && !StringRef(entry->first).getAsInteger(10, number);
+      keys.push_back(isNumber ? json::Value(number) : entry->first.str());
+      values.push_back(entry->second);
+    }
+    items = {fromLists(std::move(keys), wanted[0]), fromLists(std::move(values), wanted[1])};
+  }
+  return Tensor::ofItems(kind, items);
+}
+
 } // namespace
 
-Tensor parseJsonTensor(StringRef text, DType wanted) {
+Tensor parseJsonTensor(StringRef text, TypePath wanted) {
   llvm::Expected<json::Value> value = json::parse(prepare(decodeText(text)));
   if (!value)
     fail<Error>("it is not valid JSON: {0}", llvm::toString(value.takeError()));
-  const json::Object *object = value->getAsObject();
-  return object ? fromObject(*object, wanted) : fromLists(*value, wanted);
+  return fromValue(*value, wanted);
 }
 
 } // namespace glassine

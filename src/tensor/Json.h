@@ -1,13 +1,14 @@
 #pragma once
 
-#include "tensor/Tensor.h"
+#include "tensor/NamedTensor.h"
 
 namespace glassine {
 
 /// Reads a number, nested lists, or {"dtype", "shape", "data"}, in which only "data" is required
 /// and it may be flat. The result has the type `wanted` unless the text names another. Non-finite
-/// numbers are "nan", "inf" and "-inf", or bare as Python writes them.
+/// numbers are "nan", "inf" and "-inf", or bare as Python writes them. A sequence is a list of
+/// tensors, a map an object, and an empty optional null.
 /// Throws `Error` with the cause.
-Tensor parseJsonTensor(StringRef text, DType wanted);
+Tensor parseJsonTensor(StringRef text, TypePath wanted);
 
 } // namespace glassine

@@ -3,6 +3,7 @@
 #include "tensor/Convert.h"
 #include "tensor/Error.h"
 
+#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -14,20 +15,23 @@ namespace {
 /// NumPy's own limit.
 constexpr size_t maxRank = 64;
 
-/// NumPy's code for a type, as in "<f4". ml_dtypes saves bfloat16 as two raw bytes.
+/// NumPy's code for a type, as in "<f4". It saves the types of ml_dtypes as raw bytes.
 std::string descrOf(DType dtype) {
-  char kind = isSigned(dtype) ? 'i' : 'u';
-  if (isFloat(dtype))
-    kind = dtype == DType::BF16 ? 'V' : 'f';
-  if (dtype == DType::Bool)
-    kind = 'b';
+  char kind = dtype == DType::Bool ? 'b' : isFloat(dtype) ? 'f' : isSigned(dtype) ? 'i' : 'u';
+  if (widened(dtype) != dtype && dtype != DType::F16)
+    return format("<V{0}", byteWidth(dtype));
   return format("{0}{1}{2}", byteWidth(dtype) == 1 ? '|' : '<', kind, byteWidth(dtype));
 }
 
-DType dtypeFromDescr(StringRef descr) {
+DType dtypeFromDescr(StringRef descr, DType wanted) {
   StringRef code = descr.ltrim("<>=|");
+  if (code == "V1" || code == "f1") {
+    if (descrOf(wanted) != "<V1")
+      fail<Error>("it holds a small type of ml_dtypes without saying which, and none is wanted");
+    return wanted;
+  }
 #define GLASSINE_CANDIDATE(name, code, type, numpy) DType::name,
-  for (DType dtype : {GLASSINE_DTYPES(GLASSINE_CANDIDATE)})
+  for (DType dtype : {GLASSINE_NUMBER_DTYPES(GLASSINE_CANDIDATE)})
 #undef GLASSINE_CANDIDATE
     // Raw bytes that really are just that have no byte order.
     if (dtype == DType::BF16 ? descr == descrOf(dtype) : code == descrOf(dtype).substr(1))
@@ -35,9 +39,7 @@ DType dtypeFromDescr(StringRef descr) {
 
   if (code.starts_with("O"))
     fail<Error>("it holds pickled Python objects, not numbers\n"
-                "  hint: save one rectangular array, as in np.asarray(x, dtype=np.float32)");
-  if (code.starts_with("U") || code.starts_with("S"))
-    fail<Error>("it holds strings ('{0}'), which are not supported", descr);
+                "  hint: save one rectangular array, as in np.asarray(x, dtype=np.float32), or with dtype=str");
   if (code.starts_with("c"))
     fail<Error>("it holds complex numbers ('{0}'), which are not supported", descr);
   fail<Error>("its element type '{0}' is not supported", descr);
@@ -117,12 +119,12 @@ private:
   StringRef rest;
 };
 
-Tensor fromColumnMajor(DType dtype, ArrayRef<int64_t> shape, StringRef bytes) {
-  Tensor tensor = Tensor::uninitialized(dtype, shape);
+/// Puts elements of `width` bytes in row-major order.
+void fromColumnMajor(ArrayRef<int64_t> shape, int64_t width, StringRef bytes, std::byte *rowMajor) {
   Extents strides = rowMajorStrides(shape), index(shape.size());
-  int64_t width = byteWidth(dtype), target = 0;
+  int64_t target = 0;
   for (const char *source = bytes.begin(); source != bytes.end(); source += width) {
-    std::memcpy(tensor.data() + target * width, source, width);
+    std::memcpy(rowMajor + target * width, source, width);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       target += strides[axis];
       if (++index[axis] < shape[axis])
@@ -131,12 +133,42 @@ Tensor fromColumnMajor(DType dtype, ArrayRef<int64_t> shape, StringRef bytes) {
       index[axis] = 0;
     }
   }
-  return tensor;
+}
+
+/// `characters` has one more axis than the result: of bytes, or of code points, padded with zeros.
+Tensor decodeStrings(const Tensor &characters) {
+  ArrayRef<int64_t> shape = characters.shape().drop_back();
+  size_t length = characters.shape().back();
+  std::vector<std::string> texts(elementCount(shape));
+  for (auto [index, text] : llvm::enumerate(texts)) {
+    if (characters.dtype() == DType::U8)
+      text = characters.bytes().substr(index * length, length);
+    else if (!llvm::convertUTF32ToUTF8String(
+                 ArrayRef(characters.values<llvm::UTF32>().data() + index * length, length), text))
+      fail<Error>("its string number {0} is not Unicode", index);
+    text.resize(StringRef(text).rtrim('\0').size());
+  }
+  return Tensor::ofStrings(shape, llvm::to_vector_of<StringRef>(texts));
+}
+
+/// As `decodeStrings` takes code points.
+Tensor encodeStrings(const Tensor &strings) {
+  std::vector<std::wstring> texts(strings.size());
+  size_t length = 1;
+  for (auto [index, text] : llvm::enumerate(texts)) {
+    if (!llvm::ConvertUTF8toWide(strings.stringAt(static_cast<int64_t>(index)), text))
+      fail<Error>("string number {0} is not UTF-8, so only a .pb file can hold it", index);
+    length = std::max(length, text.size());
+  }
+  Tensor characters(DType::U32, {strings.size(), static_cast<int64_t>(length)});
+  for (auto [index, text] : llvm::enumerate(texts))
+    llvm::copy(text, &characters.values<uint32_t>()[index * length]);
+  return characters;
 }
 
 } // namespace
 
-Tensor parseNpy(StringRef bytes) {
+Tensor parseNpy(StringRef bytes, DType wanted) {
   if (!bytes.consume_front(npyMagic))
     fail<Error>("it is not in NumPy's .npy format");
   auto take = [&](size_t count) {
@@ -151,31 +183,42 @@ Tensor parseNpy(StringRef bytes) {
                                     : llvm::support::endian::read32le(take(4).data());
   auto [descr, fortranOrder, shape] = HeaderParser(take(headerBytes)).parse();
 
-  DType dtype = dtypeFromDescr(descr);
-  size_t width = byteWidth(dtype), expected = elementCount(shape) * width;
+  StringRef code = descr.ltrim("<>=|");
+  int64_t length = 1;
+  bool isText = (code.starts_with("U") || code.starts_with("S")) && !code.drop_front().getAsInteger(10, length);
+  DType dtype = !isText ? dtypeFromDescr(descr, wanted) : code[0] == 'U' ? DType::U32 : DType::U8;
+  Extents stored = shape;
+  if (isText)
+    stored.push_back(length);
+  if (length < 1)
+    fail<Error>("its strings have no length");
+  size_t width = byteWidth(dtype), expected = elementCount(stored) * width;
   if (bytes.size() < expected)
     fail<Error>("it is cut short: {0} takes {1} bytes, but only {2} are there",
-                describeType(dtype, shape), expected, bytes.size());
+                describeType(isText ? DType::String : dtype, shape), expected, bytes.size());
   bytes = bytes.take_front(expected);
-  Tensor tensor =
-      fortranOrder ? fromColumnMajor(dtype, shape, bytes) : Tensor::fromBytes(dtype, shape, bytes);
+  Tensor tensor = Tensor::fromBytes(dtype, stored, bytes);
+  if (fortranOrder)
+    fromColumnMajor(shape, length * byteWidth(dtype), bytes, tensor.data());
   if (descr.starts_with(">"))
     for (size_t offset = 0; offset < expected; offset += width)
       std::reverse(tensor.data() + offset, tensor.data() + offset + width);
   normalizeBools(tensor);
-  return tensor;
+  return isText ? decodeStrings(tensor) : tensor;
 }
 
-std::string npyHeader(const Tensor &tensor) {
+NpyContents toNpy(const Tensor &tensor) {
+  bool isText = tensor.dtype() == DType::String;
+  Tensor elements = isText ? encodeStrings(tensor) : tensor;
   constexpr size_t prefixBytes = 10, alignment = 64;
   std::string text = format("{{'descr': '{0}', 'fortran_order': False, 'shape': ({1}{2}), }",
-                            descrOf(tensor.dtype()), llvm::iterator_range(tensor.shape()),
+                            isText ? format("<U{0}", elements.shape().back()) : descrOf(tensor.dtype()), llvm::iterator_range(tensor.shape()),
                             tensor.rank() == 1 ? "," : "");
   text.resize(llvm::alignTo(prefixBytes + text.size() + 1, alignment) - prefixBytes, ' ');
   text.back() = '\n';
   char versionAndSize[4] = {1, 0};
   llvm::support::endian::write16le(versionAndSize + 2, text.size());
-  return npyMagic.str() + std::string(versionAndSize, sizeof versionAndSize) + text;
+  return {npyMagic.str() + std::string(versionAndSize, sizeof versionAndSize) + text, elements};
 }
 
 } // namespace glassine

@@ -6,10 +6,17 @@ namespace glassine {
 
 constexpr llvm::StringLiteral npyMagic = "\x93NUMPY";
 
-/// Reads the contents of an .npy file. Throws `Error` with the cause.
-Tensor parseNpy(StringRef bytes);
+/// Reads the contents of an .npy file. `wanted` names the type if the file has only raw bytes, as
+/// for float8. Throws `Error` with the cause.
+Tensor parseNpy(StringRef bytes, DType wanted);
 
-/// What precedes the tensor's bytes in its .npy file.
-std::string npyHeader(const Tensor &tensor);
+/// An .npy file is the header and then the bytes of `elements`.
+struct NpyContents {
+  std::string header;
+  Tensor elements;
+};
+
+/// Not for a list. Throws `Error` for strings that are not UTF-8.
+NpyContents toNpy(const Tensor &tensor);
 
 } // namespace glassine

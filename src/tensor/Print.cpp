@@ -62,12 +62,14 @@ static std::string formatFloat(T value) {
 }
 
 std::string formatElement(const Tensor &tensor, int64_t index) {
+  if (tensor.dtype() == DType::String)
+    return "'" + printable(tensor.stringAt(index)) + "'";
   return visitDType(tensor.dtype(), [&]<typename T>() -> std::string {
     T value = tensor.values<T>()[index];
     if constexpr (std::is_same_v<T, bool>)
       return value ? "True" : "False";
-    else if constexpr (std::is_integral_v<T>)
-      return toChars(value);
+    else if constexpr (std::is_integral_v<Widened<T>>)
+      return toChars(static_cast<Widened<T>>(value));
     else
       return formatFloat(value);
   });
@@ -140,6 +142,12 @@ private:
 } // namespace
 
 std::string formatValues(const Tensor &tensor, const PrintOptions &options) {
+  if (isList(tensor.dtype())) {
+    std::vector<std::string> parts;
+    for (const Tensor &item : tensor.items())
+      parts.push_back(formatValues(item, options));
+    return parts.empty() ? "(empty)" : llvm::join(parts, tensor.dtype() == DType::Map ? " to " : "\n");
+  }
   return tensor.size() == 0 ? "[]" : Printer(tensor, options).print();
 }
 

@@ -12,9 +12,9 @@ namespace glassine {
 
 template <typename T>
 static constexpr double smallestNormal() {
-  if constexpr (std::is_same_v<T, Float16>)
-    return 0x1p-14;
-  return std::is_integral_v<T> ? 0 : static_cast<double>(std::numeric_limits<Widened<T>>::min());
+  if constexpr (isMinifloat<T>)
+    return T::format.smallestNormal();
+  return std::is_integral_v<Widened<T>> ? 0 : static_cast<double>(std::numeric_limits<Widened<T>>::min());
 }
 
 template <typename T>
@@ -40,7 +40,7 @@ static Statistics measure(const Tensor &tensor) {
 
   constexpr double none = std::numeric_limits<double>::quiet_NaN();
   Statistics result{none, none,       none,  none,
-                    nans, infinities, zeros, std::is_integral_v<T> ? 0 : belowNormal - zeros};
+                    nans, infinities, zeros, std::is_integral_v<Wide> ? 0 : belowNormal - zeros};
   if (lowestAt < 0)
     return result;
   result.min = static_cast<double>(lowest);
@@ -64,6 +64,8 @@ static Statistics measure(const Tensor &tensor) {
 }
 
 Statistics statisticsOf(const Tensor &tensor) {
+  if (isReference(tensor.dtype()))
+    return measure<float>(Tensor(DType::F32, {0}));
   return visitDType(tensor.dtype(), [&]<typename T>() { return measure<T>(tensor); });
 }
 

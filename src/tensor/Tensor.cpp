@@ -1,6 +1,9 @@
 #include "tensor/Tensor.h"
 
+#include "runtime/Objects.h"
 #include "tensor/Error.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
 
 #include "llvm/Support/MathExtras.h"
 
@@ -56,13 +59,61 @@ Tensor Tensor::fromBytes(DType dtype, ArrayRef<int64_t> shape, StringRef bytes) 
   if (static_cast<int64_t>(bytes.size()) != elementCount(shape) * byteWidth(dtype))
     fail<InternalError>("{0} bytes cannot be {1}", bytes.size(),
                         glassine::describeType(dtype, shape));
+  if (isReference(dtype)) {
+    auto objects = std::make_shared<runtime::Objects>();
+    glassine_tensor copy = objects->copy(
+        {static_cast<int32_t>(dtype), shape.size(), shape.data(), bytes.data(), bytes.size()});
+    return {dtype, shape, const_cast<void *>(copy.data), objects};
+  }
   Tensor tensor = uninitialized(dtype, shape);
   llvm::copy(bytes, reinterpret_cast<char *>(tensor.data()));
   return tensor;
 }
 
+Tensor Tensor::ofStrings(ArrayRef<int64_t> shape, ArrayRef<StringRef> texts) {
+  runtime::Objects objects;
+  Tensor pointers = uninitialized(DType::String, shape);
+  for (auto [pointer, text] : llvm::zip_equal(pointers.values<const char *>(), texts)) {
+    if (text.contains('\0'))
+      throw Error("a string has a zero byte, which is not supported");
+    pointer = objects.string(text);
+  }
+  return pointers.copy();
+}
+
+Tensor Tensor::ofItems(DType kind, ArrayRef<Tensor> items) {
+  auto described = llvm::map_to_vector(items, std::mem_fn(&Tensor::asArgument));
+  glassine_list list{described.size(), described.data()}, *pointer = &list;
+  return Tensor(kind, {}, static_cast<void *>(&pointer), nullptr).copy();
+}
+
+Tensor Tensor::viewOf(const glassine_tensor &tensor) {
+  return {static_cast<DType>(tensor.dtype), ArrayRef(tensor.shape, tensor.rank),
+          const_cast<void *>(tensor.data), nullptr};
+}
+
+glassine_tensor Tensor::asArgument() const {
+  return {static_cast<int32_t>(elementType), extents.size(), extents.data(), data(),
+          bytes().size()};
+}
+
+std::vector<Tensor> Tensor::items() const {
+  std::vector<Tensor> result;
+  for (const glassine_tensor &item : runtime::itemsOf(asArgument()))
+    result.emplace_back(static_cast<DType>(item.dtype), ArrayRef(item.shape, item.rank),
+                        const_cast<void *>(item.data), storage);
+  return result;
+}
+
+std::string Tensor::describeType() const {
+  if (!isList(elementType))
+    return glassine::describeType(elementType, extents);
+  size_t length = elementType == DType::Map ? items().front().size() : items().size();
+  return format("{0} of {1}", nameOf(elementType), length);
+}
+
 Tensor Tensor::scalar(DType dtype, double value) {
-  return visitDType(dtype, [&]<typename T>() { return of<T>({}, static_cast<T>(value)); });
+  return visitDType(dtype, [&]<typename T>() { return of<T>({}, static_cast<T>(static_cast<std::conditional_t<isMinifloat<T>, double, Widened<T>>>(value))); });
 }
 
 double Tensor::floatAt(int64_t index) const {
@@ -73,8 +124,8 @@ double Tensor::floatAt(int64_t index) const {
 
 int64_t Tensor::integerAt(int64_t index) const {
   return visitDType(elementType, [&]<typename T>() -> int64_t {
-    if constexpr (std::is_integral_v<T>)
-      return static_cast<int64_t>(values<T>()[index]);
+    if constexpr (std::is_integral_v<Widened<T>>)
+      return static_cast<int64_t>(static_cast<Widened<T>>(values<T>()[index]));
     else
       fail<InternalError>("{0} has no integers", describeType());
   });

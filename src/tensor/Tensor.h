@@ -1,5 +1,6 @@
 #pragma once
 
+#include "glassine/glassine.h"
 #include "tensor/DType.h"
 
 #include <cstddef>
@@ -21,7 +22,8 @@ Extents rowMajorStrides(ArrayRef<int64_t> shape);
 /// As errors show a type: "float32[1, 3, 224, 224]".
 std::string describeType(DType dtype, ArrayRef<int64_t> shape);
 
-/// A dense row-major tensor in host memory. Copies share their elements.
+/// A dense row-major tensor in host memory. Copies share their elements. What strings and
+/// lists point to is owned only by a tensor that `fromBytes` or one of its users made.
 class Tensor {
 public:
   /// No tensor.
@@ -37,7 +39,7 @@ public:
   /// Allocates elements for the caller to fill.
   static Tensor uninitialized(DType dtype, ArrayRef<int64_t> shape);
 
-  /// Copies elements from bytes of any alignment.
+  /// Copies elements from bytes of any alignment, and all that they point to.
   static Tensor fromBytes(DType dtype, ArrayRef<int64_t> shape, StringRef bytes);
 
   template <typename T>
@@ -48,6 +50,18 @@ public:
 
   /// A rank-0 tensor of `value`, which must be in the type's range.
   static Tensor scalar(DType dtype, double value);
+
+  /// Throws `Error` for a text with a zero byte, at which the runtime's strings end.
+  static Tensor ofStrings(ArrayRef<int64_t> shape, ArrayRef<StringRef> texts);
+  /// A sequence, optional or map of copies of `items`.
+  static Tensor ofItems(DType kind, ArrayRef<Tensor> items);
+  /// Views a tensor of the C API.
+  static Tensor viewOf(const glassine_tensor &tensor);
+
+  /// A tensor that shares no memory with this one.
+  Tensor copy() const { return fromBytes(elementType, extents, bytes()); }
+  /// As the C API takes it. The result points into this object.
+  glassine_tensor asArgument() const;
 
   explicit operator bool() const { return storage != nullptr; }
   DType dtype() const { return elementType; }
@@ -72,10 +86,14 @@ public:
   /// One element of an integer or bool tensor.
   int64_t integerAt(int64_t index) const;
 
+  StringRef stringAt(int64_t index) const { return values<const char *>()[index]; }
+  /// Those of a sequence, optional or map, which share its memory.
+  std::vector<Tensor> items() const;
+
   /// The same elements under another shape of equal size.
   Tensor reshaped(ArrayRef<int64_t> shape) const;
 
-  std::string describeType() const { return glassine::describeType(elementType, extents); }
+  std::string describeType() const;
 
 private:
   DType elementType = DType::F32;

@@ -2,22 +2,32 @@
 
 #include "tensor/NamedTensor.h"
 
+#include <map>
 #include <vector>
 
 namespace glassine {
 
-/// Reads a file of one tensor: NumPy's formats whatever the file is called, and .pb and .json by
-/// their extensions. The name is empty unless the format has one. `wanted` is only the type of JSON
-/// that names none: see `convertInput`. Throws `InputError` with the path and the cause.
-NamedTensor readTensorFile(StringRef path, DType wanted);
+class ZipWriter;
 
-/// The arrays of an .npz file, in order. Throws as `readTensorFile` does.
-std::vector<NamedTensor> readNpz(StringRef path);
+/// Reads a file of one value: NumPy's formats whatever the file is called, and .pb and .json by
+/// their extensions. The name is empty unless the format has one. The type may differ from
+/// `wanted`: see `convertInput`. Throws `InputError` with the path and the cause.
+NamedTensor readTensorFile(StringRef path, TypePath wanted);
 
-/// Writes a .pb file if the path has that extension, and otherwise .npy. Throws as `writeFile`
-/// does.
+/// The arrays of an .npz file in order, and then the wanted lists that some make up. Throws as
+/// `readTensorFile` does.
+std::vector<NamedTensor> readNpz(StringRef path,
+                                 const std::map<std::string, SmallVector<DType>> &wanted = {});
+
+/// NumPy's files hold only arrays. So the items of a list "x" become "x.0", "x.1" and so on, where a
+/// map's are its keys and its values, and an empty list becomes an empty array.
+std::vector<NamedTensor> withoutLists(ArrayRef<NamedTensor> values);
+
+/// Writes a tensor as .pb if the path has that extension, and otherwise as .npy. Throws as
+/// `writeFile` does.
 void writeTensorFile(StringRef path, const NamedTensor &named);
 
+void addToNpz(ZipWriter &archive, const NamedTensor &value);
 /// The names must differ. Throws as `writeFile` does.
 void writeNpz(StringRef path, ArrayRef<NamedTensor> tensors);
 

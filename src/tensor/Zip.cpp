@@ -224,11 +224,4 @@ void ZipWriter::finish() {
   put(stream, End{U16(0), U16(0), U16(UINT16_MAX), U16(UINT16_MAX), U32(seeZip64), U32(seeZip64)});
 }
 
-void writeZip(llvm::raw_ostream &stream, ArrayRef<ZipMember> members) {
-  ZipWriter writer(stream);
-  for (const ZipMember &member : members)
-    writer.add(member);
-  writer.finish();
-}
-
 } // namespace glassine

@@ -21,7 +21,4 @@ struct ZipMember {
   StringRef tail;
 };
 
-/// Writes an uncompressed archive, which depends on nothing but `members`.
-void writeZip(llvm::raw_ostream &stream, ArrayRef<ZipMember> members);
-
 } // namespace glassine

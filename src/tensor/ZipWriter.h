@@ -4,7 +4,7 @@
 
 namespace glassine {
 
-/// Writes an archive as `writeZip` does, but a member at a time, and keeps none of their contents.
+/// Writes an uncompressed archive, which depends on nothing but its members, and keeps none of them.
 class ZipWriter {
 public:
   explicit ZipWriter(llvm::raw_ostream &stream);

@@ -12,8 +12,8 @@ mlir::Type registerType(MLIRContext *context, DType dtype) {
   return types.getIntegerType(dtype == DType::Bool ? 1 : 8 * byteWidth(dtype));
 }
 
-static mlir::Type typeFor(const Number &number, DType dtype) {
-  return Emitter::widen(registerType(number.value().getContext(), dtype), number.width());
+mlir::Type Number::registersFor(DType dtype) const {
+  return Emitter::widen(registerType(ssa.getContext(), dtype), width());
 }
 
 Number Number::constant(Emitter &emitter, const Tensor &scalar, int64_t width) {
@@ -27,7 +27,7 @@ Number Number::constant(Emitter &emitter, const Tensor &scalar, int64_t width) {
 Number Number::deferred(ScalarFn fn, ArrayRef<Number> operands, DType result) {
   const Number &first = operands.front();
   return {*first.emitter, result,
-          first.emitter->make<ApplyOp>(typeFor(first, result), fn,
+          first.emitter->make<ApplyOp>(first.registersFor(result), fn,
                                        llvm::map_to_vector(operands, std::mem_fn(&Number::value)),
                                        first.dtype(), result)};
 }
@@ -35,7 +35,7 @@ Number Number::deferred(ScalarFn fn, ArrayRef<Number> operands, DType result) {
 Number Number::like(double value) const { return with(emitter->constant(ssa.getType(), value)); }
 
 Number Number::bitsAs(DType dtype) const {
-  mlir::Type type = typeFor(*this, dtype);
+  mlir::Type type = registersFor(dtype);
   return {*emitter, dtype,
           type == ssa.getType() ? ssa : emitter->make<arith::BitcastOp>(type, ssa)};
 }
@@ -83,36 +83,9 @@ void Number::write(const Address &address, Lanes lanes) const {
   emitter->write(ssa, address, lanes);
 }
 
-DType Number::storedAs(DType dtype) {
-  return dtype == DType::Bool ? DType::U8 : widened(dtype) != dtype ? DType::U16 : dtype;
-}
-
-Number Number::decoded(DType dtype) const {
-  if (dtype == DType::BF16)
-    return (to(DType::U32) << 16).bitsAs(dtype);
-  if (dtype != DType::F16)
-    return to(dtype);
-  Value half =
-      emitter->make<arith::BitcastOp>(Emitter::widen(emitter->builder.getF16Type(), width()), ssa);
-  return {*emitter, dtype, emitter->make<arith::ExtFOp>(typeFor(*this, dtype), half)};
-}
-
-Number Number::encoded(DType dtype) const {
-  if (dtype == DType::BF16) {
-    Number bits = bitsAs(DType::U32);
-    Number nearestEven = bits + 0x7fff + ((bits >> 16) & 1);
-    return (select(apply(ScalarFn::IsNaN), bits | 0x400000, nearestEven) >> 16).to(DType::U16);
-  }
-  if (dtype != DType::F16)
-    return to(storedAs(dtype));
-  Value half =
-      emitter->make<arith::TruncFOp>(Emitter::widen(emitter->builder.getF16Type(), width()), ssa);
-  return {*emitter, DType::U16, emitter->make<arith::BitcastOp>(typeFor(*this, DType::U16), half)};
-}
-
 //===--- Casts ------------------------------------------------------------------------------===//
 
-/// A float32 that rounds to 16 bits as the float64 itself would, which nearest would not.
+/// A float32 that rounds to a narrow type as the float64 itself would, which nearest would not.
 static Number roundToOdd(const Number &wide) {
   Number nearest = wide.to(DType::F32), back = nearest.to(DType::F64);
   Number overshoot = (wide.apply(ScalarFn::Abs) < back.apply(ScalarFn::Abs)).to(DType::U32);
@@ -124,7 +97,7 @@ static Number roundToOdd(const Number &wide) {
 static Number floatToInteger(Emitter &emitter, const Number &x, DType dtype) {
   if (byteWidth(dtype) < 4)
     return floatToInteger(emitter, x, DType::I32).to(dtype);
-  mlir::Type type = typeFor(x, dtype);
+  mlir::Type type = x.registersFor(dtype);
   Number exact(emitter, dtype,
                isSigned(dtype) ? Value(emitter.make<arith::FPToSIOp>(type, x.value()))
                                : emitter.make<arith::FPToUIOp>(type, x.value()));
@@ -143,13 +116,13 @@ Number Number::to(DType dtype) const {
   if (dtype == DType::Bool)
     return equal(*this, 0).apply(ScalarFn::Not);
   if (widened(dtype) != dtype)
-    return (elementType == DType::F64 ? roundToOdd(*this) : to(DType::F32))
+    return (elementType == DType::F64 && isFloat(dtype) ? roundToOdd(*this) : to(widened(dtype)))
         .encoded(dtype)
         .decoded(dtype);
   if (isFloat(elementType) && !isFloat(dtype))
     return floatToInteger(*emitter, to(widened(elementType)), dtype);
 
-  mlir::Type type = typeFor(*this, dtype);
+  mlir::Type type = registersFor(dtype);
   auto bitsOf = [](mlir::Type t) { return mlir::getElementTypeOrSelf(t).getIntOrFloatBitWidth(); };
   auto by = [&]<typename Op>() { return Number(*emitter, dtype, emitter->make<Op>(type, ssa)); };
   bool widens = bitsOf(type) > bitsOf(ssa.getType());

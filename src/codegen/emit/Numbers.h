@@ -5,7 +5,7 @@
 namespace glassine {
 
 /// A scalar or vector of generated code, with the element type that gives its bits their meaning.
-/// 16-bit floats are held as float32 and bools as bits. Each operation is the `ScalarFn` of that
+/// Narrow types are held as their wide ones, and bools as bits. Each operation is the `ScalarFn` of that
 /// name, as the interpreter defines it, and so rounds to the element type.
 class Number {
 public:
@@ -18,24 +18,25 @@ public:
   static Number read(Emitter &emitter, const Address &address, DType dtype, Lanes lanes);
   void write(const Address &address, Lanes lanes) const;
 
-  /// The type of the elements in memory: an integer for bools and 16-bit floats, since LLVM treats
-  /// bfloat16 differently by CPU.
+  /// The type of the elements in memory: an integer for bools and narrow types, since LLVM lowers
+  /// some of those not at all, and others differently by CPU.
   static DType storedAs(DType dtype);
-  /// To and from that type. Encoding rounds a float32 to a 16-bit type on the way.
+  /// To and from that type. Encoding rounds a float32 to a narrow type on the way.
   Number encoded(DType dtype) const;
   Number decoded(DType dtype) const;
 
-  /// Any function but `Cast`. An integer divisor must not be zero.
+  /// Any function but the casts. An integer divisor must not be zero.
   static Number apply(ScalarFn fn, ArrayRef<Number> operands);
   Number apply(ScalarFn fn) const { return apply(fn, *this); }
   Number to(DType dtype) const;
+  Number bitCast(DType dtype) const;
 
   /// A constant of this type and width.
   Number like(double value) const;
   Number splat(int64_t width) const { return with(emitter->splat(ssa, width)); }
   /// Another value of this element type.
   Number with(Value value) const { return {*emitter, elementType, value}; }
-  /// The same bits as another type of their size.
+  /// The bits in the registers, as another type that has as many there.
   Number bitsAs(DType dtype) const;
 
   /// This where `condition` holds or is null, else `otherwise`.
@@ -49,6 +50,8 @@ public:
   Value value() const { return ssa; }
   DType dtype() const { return elementType; }
   int64_t width() const { return Emitter::widthOf(ssa); }
+  /// The type that holds as many lanes of `dtype`.
+  mlir::Type registersFor(DType dtype) const;
   explicit operator bool() const { return static_cast<bool>(ssa); }
 
 private:

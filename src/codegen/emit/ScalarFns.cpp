@@ -229,7 +229,7 @@ Number Number::apply(ScalarFn fn, ArrayRef<Number> operands) {
     return deferred(fn, operands, resultDType(fn, SmallVector<DType>(operands.size(), dtype), {}));
   if (widened(dtype) != dtype) {
     Number result = apply(fn, llvm::map_to_vector(operands, [](const Number &operand) {
-                            return operand.to(DType::F32);
+                            return operand.to(widened(operand.dtype()));
                           }));
     return result.dtype() == DType::Bool ? result : result.to(dtype);
   }

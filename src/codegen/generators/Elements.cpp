@@ -17,11 +17,10 @@ static Shape unitStride(size_t rank, int64_t axis) {
   return strides;
 }
 
-/// The strides in a gather's data of the result's axes.
-static Shape carriedStrides(GatherOp gather) {
-  Shape strides(rankOf(gather), Dim(0));
-  LayoutAttr layout = layoutOf(loadOf(gather.getData()));
-  for (auto [axis, stride] : llvm::zip(gather.getAxes(), layout.getStrides()))
+/// The strides in the data of a gather or a scatter of the `rank` axes that it loops over.
+static Shape carriedStrides(Operation *op, ArrayRef<int64_t> axes, size_t rank) {
+  Shape strides(rank, Dim(0));
+  for (auto [axis, stride] : llvm::zip(axes, layoutOf(loadOf(op->getOperand(0))).getStrides()))
     if (axis >= 0)
       strides[axis] += stride;
   return strides;
@@ -47,7 +46,7 @@ SmallVector<Shape> pointwiseStrides(KernelOp kernel, size_t rank) {
     if (auto iota = dyn_cast<IotaOp>(op))
       all.push_back(unitStride(rank, iota.getAxis()));
     if (auto gather = dyn_cast<GatherOp>(op))
-      all.push_back(carriedStrides(gather));
+      all.push_back(carriedStrides(gather, gather.getAxes(), rankOf(gather)));
     if (auto pad = dyn_cast<PadOp>(op)) {
       all.push_back(stridesOf(loadOf(pad.getInput()), rank));
       for (int64_t axis : paddedAxes(pad))
@@ -121,6 +120,8 @@ Number Elements::map(MapOp op) {
   auto operands = llvm::map_to_vector(op.getInputs(), [&](Value input) { return of(input); });
   if (op.getFn() == ScalarFn::Cast)
     return operands[0].to(dtypeOf(op));
+  if (op.getFn() == ScalarFn::BitCast)
+    return operands[0].bitCast(dtypeOf(op));
   if (failsOnZero(op.getFn(), dtypeOf(op))) {
     Number isZero = equal(operands[1], 0);
     kernel.reportFaults(op, 0, point, isZero, operands[1]);
@@ -130,9 +131,14 @@ Number Elements::map(MapOp op) {
 }
 
 Number Elements::gather(GatherOp op) {
+  return Number::read(kernel.emit, indexed(op, op.getIndices(), op.getAxes()), dtypeOf(op),
+                      point.lanes());
+}
+
+Address Elements::indexed(Operation *op, mlir::ValueRange indexOperands, ArrayRef<int64_t> axes) {
   Emitter &emit = kernel.emit;
-  LoadOp data = loadOf(op.getData());
-  Shape carried = carriedStrides(op);
+  LoadOp data = loadOf(op->getOperand(0));
+  Shape carried = carriedStrides(op, axes, point.shape().size());
   Address address =
       kernel.address(data, emit.dim(layoutOf(data).getOffset()) + point.offset(carried), {});
   address.stride = emit.dim(point.laneStride(carried));
@@ -140,7 +146,7 @@ Number Elements::gather(GatherOp op) {
   int64_t operand = 0;
   Number shift;
   for (auto [dataAxis, axis, extent, stride] :
-       llvm::enumerate(op.getAxes(), shapeOf(data), layoutOf(data).getStrides())) {
+       llvm::enumerate(axes, shapeOf(data), layoutOf(data).getStrides())) {
     if (axis >= 0) {
       address.indices.push_back(point.indices()[axis]);
       address.laneIndices.push_back(point.laneIndices()[axis]);
@@ -149,7 +155,7 @@ Number Elements::gather(GatherOp op) {
       continue;
     }
     // An index that all lanes share, as in an embedding, leaves the read contiguous.
-    Value indices = op.getIndices()[operand];
+    Value indices = indexOperands[operand];
     Shape varies = broadcastShapes(shapeOf(indices), Shape(point.shape().size(), Dim(1)));
     Number given = of(indices).to(DType::I64);
     if (point.laneAxis() && varies[*point.laneAxis()] == 1)
@@ -171,7 +177,7 @@ Number Elements::gather(GatherOp op) {
       shift = shift ? shift + index * asNumber(stride) : index * asNumber(stride);
   }
   address.shift = shift.value();
-  return Number::read(emit, address, dtypeOf(op), point.lanes());
+  return address;
 }
 
 Number Elements::pad(PadOp op) {

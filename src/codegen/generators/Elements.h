@@ -18,6 +18,9 @@ public:
   /// Computes all the values and only then stores them, so a result may overwrite an operand.
   void store(ArrayRef<StoreOp> stores);
 
+  /// Where in its data a gather or a scatter goes here. Indices out of range are reported.
+  Address indexed(Operation *op, mlir::ValueRange indexOperands, ArrayRef<int64_t> axes);
+
 private:
   Number compute(Operation *op);
   Number map(MapOp op);

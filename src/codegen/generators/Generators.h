@@ -13,6 +13,12 @@ void generatePointwise(Kernel &kernel);
 /// Reductions, softmax and norms.
 void generateRowwise(Kernel &kernel);
 
+/// Running sums and products.
+void generateScan(Kernel &kernel);
+
+/// The updates alone: the result's buffer already holds the data.
+void generateScatter(Kernel &kernel);
+
 /// Pooling and depthwise convolution.
 void generateChannelwise(Kernel &kernel);
 

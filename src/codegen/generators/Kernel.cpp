@@ -81,7 +81,7 @@ void Kernel::reportFaults(Operation *failing, int64_t check, const Point &point,
                           const Number &failed, const Number &value) {
   for (Operation &earlier : llvm::make_range(op.getBody()->begin(), failing->getIterator()))
     check += std::ssize(checksOf(&earlier));
-  Shape rowMajor = denseStrides(shapeOf(failing->getResult(0)));
+  Shape rowMajor = denseStrides(checksOf(failing).front().getShape());
   Number counted = failed.where(point.lanes().mask, failed.like(0));
   emit.when(counted.acrossLanes(std::bit_or<>()).value(), [&] {
     emit.loop(0, counted.width(), 1, [&](Index lane) {

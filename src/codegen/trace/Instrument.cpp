@@ -282,7 +282,7 @@ static Buffer describeBuffer(GraphOp graph, Value value, DimValue valueOf) {
     buffer.count = alloc.getCount().str();
     buffer.live.emplace(alloc.getLive()->front(), alloc.getLive()->back());
     buffer.first = firstTensorOf(alloc, valueOf);
-  } else if (auto argument = dyn_cast<mlir::BlockArgument>(value)) {
+  } else if (auto argument = dyn_cast<mlir::BlockArgument>(value); argument && argument.getOwner() == graph.getBody()) {
     buffer.input = argument.getArgNumber();
   }
   auto returned = graph.getBody()->getTerminator()->getOperands();
@@ -299,8 +299,9 @@ Instrumentation instrument(mlir::ModuleOp module, function_ref<bool(LaunchOp)> i
   GraphOp graph = graphOf(module);
   mlir::SymbolTable functions(module);
   llvm::DenseMap<Value, size_t> bufferNumbers;
-  for (auto [number, op] : llvm::enumerate(graph.getOps<LaunchOp>())) {
-    if (!isChosen(op))
+  for (auto [number, step] : llvm::enumerate(llvm::filter_to_vector(opsIn(graph), isNumbered))) {
+    auto op = dyn_cast<LaunchOp>(step);
+    if (!op || !isChosen(op))
       continue;
     Launch &launch = result.launches.emplace_back(op.getName().str(), number);
     for (NodeAttr node : nodesOf(op.getLoc()))

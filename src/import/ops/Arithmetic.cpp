@@ -1,4 +1,5 @@
 #include "import/ops/Ops.h"
+#include "import/ops/Strings.h"
 
 namespace glassine {
 
@@ -20,6 +21,11 @@ static Value importVariadic(Node &node) {
   for (Value input : node.inputs().drop_front())
     result = node.map(Fn, {result, input});
   return result;
+}
+
+static Value importEqual(Node &node) {
+  return dtypeOf(node.input(0)) == DType::String ? equalStrings(node, node.input(0), node.input(1))
+                                                 : importMap<Equal>(node);
 }
 
 static Value importMean(Node &node) {
@@ -87,14 +93,6 @@ static Value importIsInf(Node &node) {
                   {negative && positive ? node.map(Abs, {x}) : x, positive ? INFINITY : -INFINITY});
 }
 
-static Value importCast(Node &node) {
-  return node.emit().cast(node.input(0), node.dtypeAttr("to"));
-}
-
-static Value importCastLike(Node &node) {
-  return node.emit().cast(node.input(0), dtypeOf(node.input(1)));
-}
-
 OpFamily arithmeticOps() {
   return {
       {"Abs", importMap<Abs>},
@@ -111,14 +109,12 @@ OpFamily arithmeticOps() {
       {"BitwiseNot", importMap<Not>},
       {"BitwiseOr", importMap<Or>},
       {"BitwiseXor", importMap<Xor>},
-      {"Cast", importCast},
-      {"CastLike", importCastLike},
       {"Ceil", importMap<Ceil>},
       {"Clip", importClip},
       {"Cos", importMap<Cos>},
       {"Cosh", importMap<Cosh>},
       {"Div", importMap<Div>},
-      {"Equal", importMap<Equal>},
+      {"Equal", importEqual},
       {"Erf", importMap<Erf>},
       {"Exp", importMap<Exp>},
       {"Floor", importMap<Floor>},

@@ -11,7 +11,7 @@ OpFamily compositeOps() {
       {"BlackmanWindow", importDefinition},  {"CausalConvWithState", importDefinition},
       {"CenterCropPad", importDefinition},   {"HammingWindow", importDefinition},
       {"HannWindow", importDefinition},      {"NegativeLogLikelihoodLoss", importDefinition},
-      {"RotaryEmbedding", importDefinition}, {"SoftmaxCrossEntropyLoss", importDefinition},
+      {"RotaryEmbedding", importDefinition}, {"SequenceMap", importDefinition}, {"SoftmaxCrossEntropyLoss", importDefinition},
   };
 }
 

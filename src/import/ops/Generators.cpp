@@ -19,8 +19,10 @@ static Value importConstant(Node &node) {
   if (node.hasAttr("value_ints"))
     return vector(ArrayRef<int64_t>(node.intsAttr("value_ints")));
   check(!node.hasAttr("sparse_value"), "sparse tensors are not supported");
-  check(!node.hasAttr("value_string") && !node.hasAttr("value_strings"),
-        "the element type string is not supported");
+  if (node.hasAttr("value_string"))
+    return node.constant(Tensor::ofStrings({}, node.stringAttr("value_string")));
+  if (node.hasAttr("value_strings"))
+    return node.strings(node.stringsAttr("value_strings"));
   throw ModelError("the attribute 'value' is missing");
 }
 

@@ -18,8 +18,7 @@ static Value importGather(Node &node) {
   return node.emit().gather(data, indices, axes, shape);
 }
 
-static Value importGatherElements(Node &node) {
-  Value data = node.input(0), indices = node.input(1);
+Axes axesOfElements(Node &node, Value data, Value indices) {
   check(rankOf(data) == rankOf(indices), "the data and the indices differ in rank");
   int64_t axis = node.axisAttr("axis", data, /*fallback=*/0);
   for (int64_t other : otherAxes(rankOf(data), axis))
@@ -27,17 +26,20 @@ static Value importGatherElements(Node &node) {
                                "the indices are larger than the data along another axis");
   Axes axes = axisRange(0, rankOf(data));
   axes[axis] = -1;
-  return node.emit().gather(data, indices, axes, shapeOf(indices));
+  return axes;
 }
 
-/// The last axis of the indices holds the coordinates, each of which becomes an operand.
-static Value importGatherND(Node &node) {
+static Value importGatherElements(Node &node) {
   Value data = node.input(0), indices = node.input(1);
-  int64_t batch = node.intAttr("batch_dims"), last = rankOf(indices) - 1;
+  return node.emit().gather(data, indices, axesOfElements(node, data, indices), shapeOf(indices));
+}
+
+Indexing indexingByCoordinates(Node &node, Value data, Value indices, int64_t batch) {
+  int64_t last = rankOf(indices) - 1;
   check(batch >= 0 && batch <= last && batch < rankOf(data),
         "'batch_dims' must be less than the rank of either operand");
   int64_t depth = node.values().specialize(shapeOf(indices).back(), "the number of coordinates");
-  check(depth >= 1 && depth <= rankOf(data) - batch, "{0} coordinates do not fit the data", depth);
+  check(depth >= 0 && depth <= rankOf(data) - batch, "{0} coordinates do not fit the data", depth);
   for (int64_t axis = 0; axis < batch; ++axis)
     node.unify(shapeOf(data)[axis], shapeOf(indices)[axis], "the batch dimensions differ");
 
@@ -52,7 +54,13 @@ static Value importGatherND(Node &node) {
         node.emit().reshape(sliceAxis(node, indices, last, i, 1), coordinateShape));
   }
   llvm::append_range(axes, axisRange(last, std::ssize(shape)));
-  return node.emit().gather(data, coordinates, axes, shape);
+  return {coordinates, axes, shape};
+}
+
+static Value importGatherND(Node &node) {
+  Value data = node.input(0);
+  auto [indices, axes, shape] = indexingByCoordinates(node, data, node.input(1), node.intAttr("batch_dims"));
+  return node.emit().gather(data, indices, axes, shape);
 }
 
 OpFamily indexingOps() {

@@ -6,12 +6,18 @@
 
 namespace glassine {
 
+#define X(family) OpFamily family();
+#include "import/ops/Families.def"
+#undef X
+
 static const std::map<StringRef, OpImporter> &table() {
   static const auto importers = [] {
     std::map<StringRef, OpImporter> all;
-    for (auto family : {activationOps, arithmeticOps, compositeOps, contractionOps, controlOps,
-                        einsumOps, generatorOps, indexingOps, normalizationOps, quantizationOps,
-                        reductionOps, reshapingOps, resizingOps, slicingOps, windowOps})
+    for (auto family : {
+#define X(family) family,
+#include "import/ops/Families.def"
+#undef X
+         })
       for (const OpImporter &importer : family())
         all.emplace(importer.op, importer);
     return all;
@@ -48,6 +54,20 @@ Value sliceAxis(Node &node, Value x, int64_t axis, const Dim &start, const Dim &
   starts[axis] = start;
   shape[axis] = count;
   return node.emit().slice(x, starts, Extents(rankOf(x), 1), shape);
+}
+
+Value pickAlong(Node &node, Value x, int64_t axis, const Dim &position) {
+  Shape shape(shapeOf(x));
+  shape.erase(shape.begin() + axis);
+  return node.emit().reshape(sliceAxis(node, x, axis, position, 1), shape);
+}
+
+Value reversed(Node &node, Value x, int64_t axis) {
+  Shape starts(rankOf(x), Dim(0));
+  Extents steps(rankOf(x), 1);
+  starts[axis] = max(shapeOf(x)[axis] - 1, 0);
+  steps[axis] = -1;
+  return node.emit().slice(x, starts, steps, shapeOf(x));
 }
 
 Value filled(Node &node, DType dtype, ArrayRef<Dim> shape, double number) {

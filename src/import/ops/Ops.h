@@ -6,29 +6,15 @@
 namespace glassine {
 
 struct OpImporter {
+  /// Outside ONNX's own domain, with its domain and a dot before it.
   StringRef op;
   /// Returns the node's first output.
   Value (*import)(Node &node);
 };
 using OpFamily = std::vector<OpImporter>;
 
-OpFamily activationOps();
-OpFamily arithmeticOps();
-OpFamily compositeOps();
-OpFamily contractionOps();
-OpFamily controlOps();
-OpFamily einsumOps();
-OpFamily generatorOps();
-OpFamily indexingOps();
-OpFamily normalizationOps();
-OpFamily quantizationOps();
-OpFamily reductionOps();
-OpFamily reshapingOps();
-OpFamily resizingOps();
-OpFamily slicingOps();
-OpFamily windowOps();
 
-/// Null if the op, of ONNX's own domain, is not supported.
+/// Null if the op is not supported.
 const OpImporter *findImporter(StringRef op);
 
 /// For an op that takes several steps: 16-bit floats go through them in float32, and round once.
@@ -47,6 +33,27 @@ Value indicesAlong(Node &node, ArrayRef<Dim> shape, int64_t axis);
 
 /// The part of `x` that starts at `start` along one axis, which must be in range.
 Value sliceAxis(Node &node, Value x, int64_t axis, const Dim &start, const Dim &count);
+
+/// The same at one position, without that axis.
+Value pickAlong(Node &node, Value x, int64_t axis, const Dim &position);
+
+Value reversed(Node &node, Value x, int64_t axis);
+
+/// Requires that the other axes agree.
+Value concatenate(Node &node, ArrayRef<Value> parts, int64_t axis);
+
+/// The operands of a gather or a scatter, and the shape that it loops over.
+struct Indexing {
+  SmallVector<Value> indices;
+  Axes axes;
+  Shape shape;
+};
+
+/// As GatherND and ScatterND index: the last axis of `indices` holds coordinates.
+Indexing indexingByCoordinates(Node &node, Value data, Value indices, int64_t batch);
+
+/// As GatherElements and ScatterElements index, along the node's attribute 'axis'.
+Axes axesOfElements(Node &node, Value data, Value indices);
 
 /// A tensor of `shape` whose elements are all `number`.
 Value filled(Node &node, DType dtype, ArrayRef<Dim> shape, double number);

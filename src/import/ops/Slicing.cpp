@@ -54,22 +54,25 @@ static Value importSlice(Node &node) {
 
 //===--- Concat and Split -------------------------------------------------------------------===//
 
-static Value importConcat(Node &node) {
+Value concatenate(Node &node, ArrayRef<Value> inputs, int64_t axis) {
   constexpr StringRef reason = "dimensions differ outside the joined axis";
-  Value first = node.input(0);
-  int64_t axis = node.axisAttr("axis", first, /*fallback=*/0);
+  Value first = inputs.front();
   Shape shape(shapeOf(first));
-  for (Value input : node.inputs()) {
+  for (Value input : inputs) {
     check(rankOf(input) == rankOf(first), "ranks differ");
     for (int64_t other : otherAxes(shape.size(), axis))
       shape[other] = node.unify(shape[other], shapeOf(input)[other], reason);
   }
   SmallVector<Value> parts;
-  for (Value input : node.inputs()) {
+  for (Value input : inputs) {
     shape[axis] = shapeOf(input)[axis];
     parts.push_back(node.emit().reshape(input, shape));
   }
   return node.emit().concat(parts, axis);
+}
+
+static Value importConcat(Node &node) {
+  return concatenate(node, node.inputs(), node.axisAttr("axis", node.input(0), /*fallback=*/0));
 }
 
 static Shape splitSizes(Node &node, const Dim &extent) {

@@ -1,6 +1,7 @@
 #include "driver/Engine.h"
 #include "driver/Suggest.h"
 #include "inspect/probe/Probing.h"
+#include "ir/FlowOps.h"
 #include "tensor/Error.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -30,7 +31,8 @@ public:
     }
   }
 
-  void reach(Moment moment, ArrayRef<glassine_view> views) override {
+  void reach(const Sight &sight) override {
+    auto [moment, views, iterations] = sight;
     if (moment == startOfRun) {
       for (auto [port, input] : llvm::zip(attempt.engine.signature().inputs, attempt.inputs))
         if (loose.erase(port.name))
@@ -40,10 +42,12 @@ public:
     size_t step = (moment - 1) / 2;
     const ModelNode *node = shownFor.lookup(static_cast<int64_t>(step));
     for (const glassine_view &view : views) {
-      if (loose.erase(view.name))
-        receive({.name = view.name, .tensor = copyOf(view)});
+      if (isInternalName(view.name))
+        continue;
+      if (iterations.empty() ? loose.erase(view.name) : loose.contains(view.name))
+        receive({.name = view.name, .tensor = copyOf(view), .iterations = iterations});
       if (node)
-        receive({node, moment == momentOf(step, GLASSINE_BEFORE), view.name, copyOf(view)});
+        receive({.node = node, .isInput = moment == momentOf(step, GLASSINE_BEFORE), .name = view.name, .tensor = copyOf(view), .iterations = iterations});
     }
   }
 
@@ -66,6 +70,8 @@ private:
                                  .module = node.module_path,
                                  .position = static_cast<int64_t>(step.index)});
       for (const glassine_view &view : viewsOf(GLASSINE_AFTER, step)) {
+        if (isInternalName(view.name))
+          continue;
         if (step.node_count == 0)
           addSource(view.name);
         else if (known.insert(view.name).second)

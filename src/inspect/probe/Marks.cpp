@@ -1,5 +1,6 @@
 #include "inspect/probe/Marks.h"
 
+#include "interp/Accumulations.h"
 #include "interp/Contractions.h"
 #include "interp/Elementwise.h"
 #include "interp/Movement.h"
@@ -77,6 +78,11 @@ Tensor incomingMarks(Operation *op, ArrayRef<Tensor> operands, ArrayRef<Tensor> 
       .Case([&](GatherOp) {
         llvm::copy(operands.drop_front(), in.begin() + 1);
         return run.evaluate(op, in);
+      })
+      .Case([&](ScanOp running) { return scan(Reduction::Max, in[0], running.getAxis()); })
+      .Case([&](ScatterOp updating) {
+        return scatter(updating.getKind() ? std::optional(Reduction::Max) : std::nullopt, in[0], in[1],
+                       operands.drop_front(2), updating.getAxes());
       })
       // The rest only move elements.
       .Default([&](Operation *) { return run.evaluate(op, in); });

@@ -28,6 +28,8 @@ std::vector<Turn> turnsOf(const SourceGraph &graph, const Engine &engine,
   llvm::StringMap<Moment> firstRead;
   for (size_t index = nodes.size(); index-- > 0;) {
     const ModelNode &node = nodes[index];
+    if (!tensors.timeline.has(graph.blockOf(node)))
+      continue;
     std::optional<Moment> read;
     Moment ready = startOfRun;
     for (StringRef output : node.outputs) {
@@ -60,24 +62,25 @@ public:
     for (StringRef name : wanted.tensors) {
       if (!graph.valueOf(name))
         throw InputError(describeUnknownName("output or tensor", name, outline.tensorNames()));
-      schedule(startOfRun, {.name = name});
+      schedule(graph.valueOf(name).getParentBlock(), startOfRun, {.name = name});
     }
     for (StringRef name : selection.sources)
-      schedule(startOfRun, {.name = name});
+      schedule(graph.valueOf(name).getParentBlock(), startOfRun, {.name = name});
 
     std::vector<Turn> turns = turnsOf(graph, attempt.engine, tensors);
     for (const ModelNode *node : selection.nodes) {
       auto [inputs, outputs] = turns[node - outline.nodes.data()];
       for (StringRef name : node->inputs)
-        outputs = std::max(outputs, schedule(inputs, {node, /*isInput=*/true, name}));
+        outputs = std::max(outputs, schedule(graph.blockOf(*node), inputs, {node, /*isInput=*/true, name}));
       for (StringRef name : node->outputs)
-        schedule(outputs, {node, /*isInput=*/false, name});
+        schedule(graph.blockOf(*node), outputs, {node, /*isInput=*/false, name});
     }
   }
 
-  void reach(Moment moment, ArrayRef<glassine_view> views) override {
-    tensors.offer(views);
-    for (Probe probe : due[moment]) {
+  void reach(const Sight &sight) override {
+    tensors.reach(sight);
+    for (Probe probe : due[sight.moment]) {
+      probe.iterations = sight.iterations;
       RunTensors::Outcome outcome = tensors.take(graph.valueOf(probe.name));
       probe.tensor = outcome.tensor;
       probe.failure = outcome.failure;
@@ -86,13 +89,15 @@ public:
   }
 
 private:
-  /// Returns the moment that the probe gets.
-  Moment schedule(Moment earliest, Probe probe) {
+  /// Shows it each time that `block` runs. Returns the moment that it gets.
+  Moment schedule(mlir::Block *block, Moment earliest, Probe probe) {
     Value value = graph.valueOf(probe.name);
+    if (!tensors.isAvailable(value, block))
+      return earliest;
     const ModelNode *maker = graph.makerOf(probe.name);
     probe.isRecomputed = !tensors.isStored(value) && maker && maker->op != "Constant";
-    tensors.reserve(value);
-    Moment moment = std::max(earliest, tensors.readyAt(value));
+    tensors.reserve(value, block);
+    Moment moment = std::max(tensors.timeline.within(block, earliest), tensors.readyAt(value));
     due[moment].push_back(std::move(probe));
     return moment;
   }

@@ -6,6 +6,7 @@ namespace glassine {
 
 SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
   auto list = [&](ImportedNode imported) {
+    blocks.push_back(imported.block);
     NodeAttr node = imported.node;
     names.nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str(),
                            std::move(imported.inputs), std::move(imported.outputs),
@@ -17,6 +18,7 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
                         .bound = options.bound,
                         .keptInputs = options.keptInputs,
                         .witness = options.witness,
+.refuted = options.refuted,
                         .list = list});
   context.enableMultithreading();
 
@@ -29,8 +31,20 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
         names.sources.push_back(name.str());
   };
   llvm::for_each(body().getArguments(), record);
-  for (Operation &op : body())
-    llvm::for_each(op.getResults(), record);
+  forEachOpIn(body(), [&](Operation *op) {
+    if (!isFlow(op)) {
+      llvm::for_each(op->getResults(), record);
+      return;
+    }
+    for (Value result : op->getResults())
+      values[internalNameOf(result)] = result;
+    for (mlir::Region &region : op->getRegions()) {
+      for (Value argument : region.getArguments()) {
+        values[internalNameOf(argument)] = argument;
+        record(argument);
+      }
+    }
+  });
 }
 
 } // namespace glassine

@@ -20,10 +20,14 @@ public:
   /// Null for an input or initializer.
   const ModelNode *makerOf(StringRef tensor) const { return makers.lookup(tensor); }
 
+  /// The graph's body, or the region that a node of the outline is in.
+  mlir::Block *blockOf(const ModelNode &node) const { return blocks[&node - names.nodes.data()]; }
+
 private:
   MLIRContext context{MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<mlir::ModuleOp> module;
   Outline names;
+  std::vector<mlir::Block *> blocks;
   llvm::StringMap<Value> values;
   llvm::StringMap<const ModelNode *> makers;
 };

@@ -25,7 +25,7 @@ Tensor copyOf(const glassine_view &view) {
         target[start + column] = row[column * step];
     }
   });
-  return copy;
+  return isReference(copy.dtype()) ? copy.copy() : copy;
 }
 
 std::string describeKernel(const glassine_step &step) {
@@ -44,7 +44,7 @@ std::vector<Tensor> runFollowed(const Session &session, ArrayRef<NamedTensor> in
   // Not at once, since following a variant imports it, and most that refuse the inputs do so early.
   auto start = [&] {
     if (!follower)
-      (follower = &follow(*attempt))->reach(startOfRun, {});
+      (follower = &follow(*attempt))->reach({});
   };
   std::string kernel;
   auto setKernel = [&](std::string description) {
@@ -60,7 +60,7 @@ std::vector<Tensor> runFollowed(const Session &session, ArrayRef<NamedTensor> in
   auto step = [&](glassine_phase phase, const glassine_step &described) {
     setKernel("");
     start();
-    follower->reach(momentOf(described.index, phase), viewsOf(phase, described));
+    follower->reach({momentOf(described.index, phase), viewsOf(phase, described), {described.iterations, described.loop_depth}});
     if (phase == GLASSINE_BEFORE)
       setKernel(describeKernel(described));
   };

@@ -22,12 +22,20 @@ Tensor copyOf(const glassine_view &view);
 /// "the kernel k3_Conv, which runs 'conv' (Conv), 'relu' (Relu)".
 std::string describeKernel(const glassine_step &step);
 
+/// What a run shows at one moment.
+struct Sight {
+  Moment moment = startOfRun;
+  ArrayRef<glassine_view> views;
+  /// Of the loops that it is in, outermost first.
+  ArrayRef<int64_t> iterations;
+};
+
 /// Follows one variant through one run.
 class Follower {
 public:
   virtual ~Follower() = default;
-  /// Called for every moment in order, with the tensors that the run shows then.
-  virtual void reach(Moment moment, ArrayRef<glassine_view> views) = 0;
+  /// Called for each moment as the run comes to it.
+  virtual void reach(const Sight &sight) = 0;
 };
 
 /// Runs the session. `follow` is called for each variant that gets past its first guards, and

@@ -91,27 +91,30 @@ public:
     for (StringRef name : graph.outline().sources)
       names.try_emplace(graph.valueOf(name), Named{name});
     for (const ModelNode &node : graph.outline().nodes) {
+      if (!tensors.timeline.has(graph.blockOf(node)))
+        continue;
       for (StringRef name : node.inputs)
         if (Named &named = names[graph.valueOf(name)]; !named.node)
           named.node = &node;
       for (StringRef name : node.outputs)
-        names.try_emplace(graph.valueOf(name), Named{name, &node, /*isMade=*/true});
+        if (Value value = graph.valueOf(name); value.getParentBlock() == graph.blockOf(node))
+ names.try_emplace(value, Named{name, &node, /*isMade=*/true});
     }
-    llvm::append_range(values, graph.body().getArguments());
-    for (Operation &op : graph.body())
-      llvm::append_range(values, op.getResults());
-    for (Value value : values) {
-      tensors.reserve(value);
-      for (Value read : readsOf(value)) {
-        tensors.reserve(read);
-        ++readsLeft[read];
-      }
-    }
+    addWalk(graph.body());
   }
 
-  void reach(Moment moment, ArrayRef<glassine_view> views) override {
-    tensors.offer(views);
-    for (; next < values.size() && tensors.readyAt(values[next]) <= moment; ++next)
+  void reach(const Sight &sight) override {
+    tensors.reach(sight);
+    mlir::Block *block = tensors.timeline.blockAt(sight.moment);
+    auto &[values, next] = walks[block];
+    if (sight.moment == tensors.timeline.startOf(block)) {
+      next = 0;
+      for (Value value : values) {
+        live.erase(value);
+        readsLeft[value] = reads.lookup(value);
+      }
+    }
+    for (; next < values.size() && tensors.readyAt(values[next]) <= sight.moment; ++next)
       if (check != Check::EveryNaN || sources.empty())
         visit(values[next]);
   }
@@ -155,7 +158,17 @@ private:
     return isFloat(tensor.dtype()) && visitDType(tensor.dtype(), scan);
   }
 
-  static bool isGiven(Value value) {
+  /// The branch, loop or call that makes a value or has it as an argument, if one does.
+  static Operation *flowOf(Value value) {
+    Operation *op = value.getDefiningOp() ? value.getDefiningOp() : value.getParentBlock()->getParentOp();
+    return isFlow(op) ? op : nullptr;
+  }
+
+  /// Marks do not pass through a branch, a loop or a call. What comes out of one that had suspect
+  /// elements put into it is like an input, and otherwise like any other result.
+  bool isGiven(Value value) const {
+    if (Operation *flow = flowOf(value))
+      return fedSuspects.contains(flow);
     return !value.getDefiningOp() || isa<ConstantOp>(value.getDefiningOp());
   }
 
@@ -168,6 +181,12 @@ private:
       if (Suspicion kind = suspicionOf(element); kind != Suspicion::None)
         mark = Mark(kind, isIntended ? Mark::intended : Mark::pending).bits();
     }
+  }
+
+  void markMade(std::span<double> elements, std::span<int64_t> marks) const {
+    for (auto [element, mark] : llvm::zip(elements, marks))
+      if (Suspicion kind = suspicionOf(element); kind != Suspicion::None)
+        mark = Mark(kind, Mark::pending).bits();
   }
 
   /// Turns the marks that come into an op's result into the result's own, and blames those that
@@ -268,34 +287,54 @@ private:
 
   /// The operands of the value's op and then, if it is a node's output, that node's inputs.
   SmallVector<Value> readsOf(Value value) const {
-    SmallVector<Value> reads;
-    if (Operation *op = value.getDefiningOp())
-      reads = op->getOperands();
+    SmallVector<Value> read;
+    if (Operation *op = value.getDefiningOp(); op && !isFlow(op))
+      read = op->getOperands();
     if (Named named = names.lookup(value); named.isMade)
       for (StringRef input : named.node->inputs)
-        reads.push_back(graph.valueOf(input));
-    return reads;
+        read.push_back(graph.valueOf(input));
+    return read;
+  }
+
+  void addWalk(mlir::Block &block) {
+    auto add = [&](Value value) {
+      if (!tensors.isAvailable(value, &block))
+        return;
+      walks[&block].values.push_back(value);
+      tensors.reserve(value, &block);
+      for (Value read : readsOf(value)) {
+        tensors.reserve(read, &block);
+        readsLeft[read] = ++reads[read];
+      }
+    };
+    llvm::for_each(block.getArguments(), add);
+    for (Operation &op : block) {
+      if (tensors.timeline.has(&op))
+        for (mlir::Region &region : op.getRegions())
+          addWalk(region.front());
+      llvm::for_each(op.getResults(), add);
+    }
   }
 
   void visit(Value value) {
-    SmallVector<Value> reads = readsOf(value);
-    auto read = llvm::map_to_vector(reads, [&](Value one) { return tensors.take(one).tensor; });
+    SmallVector<Value> inputs = readsOf(value);
+    auto read = llvm::map_to_vector(inputs, [&](Value one) { return tensors.take(one).tensor; });
     Tensor tensor = tensors.take(value).tensor;
     if (Named named = names.lookup(value); named.isMade)
-      for (Value one : reads)
+      for (Value one : inputs)
         for (size_t source : live.lookup(one).sources)
           sources[source].reach.insert(named.node);
     // What cannot be recomputed is dead, or else fails in its kernel.
     if (tensor && !llvm::any_of(read, std::logical_not()))
       judge(value, tensor, read);
-    for (Value one : reads)
-      if (--readsLeft[one] == 0)
+    for (Value one : inputs)
+      if (one.getParentBlock() == value.getParentBlock() && --readsLeft[one] == 0)
         live.erase(one);
     settleSources();
   }
 
   void judge(Value value, const Tensor &tensor, ArrayRef<Tensor> read) {
-    Operation *op = value.getDefiningOp();
+    Operation *op = flowOf(value) ? nullptr : value.getDefiningOp();
     ArrayRef<Tensor> operands = read.take_front(op ? op->getNumOperands() : 0);
     Marked marked;
     SmallVector<Tensor> operandMarks;
@@ -306,7 +345,7 @@ private:
     }
     bool inherits = !llvm::all_of(operandMarks, std::logical_not());
     bool isSuspect = hasSuspects(tensor);
-    if (tensor.size() == 0 || (!inherits && !isSuspect))
+    if (tensor.size() == 0 || isReference(tensor.dtype()) || (!inherits && !isSuspect))
       return;
 
     Tensor wide = castElements(tensor, DType::F64);
@@ -318,6 +357,8 @@ private:
                  marks.begin());
     if (isGiven(value))
       markGiven(value, elements, marks);
+    else if (!op)
+      markMade(elements, marks);
     else if (markComputed(op, elements, marks) || (check == Check::NaN && replacesNaN(op)))
       for (size_t source : marked.sources)
         sources[source].isExcused = true;
@@ -332,9 +373,15 @@ private:
                                        : Given,
                 tensor, read.drop_front(operands.size()), marked);
     }
-    if (llvm::any_of(value.getUsers(), llvm::IsaPred<ReturnOp>))
-      for (int64_t bits : marks)
+    for (Operation *user : value.getUsers()) {
+      if (!isa<ReturnOp, YieldOp>(user) && !isFlow(user))
+        continue;
+      for (int64_t bits : marks) {
         blame(Mark(bits));
+        if (bits != 0 && Mark(bits).source() != Mark::pending)
+          fedSuspects.insert(isa<YieldOp>(user) ? user->getParentOp() : user);
+      }
+    }
     if (readsLeft[value] > 0 && llvm::any_of(marks, std::identity()))
       live[value] = std::move(marked);
   }
@@ -343,10 +390,14 @@ private:
   RunTensors tensors;
   Check check;
   llvm::DenseMap<Value, Named> names;
-  /// In the graph's order, with the first that is still to be visited.
-  std::vector<Value> values;
-  size_t next = 0;
-  llvm::DenseMap<Value, int64_t> readsLeft;
+  /// A block's values in order, with the first that is still to be visited.
+  struct Walk {
+    std::vector<Value> values;
+    size_t next = 0;
+  };
+  std::map<mlir::Block *, Walk> walks;
+  llvm::DenseMap<Value, int64_t> reads, readsLeft;
+  llvm::DenseSet<Operation *> fedSuspects;
   llvm::DenseMap<Value, Marked> live;
   std::vector<Source> sources;
   /// The sources that are not settled.

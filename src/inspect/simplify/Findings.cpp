@@ -17,7 +17,8 @@ static llvm::StringMap<Value> valuesByName(GraphOp graph) {
   };
   add(graph.getBody()->getArguments());
   for (Operation &op : *graph.getBody())
-    add(op.getResults());
+    if (!isFlow(&op))
+      add(op.getResults());
   return values;
 }
 
@@ -47,7 +48,7 @@ static Symbols guessedSymbols(GraphOp graph) {
 /// The tensors that depend on a guess, such as the branch that a symbolic dim chooses or the size
 /// of a broadcast. A compiled model guards the guess and has variants; an ONNX file cannot.
 static llvm::StringSet<> guessedTensors(GraphOp graph, const Nodes &nodes) {
-  auto decidesStructure = [](StringRef op) { return op == "If" || op == "Squeeze"; };
+  auto decidesStructure = [](StringRef op) { return op == "If" || op == "Loop" || op == "Scan" || op == "Squeeze"; };
   bool guessesStructure = llvm::any_of(graph.getOps<GuardOp>(), [&](GuardOp guard) {
     return decidesStructure(blamedNode(guard.getLoc()).getOp());
   });
@@ -97,7 +98,7 @@ static void keepAsOutputs(GraphOp graph, const Nodes &nodes, const llvm::StringM
   llvm::DenseSet<Value> constant;
   auto isConstant = [&](Value value) { return constant.contains(value); };
   for (Operation &op : *graph.getBody())
-    if (op.getNumResults() == 1 && !isa<DimsOp>(op) && constantValues(shapeOf(op.getResult(0))) &&
+    if (op.getNumResults() == 1 && !isa<DimsOp>(op) && !isFlow(&op) && constantValues(shapeOf(op.getResult(0))) &&
         llvm::all_of(op.getOperands(), isConstant))
       constant.insert(op.getResult(0));
 
@@ -106,7 +107,7 @@ static void keepAsOutputs(GraphOp graph, const Nodes &nodes, const llvm::StringM
   llvm::SetVector<Value> kept;
   auto keep = [&](StringRef name, Value value) {
     if (kept.insert(value))
-      ports.push_back(PortAttr::get(graph.getContext(), name, typeOf(value)));
+      ports.push_back(PortAttr::get(graph.getContext(), name, typeOf(value), ""));
   };
   for (const onnx::NodeProto *node : nodes) {
     if (llvm::all_of(node->output(), [&](StringRef n) { return isConstant(values.lookup(n)); }))

@@ -70,15 +70,14 @@ BufferId Harness::output(const std::string &name, Slot count) {
 
 Launch Harness::launch(const std::string &name, Kernel kernel, std::vector<BufferId> buffers,
                        Slot tasks) {
-  kernels.push_back(kernel);
+  kernels.push_back(reinterpret_cast<void *>(kernel));
   program.nodes.push_back({name, "Op"});
   return {.kernel = static_cast<uint32_t>(kernels.size() - 1),
-          .name = name,
           .buffers = std::move(buffers),
           .dims = {tasks},
           .tasks = tasks,
           .scratchBytes = constant(0),
-          .nodes = {static_cast<NodeId>(program.nodes.size() - 1)}};
+          .report = {name, {static_cast<NodeId>(program.nodes.size() - 1)}}};
 }
 
 ComputeDims Harness::newDims() {

@@ -53,7 +53,7 @@ protected:
   void SetUp() override;
 
 private:
-  std::vector<Kernel> kernels;
+  std::vector<void *> kernels;
   std::string encoded;
   Slot computed = 0;
 };

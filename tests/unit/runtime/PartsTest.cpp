@@ -18,7 +18,7 @@ namespace {
 
 TEST(Encoding, RoundTripsAndNoticesTruncation) {
   Program program = {.dims = {{DimExpr::Kind::Max, -5, 1, 2, std::string("a\0b", 3)}},
-                     .steps = {Allocate{7}, Launch{.name = "k", .checks = {{.shape = {4, 5}}}}},
+                     .steps = {Allocate{7}, Launch{.checks = {{.shape = {4, 5}}}, .report = {.name = "k"}}},
                      .metadata = "{}"};
   std::string bytes = encode(program);
   Program decoded = decode(bytes.data(), bytes.size());

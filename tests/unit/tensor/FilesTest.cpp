@@ -147,7 +147,7 @@ TEST_F(Files, NeverMisreadsADamagedArchive) {
 
 TEST(Npy, RefusesEveryTruncation) {
   Tensor x(DType::F32, {2});
-  std::string good = npyHeader(x) + x.bytes().str();
+  std::string good = toNpy(x).header + x.bytes().str();
   for (size_t size = npyMagic.size(); size < good.size(); ++size)
     EXPECT_REFUSED(parseNpy(good.substr(0, size)), "cut short");
 }

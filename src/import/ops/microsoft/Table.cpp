@@ -1,0 +1,7 @@
+#include "import/ops/Ops.h"
+
+namespace glassine {
+
+OpFamily microsoftOps() { return {}; }
+
+} // namespace glassine

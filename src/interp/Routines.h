@@ -1,0 +1,26 @@
+#pragma once
+
+#include "interp/Bindings.h"
+#include "ir/GraphOps.h"
+#include "runtime/Routine.h"
+
+namespace glassine {
+
+/// Calls the runtime's routines during one run. Their results may point into it.
+class RoutineCaller {
+public:
+  /// Binds the op's symbols. Throws `RunError` or `GuardError`, without the node's name.
+  std::vector<Tensor> call(CallOp op, ArrayRef<Tensor> operands, Bindings &bindings);
+
+private:
+  struct Site {
+    runtime::CallSite state;
+    std::vector<std::string> texts;
+  };
+
+  runtime::Objects objects;
+  runtime::ThreadPool threads{1};
+  std::map<Operation *, Site> sites;
+};
+
+} // namespace glassine
