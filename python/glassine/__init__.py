@@ -18,7 +18,7 @@ from glassine._compat import (
     get_device,
     set_default_logger_severity,
 )
-from glassine._compile import CompiledLibrary, compile, list_passes
+from glassine._compile import CompiledLibrary, compile, list_passes, supported_ops
 from glassine._errors import Error, GlassineWarning, InputError, InternalError, ModelError, RunError
 from glassine._inspect import inspect
 from glassine._probes import CheckResult, Finding, ProbedTensors
@@ -60,4 +60,5 @@ __all__ = [
     "list_passes",
     "set_default_logger_severity",
     "simplify",
+    "supported_ops",
 ]

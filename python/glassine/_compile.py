@@ -24,6 +24,11 @@ class CompiledLibrary:
         return str(self.library)
 
 
+def supported_ops() -> list[str]:
+    """The ops that can be imported. Those outside ONNX's own domain are named with theirs."""
+    return _native.supported_ops()
+
+
 def list_passes() -> str:
     """The passes by stage, and the rewrites with their effects."""
     return _native.list_passes()

@@ -4,6 +4,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from glassine._arguments import NativeValue
+
 version: str
 
 class WatchOptions:
@@ -61,7 +63,7 @@ class Session:
     def inspect(self, ir: bool, /) -> tuple[str, str]: ...
     def profile(
         self,
-        feeds: dict[str, NDArray[Any]],
+        feeds: dict[str, NativeValue],
         runs: int,
         warmup: int,
         by: str,
@@ -72,7 +74,7 @@ class Session:
     ) -> tuple[str, str]: ...
     def trace(
         self,
-        feeds: dict[str, NDArray[Any]],
+        feeds: dict[str, NativeValue],
         node: str,
         at: list[int] | None,
         limit: int,
@@ -87,17 +89,18 @@ class Check(enum.Enum):
 
 class Prober:
     def __init__(self, session: Session, /) -> None: ...
-    def run(self, names: list[str], feeds: dict[str, NDArray[Any]], /) -> list[NDArray[Any]]: ...
+    def run(self, names: list[str], feeds: dict[str, NativeValue], /) -> list[Any]: ...
     def probe(
         self,
         selectors: list[str],
-        feeds: dict[str, NDArray[Any]],
+        feeds: dict[str, NativeValue],
         receive: Callable[[str, NDArray[Any], bool], None],
         /,
     ) -> None: ...
-    def check(self, kind: Check, feeds: dict[str, NDArray[Any]], /) -> tuple[str, str]: ...
+    def check(self, kind: Check, feeds: dict[str, NativeValue], /) -> tuple[str, str]: ...
 
 def list_passes() -> str: ...
+def supported_ops() -> list[str]: ...
 def open_session(model: bytes, is_path: bool, options: Options, /) -> Session: ...
 def compile_library(
     model: bytes, is_path: bool, output: bytes, options: Options, /

@@ -4,6 +4,7 @@
 
 #include "driver/Compile.h"
 #include "driver/Session.h"
+#include "import/SupportedOps.h"
 #include "inspect/Probe.h"
 #include "inspect/Profile.h"
 #include "inspect/Simplify.h"
@@ -184,6 +185,12 @@ void defineOptions(nb::module_ &module) {
       .def("set_dump_folder",
            [](WatchOptions &self, const nb::bytes &path) { self.dumpFolder = view(path); });
   module.def("list_passes", listPasses);
+  module.def("supported_ops", [] {
+    nb::list names;
+    for (StringRef name : supportedOps())
+      names.append(name.str());
+    return names;
+  });
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())
       .def_rw("cpu", &Options::cpu)

@@ -30,6 +30,7 @@ ArrayRef<PipelinePass> pipeline() {
       {Optimized, "eliminate-dead-code", deciding<eliminateDeadCode>},
       {Optimized, "fold-constants", folding<foldConstants>},
       {Optimized, "simplify", deciding<simplify>},
+      {Optimized, "widen-last", deciding<widenLast>},
       // The patterns after it expect equal values to be one value.
       {Optimized, "eliminate-common-subexpressions", deciding<eliminateCommonSubexpressions>},
       {Optimized, "recognize-norms", deciding<recognizeNorms>},

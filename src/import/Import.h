@@ -9,6 +9,10 @@
 #include <map>
 #include <set>
 
+namespace onnx {
+class NodeProto;
+} // namespace onnx
+
 namespace glassine {
 
 /// The shapes of inputs, by name. That of a list is the shape of its first tensor.
@@ -21,6 +25,8 @@ struct ImportedNode {
   std::vector<std::string> inputs, outputs;
   /// The graph's body, or the region that the node is in.
   mlir::Block *block = nullptr;
+  /// It lasts as long as the model.
+  const onnx::NodeProto *proto = nullptr;
 };
 
 struct ImportOptions {
@@ -63,8 +69,5 @@ public:
 /// `ModelError` for the model, and `InputError` for options or a witness that do not fit it.
 mlir::OwningOpRef<mlir::ModuleOp> importModel(MLIRContext &context, const Model &model,
                                               const ImportOptions &options = {});
-
-/// The ONNX ops that can be imported, sorted.
-std::vector<StringRef> supportedOps();
 
 } // namespace glassine

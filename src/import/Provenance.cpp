@@ -28,7 +28,9 @@ static std::string moduleFromName(StringRef name) {
 /// Dynamo lists the enclosing modules and then the op: `['', 'layer1', 'layer1.0', 'add_3']`.
 static std::string moduleFromScopes(StringRef scopes) {
   SmallVector<StringRef> names(llvm::split(scopes.trim("[]"), ','));
-  return names.size() < 2 ? "" : names[names.size() - 2].trim(" '\"").str();
+  StringRef module = names.size() < 2 ? "" : names[names.size() - 2].trim(" '\"");
+  // What it writes for a node that its own passes have added.
+  return module.starts_with("_empty_nn_module_stack") ? "" : module.str();
 }
 
 std::string modulePath(const onnx::NodeProto &node) {
@@ -44,19 +46,16 @@ std::string sourceLine(const onnx::NodeProto &node) {
     if (StringRef line = rest.take_while(llvm::isDigit); !line.empty())
       frames.push_back(format("{0}:{1}", file, line));
   };
-  if (std::optional<StringRef> trace =
-          lookUp(node.metadata_props(), "pkg.torch.onnx.stack_trace")) {
-    // Python's own form, outermost first: File "model.py", line 12, in forward
-    for (StringRef line : llvm::split(*trace, '\n'))
-      if (auto [file, rest] = line.ltrim().split("\", line "); file.consume_front("File \""))
-        addFrame(file, rest);
-    std::ranges::reverse(frames);
-  } else {
-    // TorchScript's: model.py(12): forward
-    for (StringRef line : llvm::split(node.doc_string(), '\n'))
-      if (auto [file, rest] = line.split("): ").first.rsplit('('); file.ends_with(".py"))
-        addFrame(file, rest);
-  }
+  StringRef trace = lookUp(node.metadata_props(), "pkg.torch.onnx.stack_trace").value_or(node.doc_string());
+  // Python's own form, outermost first: File "model.py", line 12, in forward
+  for (StringRef line : llvm::split(trace, '\n'))
+    if (auto [file, rest] = line.ltrim().split("\", line "); file.consume_front("File \""))
+      addFrame(file, rest);
+  std::ranges::reverse(frames);
+  // That of TorchScript's tracer: model.py(12): forward
+  for (StringRef line : llvm::split(node.doc_string(), '\n'))
+    if (auto [file, rest] = line.split("): ").first.rsplit('('); file.ends_with(".py"))
+      addFrame(file, rest);
   auto own = llvm::find_if(frames, [](StringRef frame) {
     return !frame.contains("/torch/") && !frame.contains("\\torch\\");
   });

@@ -52,7 +52,8 @@ static std::vector<Candidate> candidatesOf(const Outline &outline, Kind kind) {
         candidates.push_back({path, item});
     if (takesTensors)
       for (StringRef output : node.outputs)
-        candidates.push_back({output, item});
+        for (StringRef name : {output, outline.spellingOf(output)})
+          candidates.push_back({name, item});
   }
   if (takesTensors)
     for (auto [index, name] : llvm::enumerate(outline.sources))

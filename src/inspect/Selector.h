@@ -3,6 +3,12 @@
 #include "driver/ModelSource.h"
 #include "driver/Options.h"
 
+#include "llvm/ADT/StringMap.h"
+
+namespace onnx {
+class NodeProto;
+} // namespace onnx
+
 namespace glassine {
 
 struct ModelNode {
@@ -13,6 +19,8 @@ struct ModelNode {
   std::vector<std::string> inputs, outputs;
   /// As in the origins of any import with the same options.
   int64_t position = 0;
+  /// Null in a library.
+  std::shared_ptr<const onnx::NodeProto> proto;
 };
 
 /// The names in one variant of a model.
@@ -22,6 +30,14 @@ struct Outline {
   /// The tensors that no node makes: inputs and initializers.
   std::vector<std::string> sources;
 
+  /// Each tensor has a name of its own here, though graphs in the file may reuse one. Where only one
+  /// of two such tensors can exist, as in the branches of an If, users know both by the file's name.
+  llvm::StringMap<std::string> spellings;
+
+  StringRef spellingOf(StringRef tensor) const {
+    auto found = spellings.find(tensor);
+    return found == spellings.end() ? tensor : found->second;
+  }
   std::vector<StringRef> tensorNames() const;
 };
 

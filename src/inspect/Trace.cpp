@@ -91,8 +91,16 @@ private:
 };
 } // namespace
 
-static const ModelNode &onlyNode(const Outline &outline, const std::string &selector) {
+/// Of several, as in the two branches of an If, it may be that only one runs.
+static const ModelNode &onlyNode(const Outline &outline, const std::string &selector,
+                                 const Session &session, ArrayRef<NamedTensor> inputs) {
   std::vector<const ModelNode *> nodes = select(outline, selector).nodes;
+  if (nodes.size() > 1 && llvm::any_of(outline.nodes, [](auto &node) { return node.op == "If"; })) {
+    std::set<int64_t> ran;
+    Prober(session).probe(inputs, selector, {[&](const Probe &probe) { ran.insert(probe.node ? probe.node->position : -1); }});
+    if (!ran.empty())
+      std::erase_if(nodes, [&](const ModelNode *node) { return !ran.contains(node->position); });
+  }
   if (nodes.size() == 1)
     return *nodes.front();
   if (nodes.empty())
@@ -102,24 +110,29 @@ static const ModelNode &onlyNode(const Outline &outline, const std::string &sele
                    abbreviated(llvm::map_to_vector(nodes, [](auto *node) { return node->name; })));
 }
 
-/// The distinct tensors that the real run gives the node, even if the node or a later one fails.
+/// The distinct tensors that the real run gives the node, even if the node or a later one fails. In
+/// a loop they are the last.
 static std::vector<NamedTensor> realOperands(const Session &session, ArrayRef<NamedTensor> inputs,
-                                             const ModelNode &node) {
+                                             const Outline &outline, const ModelNode &node) {
   std::map<std::string, Tensor> seen;
   auto keep = [&](const Probe &probe) {
-    const Tensor &tensor = probe.tensor;
-    if (probe.isInput && probe.node->position == node.position && tensor)
-      seen[probe.name.str()] = Tensor::fromBytes(tensor.dtype(), tensor.shape(), tensor.bytes());
+    if (probe.isInput && probe.node->position == node.position && probe.tensor)
+      seen[probe.name.str()] = probe.tensor.copy();
+  };
+  auto hasAll = [&] {
+    return llvm::all_of(node.inputs, [&](StringRef name) { return seen.contains(outline.spellingOf(name).str()); });
   };
   try {
     Prober(session).probe(inputs, "tensor:" + node.outputs.front(), {keep});
   } catch (const RunError &) {
-    if (!llvm::all_of(node.inputs, [&](const std::string &name) { return seen.contains(name); }))
+    if (!hasAll())
       throw;
   }
+  if (!hasAll())
+    fail<InputError>("node '{0}' ({1}) does not run with these inputs", node.name, node.op);
   std::vector<NamedTensor> operands;
   for (const std::string &name : node.inputs)
-    if (auto found = seen.extract(name))
+    if (auto found = seen.extract(outline.spellingOf(name).str()))
       operands.push_back({name, found.mapped()});
   return operands;
 }
@@ -205,7 +218,7 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
   Options options = session.optionsFor(inputs);
   options.watch = {};
   Outline outline = outlineOf(source, options);
-  const ModelNode &node = onlyNode(outline, request.node);
+  const ModelNode &node = onlyNode(outline, request.node, session, inputs);
   Model model = source.load();
   // A selector that names one of the node's outputs asks for that alone.
   StringRef named = request.node;
@@ -228,7 +241,7 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
                        "  hint: trace it without --optimized",
                        node.name, node.op);
   } else {
-    traced = traceAlone(model, node, realOperands(session, inputs, node), wanted, options.cpu);
+    traced = traceAlone(model, node, realOperands(session, inputs, outline, node), wanted, options.cpu);
   }
 
   std::vector<Tensor> outputs = traced->run(nullptr);
@@ -261,7 +274,7 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
 
 std::string toText(const TraceResult &trace) {
   if (trace.lines.empty())
-    return format("no statement of node '{0}' ran: nothing had to be stored\n",
+    return format("no statement of node '{0}' ran: nothing had to be stored, or a routine of the runtime did it\n",
                   printable(trace.node));
   std::string text;
   for (const TraceLine &line : trace.lines)

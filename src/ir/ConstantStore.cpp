@@ -1,10 +1,9 @@
 #include "ir/ConstantStore.h"
 
-#include "tensor/Error.h"
+#include "tensor/Files.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 namespace glassine {
 
@@ -24,12 +23,8 @@ std::string ConstantStore::add(const Tensor &tensor) {
 StringRef ConstantStore::bytes(StringRef source) {
   if (auto found = entries.find(source); found != entries.end())
     return found->second.bytes;
-  auto file = llvm::MemoryBuffer::getFile(source, /*IsText=*/false,
-                                          /*RequiresNullTerminator=*/false);
-  if (!file)
-    fail<Error>("cannot read constants from '{0}': {1}", source, file.getError().message());
-  StringRef contents = (*file)->getBuffer();
-  add(source, contents, std::move(*file));
+  auto [contents, owner] = mapFile(source);
+  add(source, contents, owner);
   return contents;
 }
 

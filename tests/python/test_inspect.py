@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from real_models import each
 from graphs import Graph
 
 import glassine
@@ -49,7 +50,7 @@ def test_no_two_live_buffers_overlap(seed):
     check_arena(glassine.inspect(branching_graph(seed)))
 
 
-@pytest.mark.parametrize("name", models.available())
+@each(*models.MODELS)
 def test_a_real_models_arena_is_near_its_bound(name):
     summary = glassine.inspect(models.fetch(name))
     check_arena(summary)

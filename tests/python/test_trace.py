@@ -218,5 +218,4 @@ def test_a_node_is_never_mistaken_for_one_of_the_other_branch():
         return glassine.InferenceSession(model).trace("op:LeakyRelu", feeds)
 
     assert stores(trace("[other]"))[-1].endswith("-> -3")
-    with pytest.raises(glassine.InputError, match="cannot be traced alone"):
-        trace("")
+    assert stores(trace(""))[-1].endswith("-> -3")

@@ -1,6 +1,6 @@
 #include "import/ops/Ops.h"
 
-#include "import/Import.h"
+#include "import/SupportedOps.h"
 
 #include <cmath>
 
@@ -77,7 +77,7 @@ Value filled(Node &node, DType dtype, ArrayRef<Dim> shape, double number) {
 Value saturate(Node &node, Value x, DType dtype) {
   if (byteWidth(dtype) >= 4)
     x = node.emit().cast(x, DType::F64);
-  double limit = std::ldexp(1, static_cast<int>(8 * byteWidth(dtype)) - isSigned(dtype));
+  double limit = std::ldexp(1, static_cast<int>(bitWidth(dtype)) - isSigned(dtype));
   // `limit - 1` would round back up for 64 bits.
   double greatest = std::floor(std::nextafter(limit, 0));
   x = node.map(ScalarFn::Max, {x, isSigned(dtype) ? -limit : 0});

@@ -63,6 +63,9 @@ public:
       if (!graph.valueOf(name))
         throw InputError(describeUnknownName("output or tensor", name, outline.tensorNames()));
       schedule(graph.valueOf(name).getParentBlock(), startOfRun, {.name = name});
+      for (const auto &[twin, spelling] : outline.spellings)
+        if (spelling == name)
+          schedule(graph.valueOf(twin).getParentBlock(), startOfRun, {.name = twin});
     }
     for (StringRef name : selection.sources)
       schedule(graph.valueOf(name).getParentBlock(), startOfRun, {.name = name});
@@ -84,6 +87,7 @@ public:
       RunTensors::Outcome outcome = tensors.take(graph.valueOf(probe.name));
       probe.tensor = outcome.tensor;
       probe.failure = outcome.failure;
+      probe.name = graph.outline().spellingOf(probe.name);
       receive(probe);
     }
   }

@@ -1,18 +1,29 @@
 #include "inspect/probe/SourceGraph.h"
 
 #include "import/Import.h"
+#include "import/Protos.h"
 
 namespace glassine {
 
+/// Whether the blocks are in different branches of one If.
+static bool areExclusive(mlir::Block *a, mlir::Block *b) {
+  for (mlir::Region *region = a->getParent(); region; region = region->getParentRegion())
+    if (auto branch = dyn_cast<IfOp>(region->getParentOp()))
+      if (branch->getRegion(1 - region->getRegionNumber()).isAncestor(b->getParent()))
+        return true;
+  return false;
+}
+
 SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
+  auto model = std::make_shared<Model>(source.load());
   auto list = [&](ImportedNode imported) {
     blocks.push_back(imported.block);
     NodeAttr node = imported.node;
     names.nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str(),
                            std::move(imported.inputs), std::move(imported.outputs),
-                           node.getPosition()});
+                           node.getPosition(), {model, imported.proto}});
   };
-  module = importModel(context, source.load(),
+  module = importModel(context, *model,
                        {.dims = options.dims,
                         .shapes = options.shapes,
                         .bound = options.bound,
@@ -45,6 +56,13 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
       }
     }
   });
+
+  for (const ModelNode &node : names.nodes) {
+    auto written = llvm::make_filter_range(node.proto->output(), [](auto &name) { return !name.empty(); });
+    for (auto [name, spelling] : llvm::zip(node.outputs, written))
+      if (const ModelNode *first = makerOf(spelling); first && areExclusive(blockOf(*first), blockOf(node)))
+        names.spellings[name] = spelling;
+  }
 }
 
 } // namespace glassine

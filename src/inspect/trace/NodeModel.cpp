@@ -5,50 +5,31 @@
 
 namespace glassine::trace {
 
-/// Equal for nodes that differ in names alone.
-static std::string computationOf(const onnx::NodeProto *node) {
-  onnx::NodeProto copy = *node;
-  copy.clear_name();
-  for (std::string &input : *copy.mutable_input())
-    input = input.empty() ? "" : "given";
-  return copy.SerializeAsString();
-}
-
 /// The node's message, with the names that the outline has for it and its tensors. Those differ
 /// from the file's where it has none, or where a branch reuses one.
-static onnx::NodeProto protoOf(const Model &model, const ModelNode &node) {
-  std::vector<const onnx::NodeProto *> candidates;
-  forEachGraph(model.proto().graph(), [&](const onnx::GraphProto &graph) {
-    for (const onnx::NodeProto &candidate : graph.node())
-      if (candidate.op_type() == node.op &&
-          llvm::is_contained(candidate.output(), node.outputs.front()))
-        candidates.push_back(&candidate);
-  });
-  // Both branches of an If may make a tensor of that name.
-  auto isNamed = [&](const onnx::NodeProto *candidate) { return candidate->name() == node.name; };
-  if (llvm::any_of(candidates, isNamed))
-    std::erase_if(candidates, std::not_fn(isNamed));
-  if (candidates.empty() || !llvm::all_equal(llvm::map_range(candidates, computationOf)))
-    fail<InputError>("node '{0}' ({1}) cannot be traced alone\n  hint: add --optimized", node.name,
-                     node.op);
-  onnx::NodeProto found = *candidates.front();
+static onnx::NodeProto protoOf(const ModelNode &node) {
+  onnx::NodeProto found = *node.proto;
   found.set_name(node.name);
-  auto name = node.inputs.begin();
-  for (std::string &input : *found.mutable_input())
-    if (!input.empty())
-      input = *name++;
+  auto rename = [](auto &written, ArrayRef<std::string> names) {
+    for (std::string &name : written)
+      if (!name.empty() && !names.empty())
+        name = names.consume_front();
+  };
+  rename(*found.mutable_input(), node.inputs);
+  rename(*found.mutable_output(), node.outputs);
   return found;
 }
 
 Model modelOfNode(const Model &model, const ModelNode &node, ArrayRef<NamedTensor> operands,
                   ArrayRef<std::string> outputs) {
-  if (node.op == "Constant" || node.op == "If")
+  if (llvm::is_contained({"Constant", "If", "Loop", "Scan", "SequenceMap"}, node.op) ||
+ llvm::any_of(operands, [](auto &operand) { return isList(operand.tensor.dtype()); }))
     fail<InputError>("node '{0}' ({1}) has no loops of its own", node.name, node.op);
   onnx::ModelProto proto;
   proto.set_ir_version(model.proto().ir_version());
   *proto.mutable_opset_import() = model.proto().opset_import();
   onnx::GraphProto &graph = *proto.mutable_graph();
-  *graph.add_node() = protoOf(model, node);
+  *graph.add_node() = protoOf(node);
   for (const auto &[name, tensor] : operands) {
     onnx::ValueInfoProto &input = *graph.add_input();
     input.set_name(name);
