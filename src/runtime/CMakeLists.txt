@@ -17,12 +17,17 @@ glassine_layer(runtime
     ThreadPool.cpp
     Weights.cpp
     routines/Conversions.cpp
+    routines/Determinant.cpp
+    routines/Forest.cpp
+    routines/Fourier.cpp
     routines/Lists.cpp
+    routines/Maps.cpp
     routines/Matcher.cpp
     routines/Random.cpp
     routines/Regions.cpp
     routines/Selection.cpp
     routines/Strings.cpp
+    routines/SupportVectors.cpp
     routines/Table.cpp
   LINKS Threads::Threads ${CMAKE_DL_LIBS}
 )

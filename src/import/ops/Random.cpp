@@ -19,7 +19,8 @@ static int64_t readSeed(Node &node) {
   return isWhole ? static_cast<int64_t>(seed) : std::bit_cast<uint32_t>(seed);
 }
 
-static Value draw(Node &node, StringRef routine, int64_t seed, ArrayRef<Dim> shape, ArrayRef<Value> operands = {}) {
+static Value draw(Node &node, StringRef routine, int64_t seed, ArrayRef<Dim> shape,
+                  ArrayRef<Value> operands = {}) {
   Call call{routine, SmallVector<Value>(operands), {{DType::F64, Shape(shape)}}, {seed}};
   llvm::append_range(call.integers, shape);
   call.isRandom = true;
@@ -66,7 +67,8 @@ static Value importMultinomial(Node &node) {
   Value logits = node.emit().cast(node.input(0), DType::F64);
   check(rankOf(logits) == 2, "the input must be a matrix");
   DType dtype = node.dtypeAttr("dtype", DType::I32);
-  check(dtype == DType::I32 || dtype == DType::I64, "'dtype' must be int32 or int64, not {0}", nameOf(dtype));
+  check(dtype == DType::I32 || dtype == DType::I64, "'dtype' must be int32 or int64, not {0}",
+        nameOf(dtype));
   Dim samples = node.extent(node.intAttr("sample_size", 1), "'sample_size' is negative");
   Call call{"random_choice",
             {node.emit().softmax(logits, {1})},
@@ -93,7 +95,8 @@ static Value importDropout(Node &node) {
   ratio = node.map(Select, {training, ratio, 0});
   auto bits = static_cast<uint64_t>(node.intAttr("seed"));
   int64_t seed = node.hasAttr("seed") ? static_cast<uint32_t>(bits ^ bits >> 32) : noSeed;
-  Value isKept = node.map(LessEqual, {ratio, draw(node, "random_uniform", seed, shapeOf(x), training)});
+  Value isKept =
+      node.map(LessEqual, {ratio, draw(node, "random_uniform", seed, shapeOf(x), training)});
   if (node.wantsOutput(1))
     node.setOutput(1, isKept);
   DType wide = widened(dtypeOf(x));

@@ -1,29 +1,17 @@
+#include "import/ops/Windows.h"
+
 #include "import/ops/Ops.h"
 
 namespace glassine {
 
 using enum ScalarFn;
 
-namespace {
-/// A window as a node's attributes describe it.
-struct SlidingWindow {
-  Extents size, strides, dilations;
-  Shape before, after;
-  /// What `after` must be in the IR to give as many outputs as ONNX does.
-  Shape reach;
-
-  WindowAttr attr(Node &node) const {
-    return WindowAttr::get(node.emit().context(), size, strides, dilations, before, reach);
-  }
-};
-} // namespace
-
-static ArrayRef<Dim> spatialShape(Value x) {
+ArrayRef<Dim> spatialShape(Value x) {
   check(rankOf(x) >= 3, "the input needs a batch axis, a channel axis and a spatial axis");
   return shapeOf(x).drop_front(2);
 }
 
-static Extents listAttr(Node &node, StringRef name, size_t length, int64_t least) {
+Extents listAttr(Node &node, StringRef name, size_t length, int64_t least) {
   Extents values = node.intsAttr(name);
   if (values.empty())
     values.assign(length, least);
@@ -37,7 +25,7 @@ static StringRef readAutoPad(Node &node) {
   return node.choiceAttr("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
 
-static SlidingWindow readWindow(Node &node, Value x, ArrayRef<int64_t> size) {
+SlidingWindow readWindow(Node &node, Value x, ArrayRef<int64_t> size) {
   ArrayRef<Dim> input = spatialShape(x);
   size_t rank = input.size();
   SlidingWindow window{Extents(size), listAttr(node, "strides", rank, 1),
@@ -100,8 +88,7 @@ static Extents readKernelShape(Node &node) {
   return size;
 }
 
-static Value addBias(Node &node, Value result) {
-  Value bias = node.optionalInput(2);
+Value addChannelBias(Node &node, Value result, Value bias) {
   if (!bias)
     return result;
   bias =
@@ -109,7 +96,7 @@ static Value addBias(Node &node, Value result) {
   return node.map(Add, {result, withTrailingAxes(node, bias, rankOf(result) - 2)});
 }
 
-static Value importConv(Node &node) {
+Convolution readConvolution(Node &node) {
   Value x = node.input(0), weights = node.input(1);
   Extents size = readKernelShape(node);
   int64_t groups = readGroups(node);
@@ -121,7 +108,13 @@ static Value importConv(Node &node) {
   llvm::append_range(weightsShape, size);
   weights = node.conform(weights, weightsShape, kernelDiffers);
   x = node.conformAxis(x, 1, channels * groups, channelsDiffer);
-  return addBias(node, node.emit().conv(x, weights, readWindow(node, x, size).attr(node), groups));
+  return {x, weights, groups, readWindow(node, x, size)};
+}
+
+static Value importConv(Node &node) {
+  auto [x, weights, groups, window] = readConvolution(node);
+  return addChannelBias(node, node.emit().conv(x, weights, window.attr(node), groups),
+                        node.optionalInput(2));
 }
 
 //===--- Transposed convolution -------------------------------------------------------------===//
@@ -240,19 +233,17 @@ static Value importConvTranspose(Node &node) {
     before.push_back(-start);
     after.push_back(start + extent - spatialShape(result)[i]);
   }
-  return addBias(node, node.emit().pad(result, node.emit().scalar(dtypeOf(x), 0), before, after));
+  return addChannelBias(node,
+                        node.emit().pad(result, node.emit().scalar(dtypeOf(x), 0), before, after),
+                        node.optionalInput(2));
 }
 
 //===--- Pooling ----------------------------------------------------------------------------===//
 
-static SlidingWindow readPoolWindow(Node &node) {
+SlidingWindow readPoolWindow(Node &node) {
   Value x = node.input(0);
   check(!node.intsAttr("kernel_shape").empty(), "'kernel_shape' is empty");
   return readWindow(node, x, listAttr(node, "kernel_shape", spatialShape(x).size(), 1));
-}
-
-static Value importMaxPool(Node &node) {
-  return node.emit().pool(Reduction::Max, node.input(0), readPoolWindow(node).attr(node));
 }
 
 /// The number of cells that count in each window of `x`.
@@ -328,7 +319,6 @@ OpFamily windowOps() {
       {"GlobalMaxPool", importGlobalPool<Reduction::Max>},
       {"LRN", inFloat32<importLRN>},
       {"LpPool", inFloat32<importLpPool>},
-      {"MaxPool", importMaxPool},
   };
 }
 

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "import/Node.h"
+
+namespace glassine {
+
+/// The same values in one of the few types that routines read: float32, float64, int64, uint64 or
+/// string.
+Value forRoutine(Node &node, Value x);
+
+/// The elements or slices of `x` at a vector of positions along one axis.
+Value takeAlong(Node &node, Value x, int64_t axis, Value positions);
+
+/// The positions at which a vector of bools is true.
+Value truePositions(Node &node, Value flags);
+
+/// The positions along `axis` of the `k` largest or smallest elements, in order.
+Value topPositions(Node &node, Value x, int64_t axis, const Dim &k, bool largest);
+
+} // namespace glassine

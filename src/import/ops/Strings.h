@@ -1,0 +1,19 @@
+#pragma once
+
+#include "import/Node.h"
+
+namespace glassine {
+
+/// A cast of which one side or both are strings.
+Value castStrings(Node &node, Value x, DType to);
+
+/// Where two tensors of strings, which broadcast, are equal.
+Value equalStrings(Node &node, Value a, Value b);
+
+/// Joins each pair of strings of two tensors that broadcast.
+Value concatStrings(Node &node, Value a, Value b);
+
+/// The zero of any element type, as rank 0. That of strings is the empty one.
+Value zeroOf(Node &node, DType dtype);
+
+} // namespace glassine
