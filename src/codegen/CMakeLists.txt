@@ -20,6 +20,7 @@ glassine_layer(codegen USES_MLIR
     generators/Pointwise.cpp
     generators/Rowwise.cpp
     generators/Sequential.cpp
+    generators/Weights.cpp
     generators/WindowInput.cpp
     lower/Backend.cpp
     lower/ExpandMath.cpp

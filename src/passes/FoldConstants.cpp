@@ -4,6 +4,7 @@
 #include "ir/ScalarFn.h"
 #include "passes/Passes.h"
 #include "passes/Rewriter.h"
+#include "passes/Widening.h"
 #include "tensor/Error.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -16,6 +17,10 @@ constexpr int64_t maxEagerElements = 64;
 constexpr int64_t maxRecipeComplexity = 256;
 /// The interpreter's share of one fold: about a second, and as many elements in memory.
 constexpr double maxFoldSteps = 1 << 28, maxFoldElements = 1 << 26;
+
+/// Widening weights gets only this fraction of the limit on growth, since a model has many. By
+/// default that is enough to convert scales and zero points once.
+constexpr int64_t wideningShare = 64;
 
 /// What the weights file would hold of it.
 static int64_t storedBytes(const Constant &constant) {
@@ -119,23 +124,31 @@ private:
     std::vector<Operation *> ops = opsIn(graphOf(module));
     for (Operation *op : ops)
       if (op->getNumResults() == 1 && !isFlow(op) && !hasSymbols(op) &&
-          llvm::all_of(op->getOperands(), [&](Value v) { return exits.contains(v.getDefiningOp()); }))
+          llvm::all_of(op->getOperands(),
+                       [&](Value v) { return exits.contains(v.getDefiningOp()); }))
         exits[op] = {};
     for (Operation *op : llvm::reverse(ops)) {
       if (!exits.contains(op) || op->use_empty())
         continue;
       auto reached = llvm::map_to_vector(op->getUsers(), [&](Operation *user) {
-        return exits.contains(user) ? exits[user] : Exit{op, isOnlyWeights(op)};
+        return exits.contains(user) ? exits[user]
+                                    : Exit{op, llvm::all_of(op->getUses(), isWeights)};
       });
       if (llvm::all_equal(reached))
         exits[op] = reached.front();
+      if (rewriter.decisions.isEnabled(Rewrite::FuseWidening) && onlyWidensWeights(op))
+        widening.insert(op);
     }
   }
 
-  static bool isOnlyWeights(Operation *op) {
-    return llvm::all_of(op->getUses(), [](mlir::OpOperand &use) {
-      return isa<MatMulOp, ConvOp>(use.getOwner()) && use.getOperandNumber() == 1;
-    });
+  /// Its users must have been looked at.
+  bool onlyWidensWeights(Operation *op) const {
+    return llvm::any_of(op->getOpOperands(), mayWiden) &&
+           llvm::all_of(op->getUses(), [&](mlir::OpOperand &use) {
+             return exits.contains(use.getOwner())
+                        ? widening.contains(use.getOwner()) && mayWiden(use)
+                        : isWeights(use);
+           });
   }
 
   /// How many bytes the weights grow by if the op's result is stored.
@@ -168,7 +181,11 @@ private:
       return decisions.decline(Rewrite::FoldConstant, op->getLoc(), "it would take too long");
     int64_t bytes = folded ? storedBytes(*folded)
                            : product(shapeOf(result)).constantTerm() * byteWidth(dtypeOf(result));
-    if (int64_t added = growth(op, operands, bytes); added > growthLimit)
+    int64_t added = growth(op, operands, bytes);
+    if (added > growthLimit / wideningShare && widening.contains(op))
+      return decisions.decline(Rewrite::FoldConstant, op->getLoc(),
+                               format("the weights stay small, which saves {0} bytes", added));
+    if (added > growthLimit)
       return decisions.decline(Rewrite::FoldConstant, op->getLoc(),
                                format("it would add {0} bytes to the weights, and the limit is {1}",
                                       added, growthLimit));
@@ -223,6 +240,8 @@ private:
   Rewriter rewriter;
   int64_t growthLimit;
   llvm::DenseMap<Operation *, Exit> exits;
+  /// The ops that the kernels which use their results as weights can compute instead.
+  llvm::DenseSet<Operation *> widening;
   int64_t bytesSinceRelease = 0;
 };
 } // namespace

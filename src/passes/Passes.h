@@ -18,6 +18,10 @@ void foldConstants(mlir::ModuleOp module, const Decisions &decisions, int64_t gr
 /// Applies algebraic identities, and merges chains of constants, transposes and reshapes.
 void simplify(mlir::ModuleOp module, const Decisions &decisions);
 
+/// Moves gathers and reshapes before the elementwise ops on large constants that folding has left,
+/// so that an embedding dequantises only the rows that it picks.
+void widenLast(mlir::ModuleOp module, const Decisions &decisions);
+
 /// Computes equal ops once.
 void eliminateCommonSubexpressions(mlir::ModuleOp module, const Decisions &decisions);
 

@@ -1,5 +1,6 @@
 #include "plan/Fusion.h"
 
+#include "passes/Widening.h"
 #include "plan/OpRoles.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -104,11 +105,50 @@ private:
 };
 } // namespace
 
-std::vector<FusionGroup> fuse(GraphOp graph, const Decisions &decisions) {
+/// Whether neighbours along `axis` come from neighbours in each of the constants behind `value`.
+static bool staysContiguous(Value value, int64_t axis) {
+  return llvm::all_of(value.getDefiningOp()->getOpOperands(), [&](mlir::OpOperand &operand) {
+    if (!mayWiden(operand))
+      return true;
+    std::optional<int64_t> source = followAxis(operand, axis);
+    return source && staysContiguous(operand.get(), *source);
+  });
+}
+
+static bool mayWidenWeights(Operation *op, const Decisions &decisions) {
+  if (!isa<MatMulOp, ConvOp>(op) || !isWidened(op->getOperand(1)))
+    return false;
+  if (staysContiguous(op->getOperand(1), columnAxisOfWeights(op)))
+    return decisions.allow(Rewrite::FuseWidening, op->getLoc(),
+                           "widens its weights as it reads them");
+  decisions.decline(Rewrite::FuseWidening, op->getLoc(),
+                    "the columns of its weights are not along one axis of the stored ones");
+  return false;
+}
+
+Fusion fuse(GraphOp graph, const Decisions &decisions) {
+  Fusion fusion;
+  llvm::DenseSet<Operation *> wideners;
+  std::vector<Operation *> ops = opsIn(graph);
+  for (Operation *op : ops)
+    if (mayWidenWeights(op, decisions))
+      wideners.insert(op);
+  for (Operation *op : llvm::reverse(ops))
+    if (!op->use_empty() && llvm::all_of(op->getUses(), [&](mlir::OpOperand &use) {
+          return (isWeights(use) ? wideners : fusion.widening).contains(use.getOwner());
+        }))
+      fusion.widening.insert(op);
+
   Fuser fuser(decisions);
   // A branch or a loop comes first, and closes the groups whose results are used in it.
-  forEachOpIn(*graph.getBody(), [&](Operation *op) { fuser.visit(op); });
-  return fuser.takeGroups();
+  forEachOpIn(*graph.getBody(), [&](Operation *op) {
+    if (!fusion.widening.contains(op))
+      fuser.visit(op);
+  });
+  fusion.groups = fuser.takeGroups();
+  for (FusionGroup &group : fusion.groups)
+    group.widensWeights = wideners.contains(group.anchor);
+  return fusion;
 }
 
 } // namespace glassine

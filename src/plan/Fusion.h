@@ -13,9 +13,17 @@ struct FusionGroup {
   SmallVector<Operation *> ops;
   /// The op that dictates the loop nest, if one does.
   Operation *anchor = nullptr;
+  /// Whether the kernel also computes the anchor's weights, from constants: see passes/Widening.h.
+  bool widensWeights = false;
 };
 
-/// Puts each pointwise op and each anchor but a scatter in exactly one group. No op is duplicated.
-std::vector<FusionGroup> fuse(GraphOp graph, const Decisions &decisions);
+struct Fusion {
+  std::vector<FusionGroup> groups;
+  /// The ops that are computed only in the kernels that widen weights with them.
+  llvm::DenseSet<Operation *> widening;
+};
+
+/// Puts each other pointwise op and each anchor but a scatter in exactly one group.
+Fusion fuse(GraphOp graph, const Decisions &decisions);
 
 } // namespace glassine

@@ -1,3 +1,4 @@
+#include "passes/Widening.h"
 #include "plan/Contraction.h"
 #include "plan/OpRoles.h"
 #include "plan/Planner.h"
@@ -7,6 +8,13 @@
 namespace glassine {
 
 //===--- Layouts ----------------------------------------------------------------------------===//
+
+/// The row-major order, but with `axis` last if it is one of them.
+static Axes withInnermost(int64_t rank, int64_t axis) {
+  Axes order = axisRange(0, rank);
+  std::ranges::stable_partition(order, [&](int64_t other) { return other != axis; });
+  return order;
+}
 
 Axes Planner::followInputs(Value result, ArrayRef<Value> inputs) {
   for (Value input : inputs) {
@@ -74,6 +82,28 @@ Value Planner::prepareContraction(KernelBuilder &builder, Operation *op) {
   return builder.loadPanels(weights, memory.weights(weights, *packed), width);
 }
 
+Value Planner::widenIn(KernelBuilder &builder, Value value, int64_t axis) {
+  Operation *op = value.getDefiningOp();
+  if (std::optional<Constant> constant = Constant::of(value)) {
+    if (constant->withoutBroadcast().size() == 1)
+      return builder.clone(op, {});
+    return builder.load(value, memory.find(value, withInnermost(rankOf(value), axis)));
+  }
+  SmallVector<Value> operands;
+  for (mlir::OpOperand &operand : op->getOpOperands()) {
+    Value source = operand.get();
+    if (mayWiden(operand)) {
+      operands.push_back(widenIn(builder, source, followAxis(operand, axis).value()));
+      continue;
+    }
+    ArrayRef<int64_t> carried = cast<GatherOp>(op).getAxes();
+    int64_t own = llvm::find(carried, axis) - carried.begin();
+    operands.push_back(
+        builder.load(source, memory.find(source, withInnermost(rankOf(source), own))));
+  }
+  return builder.clone(op, operands);
+}
+
 Value Planner::bringIn(KernelBuilder &builder, mlir::OpOperand &operand, ArrayRef<int64_t> order) {
   Operation *user = operand.getOwner();
   Value value = operand.get();
@@ -84,15 +114,20 @@ Value Planner::bringIn(KernelBuilder &builder, mlir::OpOperand &operand, ArrayRe
     return builder.load(value, memory.find(value, order));
   }
   if (operand.getOperandNumber() == 0)
-    return builder.load(value,
-                        isa<ConvOp, PoolOp>(user) ? windowInput(user) : memory.find(value));
+    return builder.load(value, isa<ConvOp, PoolOp>(user) ? windowInput(user) : memory.find(value));
   if (isChannelwise(user) && builder.kernel().getVectorized()) {
-    Axes tapsFirst = axisRange(1, rankOf(value));
-    tapsFirst.push_back(0);
-    return builder.load(value, memory.find(value, tapsFirst));
+    return builder.load(value, memory.find(value, withInnermost(rankOf(value), 0)));
   }
   Value packed = isContraction(user) ? prepareContraction(builder, user) : nullptr;
   return packed ? packed : builder.load(value, memory.find(value));
+}
+
+static void collectOrigins(Value widened, SmallVector<Location> &origins) {
+  if (Constant::of(widened))
+    return;
+  origins.push_back(widened.getLoc());
+  for (Value operand : widened.getDefiningOp()->getOperands())
+    collectOrigins(operand, origins);
 }
 
 void Planner::planGroup(const FusionGroup &group) {
@@ -105,19 +140,25 @@ void Planner::planGroup(const FusionGroup &group) {
       if (!isInside(operand.get().getDefiningOp()) && (readsPointwise(operand) || isa<PadOp>(op)))
         inputs.push_back(operand.get());
   }
+  if (group.widensWeights)
+    collectOrigins(group.anchor->getOperand(1), origins);
   Location origin = mergeNodes(module.getContext(), origins);
   Value last = group.ops.back()->getResult(0);
   Operation *main = group.anchor ? group.anchor : group.ops.front();
   KernelBuilder builder = startKernel(origin, blamedNode(main->getLoc()), onnxOpOf(main));
   builder.kernel().setFma(target.hasFma && decisions.allow(Rewrite::Fma, origin, "may use FMA"));
 
-  Axes order =
-      decisions.isEnabled(Rewrite::ChooseLayout) ? loopOrder(group, last, inputs) : Axes();
+  Axes order = decisions.isEnabled(Rewrite::ChooseLayout) ? loopOrder(group, last, inputs) : Axes();
   llvm::DenseMap<Value, Value> inKernel;
   for (Operation *op : group.ops) {
     SmallVector<Value> operands;
     for (mlir::OpOperand &operand : op->getOpOperands()) {
       Value known = readsPointwise(operand) ? inKernel.lookup(operand.get()) : nullptr;
+      if (isWeights(operand) && group.widensWeights) {
+        if (isContraction(op))
+          prepareContraction(builder, op);
+        known = widenIn(builder, operand.get(), columnAxisOfWeights(op));
+      }
       operands.push_back(known ? known : bringIn(builder, operand, order));
       if (readsPointwise(operand))
         inKernel[operand.get()] = operands.back();

@@ -13,8 +13,8 @@ void planKernels(mlir::ModuleOp module, const Target &target, const Decisions &d
 
 void Planner::run() {
   GraphOp graph = graphOf(module);
-  std::vector<FusionGroup> groups = fuse(graph, decisions);
-  for (const FusionGroup &group : groups)
+  fusion = fuse(graph, decisions);
+  for (const FusionGroup &group : fusion.groups)
     groupEndingAt[group.ops.back()] = &group;
 
   mlir::Block *tensors = graph.getBody();
@@ -33,7 +33,7 @@ void Planner::planBlock(mlir::Block &block) {
   for (Operation &op : block) {
     if (const FusionGroup *group = groupEndingAt.lookup(&op))
       planGroup(*group);
-    else if (isView(&op))
+    else if (isView(&op) && !fusion.widening.contains(&op))
       planView(&op);
     else if (isFlow(&op))
       planFlow(&op);

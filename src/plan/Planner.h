@@ -52,6 +52,8 @@ private:
   Axes loopOrder(const FusionGroup &group, Value result, ArrayRef<Value> inputs);
   /// The input of a window, with its channels adjacent if the kernel depends on that for speed.
   View windowInput(Operation *op);
+  /// Computes `value` from constants in the kernel, to be read along `axis`.
+  Value widenIn(KernelBuilder &builder, Value value, int64_t axis);
   /// Gives a contraction its tile, and returns its weights packed for that if they are constant.
   Value prepareContraction(KernelBuilder &builder, Operation *op);
   /// Brings an operand from outside the group into its kernel.
@@ -63,6 +65,7 @@ private:
   const Decisions &decisions;
   mlir::OpBuilder steps;
   Memory memory;
+  Fusion fusion;
   llvm::DenseMap<Operation *, const FusionGroup *> groupEndingAt;
   llvm::DenseMap<Value, SmallVector<View, 1>> copies;
   llvm::DenseSet<Value> listed;

@@ -1,6 +1,7 @@
 #include "codegen/generators/Elements.h"
 #include "codegen/generators/Generators.h"
 #include "codegen/generators/Iteration.h"
+#include "codegen/generators/Weights.h"
 #include "codegen/generators/WindowInput.h"
 #include "ir/ScalarFn.h"
 
@@ -120,11 +121,9 @@ private:
   }
 
   Number readWeight(ArrayRef<Index> tap, Index channel, Lanes lanes) {
-    LoadOp weights = loadOf(kernel.anchor->getOperand(1));
-    Point point = Point(emit, shapeOf(weights)).at(0, channel, lanes);
-    for (auto [axis, index] : llvm::enumerate(tap))
-      point = point.at(static_cast<int64_t>(axis) + 2, index);
-    return Number::read(emit, kernel.address(weights, point), stored, lanes).to(dtype);
+    SmallVector<Index> indices{channel, 0};
+    llvm::append_range(indices, tap);
+    return weightsAt(kernel, indices, lanes).to(dtype);
   }
 
   Kernel &kernel;

@@ -1,7 +1,7 @@
 // One register-tiled loop nest serves matrix products and convolutions:
 //
 //   for each batch, block of rows, panel of columns:      dealt out to threads
-//     pack the panel, unless the compiler did
+//     pack the panel, unless the compiler did, and widen small weights on the way
 //     for each tile of rows in the block:
 //       for each tap, k:  tile += left[rows, tap, k] * panel[tap, k, :]
 //       apply the epilogue and store
@@ -12,6 +12,7 @@
 #include "codegen/generators/Generators.h"
 #include "codegen/generators/Iteration.h"
 #include "codegen/generators/Operands.h"
+#include "codegen/generators/Weights.h"
 #include "tensor/Error.h"
 
 namespace glassine {
@@ -43,12 +44,13 @@ public:
         width(kernel.width(dtype)), panelWidth(tile.vectors * width),
         panels(ceilDiv(problem.columns, panelWidth)), rowTiles(ceilDiv(problem.rows, tile.rows)),
         sumLength(problem.depth * problem.taps) {
-    auto packed = dyn_cast<PanelsAttr>(loadOf(kernel.anchor->getOperand(1)).getLayout());
+    auto load = kernel.anchor->getOperand(1).getDefiningOp<LoadOp>();
+    auto packed = load ? dyn_cast<PanelsAttr>(load.getLayout()) : nullptr;
     if (packed && packed.getWidth() != panelWidth)
       fail<ModelError>("the weights of kernel {0} are packed for another tile or CPU",
                        kernel.op.getSymName());
     isPacked = packed != nullptr;
-    if (!isPacked && kernel.op.getVectorized())
+    if (!isPacked && (kernel.op.getVectorized() || !load))
       panelCopy = kernel.scratch(stored, sumLength * panelWidth);
     if (tile.rows > 1 && pointwiseCycles(kernel.op) > maxUnrolledEpilogue)
       tileCopy = kernel.scratch(dtype, tile.rows * panelWidth);
@@ -155,7 +157,8 @@ private:
         for (auto [v, lanes] : llvm::enumerate(panel.vectors)) {
           auto vector = static_cast<int64_t>(v);
           Address from = operands.right(panel.batch, tap, k, columnOf(panel, vector));
-          Number::read(emit, from, stored, lanes)
+          (from.buffer ? Number::read(emit, from, stored, lanes)
+                       : weightsAt(kernel, from.indices, lanes))
               .write(panelAddress(panel, tap, k, vector), {width, nullptr});
         }
       });

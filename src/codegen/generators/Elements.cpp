@@ -2,6 +2,7 @@
 
 #include "interp/ConstantReader.h"
 #include "ir/ScalarFn.h"
+#include "passes/Widening.h"
 #include "plan/OpRoles.h"
 #include "tensor/Error.h"
 
@@ -56,9 +57,19 @@ SmallVector<Shape> pointwiseStrides(KernelOp kernel, size_t rank) {
   return all;
 }
 
+/// Each op that widens weights has one use.
+static bool leadsToWeights(Operation *op) {
+  for (; op->hasOneUse(); op = *op->user_begin())
+    if (isWeights(*op->use_begin()))
+      return true;
+  return false;
+}
+
 int64_t pointwiseCycles(KernelOp kernel) {
   int64_t cycles = 0;
   for (Operation &op : *kernel.getBody()) {
+    if (leadsToWeights(&op))
+      continue;
     auto map = dyn_cast<MapOp>(op);
     bool isLong =
         isa<GatherOp, PadOp>(op) || (map && isExpensive(map.getFn())) || !checksOf(&op).empty();

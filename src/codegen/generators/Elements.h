@@ -12,6 +12,9 @@ public:
 
   Number of(Value tensor);
 
+  /// Gives a tensor its value here, so that it is not computed.
+  void define(Value tensor, const Number &value) { known[tensor] = value; }
+
   /// Gives the anchor its value here, which is rounded to its type.
   Elements &withAnchor(const Number &result);
 
@@ -37,7 +40,7 @@ private:
 /// span several axes only if they are nested in all of these.
 SmallVector<Shape> pointwiseStrides(KernelOp kernel, size_t rank);
 
-/// A rough count of cycles for the kernel's pointwise ops on one vector.
+/// A rough count of cycles for the kernel's pointwise ops on one vector of its results.
 int64_t pointwiseCycles(KernelOp kernel);
 
 } // namespace glassine

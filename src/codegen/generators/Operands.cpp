@@ -4,7 +4,7 @@ namespace glassine {
 
 Operands::Operands(Kernel &kernel, const Contraction &contraction)
     : kernel(kernel), emit(kernel.emit), contraction(contraction),
-      lhs(loadOf(kernel.anchor->getOperand(0))), rhs(loadOf(kernel.anchor->getOperand(1))),
+      lhs(loadOf(kernel.anchor->getOperand(0))), rhs(kernel.anchor->getOperand(1)),
       conv(dyn_cast<ConvOp>(kernel.anchor)) {
   if (conv)
     window.emplace(kernel, conv.getWindow(), Tensor::scalar(dtypeOf(conv), 0), /*overhang=*/false);
@@ -62,9 +62,12 @@ Address Operands::right(Index batch, const Tap &tap, Index k, Index column) {
         index = 0;
     indices.append({k, column});
   }
-  Address address = kernel.address(rhs, 0, indices);
+  auto load = rhs.getDefiningOp<LoadOp>();
+  Address address =
+      load ? kernel.address(load, 0, indices)
+           : Address{.tensor = emit.builder.getStringAttr(nameOf(rhs)), .indices = indices};
   address.axis = conv ? 0 : std::ssize(shape) - 1;
-  if (auto layout = dyn_cast<LayoutAttr>(rhs.getLayout())) {
+  if (auto layout = load ? dyn_cast<LayoutAttr>(load.getLayout()) : nullptr) {
     address.offset = emit.dim(layout.getOffset());
     for (auto [index, stride] : llvm::zip(indices, layout.getStrides()))
       address.offset = address.offset + index * emit.dim(stride);

@@ -30,8 +30,8 @@ public:
   Address leftRow(const Point &row, const Tap &tap);
   Number left(const Address &row, Index batch, Index k);
 
-  /// The address of the right operand's elements from `column` on. For packed weights, it has
-  /// their buffer and indices, and the caller supplies the offset.
+  /// The address of the right operand's elements from `column` on. The caller supplies the offset
+  /// for packed weights, and the buffer too for those that the kernel computes.
   Address right(Index batch, const Tap &tap, Index k, Index column);
 
 private:
@@ -40,7 +40,8 @@ private:
   Kernel &kernel;
   Emitter &emit;
   const Contraction &contraction;
-  LoadOp lhs, rhs;
+  LoadOp lhs;
+  Value rhs;
   ConvOp conv;
   std::optional<WindowInput> window;
 };

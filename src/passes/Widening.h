@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ir/GraphOps.h"
+
+/// Weights that are stored small, and that ops on constants widen or dequantise. Folding leaves
+/// those ops alone, and the kernel that uses the weights computes them as it goes.
+namespace glassine {
+
+/// Whether a matrix product or a convolution has its weights from this operand.
+inline bool isWeights(mlir::OpOperand &operand) {
+  return isa<MatMulOp, ConvOp>(operand.getOwner()) && operand.getOperandNumber() == 1;
+}
+
+/// Whether the op is cheap enough to repeat each time that a weight is read, with this operand
+/// computed there too.
+bool mayWiden(mlir::OpOperand &operand);
+
+/// Whether a few such ops compute `value` from constants. False for a constant itself.
+bool isWidened(Value value);
+
+/// Stands for no axis, where all lanes of a vector hold the same element.
+constexpr int64_t noAxis = -1;
+
+/// The axis of the operand along which such an op reads, as its result is read along `axis`.
+/// Absent if those elements are not neighbours along any one axis.
+std::optional<int64_t> followAxis(mlir::OpOperand &operand, int64_t axis);
+
+/// The axis of a contraction's weights that becomes the columns or the channels of its result.
+int64_t columnAxisOfWeights(Operation *contraction);
+
+} // namespace glassine
