@@ -79,6 +79,8 @@ public:
   mlir::OpBuilder builder;
   /// The origin of the ops that are made next.
   Location origin;
+  /// The bits that narrow floats were decoded from. Using them again keeps a NaN's payload.
+  llvm::DenseMap<std::pair<Value, DType>, Value> encodings;
 
   template <typename Op, typename... Args>
   Op make(Args &&...args) {

@@ -10,7 +10,9 @@ using Specials = FloatFormat::Specials;
 constexpr int float32MantissaBits = 23, float32Bias = 127;
 
 /// What moves a code from its own exponent's bias to float32's.
-static int rebiasing(FloatFormat format) { return (float32Bias - format.bias) << format.mantissaBits; }
+static int rebiasing(FloatFormat format) {
+  return (float32Bias - format.bias) << format.mantissaBits;
+}
 
 /// The float32 that the low bits of a uint32 stand for.
 static Number decodeSmallFloat(const Number &bits, FloatFormat format) {
@@ -41,11 +43,13 @@ static Number encodeSmallFloat(const Number &value, FloatFormat format) {
     code = select(magnitude < 1.5 * format.valueOf(0), code.like(0), code);
   } else {
     Number denormal = (magnitude * (1 / format.valueOf(1))).apply(ScalarFn::Round);
-    code = select(magnitude < format.smallestNormal(), denormal.to(DType::I32).to(DType::U32), code);
+    code =
+        select(magnitude < format.smallestNormal(), denormal.to(DType::I32).to(DType::U32), code);
   }
   code = Number::apply(ScalarFn::Min, {code, code.like(format.overflowBits())});
   Number isInvalid = value.apply(ScalarFn::IsNaN);
-  code = select(format.isScale() ? isInvalid | (value <= 0) : isInvalid, code.like(format.nanBits()), code);
+  code = select(format.isScale() ? isInvalid | (value <= 0) : isInvalid,
+                code.like(format.nanBits()), code);
   Number withSign = code | (value.bitsAs(DType::U32) >> 31) * format.signBit();
   return format.specials == Specials::NegativeZeroIsNaN ? select(equal(code, 0), code, withSign)
                                                         : withSign;
@@ -64,13 +68,18 @@ Number Number::decoded(DType dtype) const {
     auto unused = static_cast<double>(8 - bitWidth(dtype));
     return ((bitsAs(widened(dtype)) << unused) >> unused).bitsAs(dtype);
   }
-  if (dtype == DType::BF16)
-    return (to(DType::U32) << 16).bitsAs(dtype);
-  if (dtype != DType::F16)
-    return decodeSmallFloat(to(DType::U32), *formatOf(dtype)).bitsAs(dtype);
-  Value half =
-      emitter->make<arith::BitcastOp>(Emitter::widen(emitter->builder.getF16Type(), width()), ssa);
-  return {*emitter, dtype, emitter->make<arith::ExtFOp>(registersFor(dtype), half)};
+  Value wide;
+  if (dtype == DType::BF16) {
+    wide = (to(DType::U32) << 16).bitsAs(dtype).value();
+  } else if (dtype == DType::F16) {
+    mlir::Type half = Emitter::widen(emitter->builder.getF16Type(), width());
+    Value narrow = emitter->make<arith::BitcastOp>(half, ssa);
+    wide = emitter->make<arith::ExtFOp>(registersFor(dtype), narrow);
+  } else {
+    wide = decodeSmallFloat(to(DType::U32), *formatOf(dtype)).value();
+  }
+  emitter->encodings[{wide, dtype}] = ssa;
+  return {*emitter, dtype, wide};
 }
 
 Number Number::encoded(DType dtype) const {
@@ -78,6 +87,8 @@ Number Number::encoded(DType dtype) const {
     return to(storedAs(dtype));
   if (isInteger(dtype))
     return bitsAs(DType::U8) & ((1 << bitWidth(dtype)) - 1);
+  if (Value bits = emitter->encodings.lookup({ssa, dtype}))
+    return {*emitter, storedAs(dtype), bits};
   if (dtype == DType::BF16) {
     Number bits = bitsAs(DType::U32);
     Number nearestEven = bits + 0x7fff + ((bits >> 16) & 1);

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "import/Node.h"
+
+namespace glassine {
+
+/// `x` as a float8 or float4 type, under the node's attribute 'saturate'.
+Value castToSmallFloat(Node &node, Value x, DType dtype);
+
+} // namespace glassine
