@@ -151,7 +151,7 @@ static OpSchema schemaOf(const Signature &signature) {
   });
   // The types of outputs are not checked, so any will do.
   for (int index = 0; index < signature.maxOutputs; ++index)
-    schema.Output(index, "", "", "tensor(float)", OpSchema::Optional);
+    schema.Output(index, "output", "", "tensor(float)", OpSchema::Optional);
   forEachWord(signature.attributes, [&](StringRef name, StringRef type) {
     onnx::AttributeProto::AttributeType code{};
     if (!onnx::AttributeProto::AttributeType_Parse(type.upper(), &code))

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "import/Node.h"
+
+/// What the attention ops share. Tensors of heads are [batch, heads, positions, size].
+namespace glassine::microsoft {
+
+/// An attribute that counts heads.
+int64_t headsAttr(Node &node, StringRef name);
+
+/// From [batch, positions, heads * size], and back.
+Value splitHeads(Node &node, Value x, const Dim &heads);
+Value mergeHeads(Node &node, Value x);
+
+struct Attention {
+  /// Neighbouring heads of `query` share a head of the other two, if those have fewer.
+  Value query, key, value;
+  /// Is added to the scores [batch, heads, queries, keys], to which it broadcasts. May be null.
+  Value bias;
+  /// Unless it is 0, scores are first squashed by tanh to within this.
+  float softcap = 0;
+  /// For each head, the score of one more key, whose value is zero. May be null.
+  Value sink;
+};
+
+/// Scales by the node's attribute 'scale', and returns the heads merged. Is for wide types only.
+Value attend(Node &node, Attention attention);
+
+/// `bias`, which may be null, and the lowest number where `isVisible` is false.
+Value hideKeys(Node &node, Value bias, Value isVisible, DType dtype);
+
+} // namespace glassine::microsoft

@@ -1,0 +1,96 @@
+#include "import/ops/microsoft/Microsoft.h"
+
+namespace glassine::microsoft {
+
+using enum ScalarFn;
+
+constexpr float defaultEpsilon = 1e-12F;
+
+/// Sets an output, if it is wanted, to one over the root of the mean square of `deviation`.
+static void setInverseDeviation(Node &node, size_t output, Value deviation, ArrayRef<int64_t> axes,
+                                float epsilon, DType dtype) {
+  if (!node.wantsOutput(output))
+    return;
+  Value variance = node.emit().reduce(Reduction::Mean, node.map(Mul, {deviation, deviation}), axes);
+  Value inverse = node.map(Div, {1, node.map(Sqrt, {node.map(Add, {variance, epsilon})})});
+  node.setOutput(output, node.emit().cast(inverse, dtype));
+}
+
+static Value normalizeLastAxis(Node &node, Value x, Value gamma, Value beta, bool centered) {
+  constexpr StringRef reason = "'gamma' needs one element for each along the last axis";
+  check(rankOf(gamma) == 1, reason.data());
+  int64_t last = rankOf(x) - 1;
+  Dim length = node.unify(shapeOf(x)[last], shapeOf(gamma)[0], reason);
+  x = node.emit().norm(node.conformAxis(x, last, length, reason), last,
+                       node.floatAttr("epsilon", defaultEpsilon), centered);
+  return addBias(node, node.map(Mul, {x, node.conform(gamma, length, reason)}), beta);
+}
+
+template <bool Centered>
+static Value importSkipNormalization(Node &node) {
+  DType dtype = dtypeOf(node.input(0));
+  node.widenInputs();
+  Value x = node.input(0);
+  check(rankOf(x) >= 2, "the input must have 2 or 3 axes");
+  Value sum = node.conform(node.map(Add, {x, node.input(1)}), shapeOf(x),
+                           "'skip' does not broadcast to the input");
+  sum = addBias(node, sum, node.optionalInput(Centered ? 4 : 3));
+  int64_t last = rankOf(x) - 1;
+  Value mean = node.emit().reduce(Reduction::Mean, sum, last);
+  if (node.wantsOutput(1) && Centered)
+    node.setOutput(1, node.emit().cast(mean, DType::F32));
+  setInverseDeviation(node, 2, Centered ? node.map(Sub, {sum, mean}) : sum, last,
+                      node.floatAttr("epsilon", defaultEpsilon), DType::F32);
+  if (node.wantsOutput(3))
+    node.setOutput(3, node.emit().cast(sum, dtype));
+  Value beta = Centered ? node.optionalInput(3) : nullptr;
+  return node.emit().cast(normalizeLastAxis(node, sum, node.input(2), beta, Centered), dtype);
+}
+
+static Value importEmbedLayerNormalization(Node &node) {
+  Value ids = node.input(0), segments = node.optionalInput(1), mask = node.optionalInput(7);
+  check(rankOf(ids) == 2, "'input_ids' must be [batch, sequence]");
+  check(!segments == !node.optionalInput(4),
+        "it needs both 'segment_ids' and 'segment_embedding', or neither");
+  DType dtype = dtypeOf(node.input(2));
+  auto widen = [&](Value x) { return node.emit().cast(x, widened(dtype)); };
+  auto embed = [&](size_t table, Value indices) {
+    check(rankOf(node.input(table)) == 2, "an embedding must be a matrix");
+    return widen(pick(node, node.input(table), indices));
+  };
+  Value positions = node.optionalInput(8) ? node.input(8) : node.emit().iota(shapeOf(ids)[1], 0);
+  Value words = embed(2, ids), sum = node.map(Add, {words, embed(3, positions)});
+  if (segments)
+    sum = node.map(Add, {sum, embed(4, segments)});
+  sum = node.conform(sum, shapeOf(words), "the positions or segments do not fit 'input_ids'");
+
+  if (node.wantsOutput(1)) {
+    mask = mask ? node.conform(mask, shapeOf(ids), "'mask' and 'input_ids' differ in shape")
+                : filled(node, DType::I32, shapeOf(ids), 0);
+    Value ones = node.emit().cast(node.map(Equal, {mask, 1}), DType::I32);
+    node.setOutput(
+        1, node.emit().reshape(node.emit().reduce(Reduction::Sum, ones, 1), shapeOf(ids)[0]));
+  }
+  if (node.wantsOutput(2))
+    node.setOutput(2, node.emit().cast(sum, dtype));
+  return node.emit().cast(
+      normalizeLastAxis(node, sum, widen(node.input(5)), node.input(6), /*centered=*/true), dtype);
+}
+
+static Value importSimplifiedLayerNormalization(Node &node) {
+  Value x = node.emit().cast(node.input(0), widened(dtypeOf(node.input(0))));
+  setInverseDeviation(node, 1, x, axisRange(node.axisAttr("axis", x, /*fallback=*/-1), rankOf(x)),
+                      node.floatAttr("epsilon", 1e-5F), node.dtypeAttr("stash_type"));
+  return importAs(node, "RMSNormalization", {x, node.input(1)});
+}
+
+OpFamily normalizationOps() {
+  return {
+      {"SimplifiedLayerNormalization", importSimplifiedLayerNormalization},
+      {"com.microsoft.EmbedLayerNormalization", importEmbedLayerNormalization},
+      {"com.microsoft.SkipLayerNormalization", importSkipNormalization<true>},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", importSkipNormalization<false>},
+  };
+}
+
+} // namespace glassine::microsoft
