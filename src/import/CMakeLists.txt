@@ -17,8 +17,10 @@ glassine_layer(import USES_MLIR
     Node.cpp
     NodeAttributes.cpp
     NodeOrder.cpp
+    OldOpsets.cpp
     Provenance.cpp
     Schema.cpp
+    SparseTensors.cpp
     SymbolicOps.cpp
     TensorData.cpp
     WireFormat.cpp

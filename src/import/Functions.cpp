@@ -13,7 +13,8 @@ static onnx::TypeProto typeProtoOf(const std::optional<Contents> &operand) {
     return type;
   // No definition takes any other list than a sequence of tensors.
   bool isSequence = dtypeOfNotation(operand->notation) == DType::Sequence;
-  auto &tensor = *(isSequence ? *type.mutable_sequence_type()->mutable_elem_type() : type).mutable_tensor_type();
+  auto &tensor = *(isSequence ? *type.mutable_sequence_type()->mutable_elem_type() : type)
+                      .mutable_tensor_type();
   tensor.set_elem_type(static_cast<int>(operand->dtype));
   if (isSequence)
     return type;
@@ -56,7 +57,8 @@ static void bindAttributes(onnx::NodeProto &inner, const onnx::NodeProto &call) 
   inner.mutable_attribute()->Swap(&bound);
 }
 
-onnx::GraphProto definitionOfOp(const onnx::NodeProto &node, int64_t version, ArrayRef<std::optional<Contents>> operands, int64_t &opset) {
+onnx::GraphProto definitionOfOp(const onnx::NodeProto &node, int64_t version,
+                                ArrayRef<std::optional<Contents>> operands, int64_t &opset) {
   const onnx::OpSchema &schema =
       *onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(version), domainOf(node));
   onnx::NodeProto call = node;

@@ -77,9 +77,6 @@ void Importer::declareNames(const onnx::GraphProto &graph, const NamedValues &in
   };
   for (const onnx::TensorProto &initializer : graph.initializer())
     declare(initializer.name(), "an initializer").initializer = &initializer;
-  if (!graph.sparse_initializer().empty())
-    fail<ModelError>("the initializer '{0}' is sparse, which is not supported",
-                     graph.sparse_initializer(0).values().name());
   for (const auto &[name, value] : inputs) {
     auto found = scope.definitions.find(name);
     bool hasDefault = found != scope.definitions.end() && !found->second.value;
@@ -209,7 +206,7 @@ ImportedNode Importer::listNode(const onnx::NodeProto &proto, NodeAttr node) {
         present.push_back(definitionOf(name).label);
     return present;
   };
-  return {node, labelsOf(proto.input()), labelsOf(proto.output()), cursor.builder.getBlock()};
+  return {node, labelsOf(proto.input()), labelsOf(proto.output()), cursor.builder.getBlock(), &proto};
 }
 
 void Importer::checkNode(const onnx::NodeProto &proto, ArrayRef<Value> operands) const {

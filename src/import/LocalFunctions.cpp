@@ -2,15 +2,31 @@
 
 #include "import/Limits.h"
 #include "import/Protos.h"
+#include "import/Provenance.h"
 #include "tensor/Error.h"
 
 #include "llvm/ADT/StringSet.h"
 
 #include <onnx/inliner/inliner.h>
 
+#include <deque>
+
 namespace glassine {
 
+/// Marks a node of a function, so that its copies can be told after inlining.
+constexpr StringRef markKey = "glassine.node";
+
+using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
+
 namespace {
+/// A node in one call of its function.
+struct Instance {
+  /// Starts with the caller's.
+  std::string name;
+  /// The innermost node, of it and its callers, that says where in the user's code it is from.
+  const onnx::NodeProto *source = nullptr;
+};
+
 /// Walks calls as inlining would, to stop at the limits before anything is copied. It also writes
 /// out the attributes' defaults, which libonnx's inliner ignores.
 class CallWalker {
@@ -21,24 +37,71 @@ public:
   }
 
   /// `given` names the attributes that have values in the call around `nodes`.
-  void walk(google::protobuf::RepeatedPtrField<onnx::NodeProto> &nodes,
-            const llvm::StringSet<> &given, int depth) {
-    for (onnx::NodeProto &node : nodes) {
+  void walk(Nodes &nodes, const llvm::StringSet<> &given, const Instance &outer, bool isInCall,
+            int depth) {
+    for (auto [index, node] : llvm::enumerate(nodes)) {
       if (depth > limits::maxGraphNesting)
         fail<ModelError>("its functions are recursive or nested more than {0} deep, at {1}",
                          limits::maxGraphNesting, node.op_type());
       if (depth > 0 && ++count > limits::maxInlinedNodes)
         fail<ModelError>("its functions expand to more than {0} nodes", limits::maxInlinedNodes);
+      Instance own = instanceOf(node, static_cast<int64_t>(index), outer, isInCall);
       for (onnx::AttributeProto &attribute : *node.mutable_attribute())
         if (attribute.has_g())
-          walk(*attribute.mutable_g()->mutable_node(), given, depth + 1);
+          walk(*attribute.mutable_g()->mutable_node(), given, own, isInCall, depth + 1);
       auto called = functions.find(keyOf(node.domain(), node.op_type(), node.overload()));
       if (called != functions.end())
-        walk(*called->second->mutable_node(), addDefaults(node, *called->second, given), depth + 1);
+        walk(*called->second->mutable_node(), addDefaults(node, *called->second, given), own,
+             /*isInCall=*/true, depth + 1);
+      else if (isInCall)
+        mark(node).push_back(own);
+    }
+  }
+
+  /// Inlining keeps the order of the walk, so the copies of a node come in that of its instances.
+  void restoreOrigins(Nodes &nodes) {
+    for (onnx::NodeProto &node : nodes) {
+      for (onnx::AttributeProto &attribute : *node.mutable_attribute())
+        if (attribute.has_g())
+          restoreOrigins(*attribute.mutable_g()->mutable_node());
+      auto found = instances.find(lookUp(node.metadata_props(), markKey).value_or(""));
+      if (found == instances.end() || found->second.empty())
+        continue;
+      Instance &instance = found->second.front();
+      node.set_name(instance.name);
+      const onnx::NodeProto &source = sources[instance.source];
+      *node.mutable_metadata_props() = source.metadata_props();
+      node.set_doc_string(source.doc_string());
+      found->second.pop_front();
     }
   }
 
 private:
+  Instance instanceOf(const onnx::NodeProto &node, int64_t index, const Instance &outer,
+                      bool isInCall) {
+    Instance own{nodeName(node, index), outer.source};
+    if (isInCall || (node.name().empty() && !outer.name.empty()))
+      own.name = outer.name + "/" + StringRef(own.name).ltrim('/').str();
+    bool isMarked = lookUp(node.metadata_props(), markKey).has_value();
+    if (!isMarked && (!node.metadata_props().empty() || !node.doc_string().empty())) {
+      *sources[&node].mutable_metadata_props() = node.metadata_props();
+      sources[&node].set_doc_string(node.doc_string());
+    }
+    if (sources.contains(&node))
+      own.source = &node;
+    return own;
+  }
+
+  /// Returns the node's instances so far.
+  std::deque<Instance> &mark(onnx::NodeProto &node) {
+    if (!lookUp(node.metadata_props(), markKey)) {
+      onnx::StringStringEntryProto &entry = *node.add_metadata_props();
+      entry.set_key(markKey.str());
+      entry.set_value(std::to_string(instances.size()));
+    }
+    return instances[lookUp(node.metadata_props(), markKey).value()];
+  }
+
   /// Returns the names of the call's attributes that have values.
   static llvm::StringSet<> addDefaults(onnx::NodeProto &call, const onnx::FunctionProto &function,
                                        const llvm::StringSet<> &given) {
@@ -64,6 +127,10 @@ private:
   }
 
   std::map<Key, onnx::FunctionProto *> functions;
+  /// By mark.
+  llvm::StringMap<std::deque<Instance>> instances;
+  /// The metadata and doc string of each node that has any. Inlining frees the nodes themselves.
+  std::map<const onnx::NodeProto *, onnx::NodeProto> sources;
   int64_t count = 0;
 };
 } // namespace
@@ -71,12 +138,14 @@ private:
 void inlineLocalFunctions(onnx::ModelProto &model) {
   if (model.functions().empty())
     return;
-  CallWalker(model).walk(*model.mutable_graph()->mutable_node(), {}, 0);
+  CallWalker walker(model);
+  walker.walk(*model.mutable_graph()->mutable_node(), {}, {}, /*isInCall=*/false, 0);
   try {
     onnx::inliner::InlineLocalFunctions(model);
   } catch (const std::exception &error) {
     fail<ModelError>("its functions cannot be inlined: {0}", error.what());
   }
+  walker.restoreOrigins(*model.mutable_graph()->mutable_node());
 }
 
 } // namespace glassine

@@ -3,7 +3,9 @@
 #include "import/Limits.h"
 #include "import/Lists.h"
 #include "import/LocalFunctions.h"
+#include "import/OldOpsets.h"
 #include "import/Protos.h"
+#include "import/SparseTensors.h"
 #include "import/WireFormat.h"
 #include "tensor/Error.h"
 
@@ -235,6 +237,8 @@ Model::Model(MappedFile file, bool isText, StringRef path, StringRef folder) try
   auto proto = std::make_shared<onnx::ModelProto>(isText ? parseText(contents.bytes)
                                                          : parseBinary(contents.bytes));
   inlineLocalFunctions(*proto);
+  expandSparseTensors(*proto->mutable_graph());
+  upgradeOldOpset(*proto);
   parsed = std::move(proto);
   declared = signatureOf(*parsed);
   about = metadataOf(*parsed);

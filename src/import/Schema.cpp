@@ -2,6 +2,7 @@
 
 #include "import/ExtraSchemas.h"
 #include "import/Lists.h"
+#include "import/OldOpsets.h"
 #include "import/Protos.h"
 #include "import/Provenance.h"
 #include "import/ops/Ops.h"
@@ -12,7 +13,7 @@ namespace glassine {
 
 using onnx::OpSchema;
 
-constexpr int64_t oldestOpset = 7, newestOpset = 27;
+constexpr int64_t newestOpset = 27;
 
 /// For the ops that are left out on purpose, the reason on a line of its own.
 static StringRef whyUnsupported(StringRef op) {
@@ -28,9 +29,9 @@ int64_t checkSupport(const Model &model) {
   bool hasOpset = declared != model.metadata().opsets.end();
   int64_t opset = hasOpset ? declared->second : newestOpset;
   check(opset >= oldestOpset && opset <= newestOpset,
-        "the model uses opset {0}, but only {1} to {2} are supported\n"
+        "the model uses opset {0}, but only 1 to {1} are supported\n"
         "  hint: export it with a supported opset, or convert it with onnx.version_converter",
-        opset, oldestOpset, newestOpset);
+        opset, newestOpset);
 
   struct Uses {
     std::string firstNode;

@@ -49,9 +49,14 @@ static Constant unpacked(const Constant &bytes, DType dtype, ArrayRef<int64_t> s
   SmallVector<uint8_t> shifts;
   for (uint8_t shift = 0; shift < 8; shift += bitWidth(dtype))
     shifts.push_back(shift);
-  Constant amounts = Constant::of(bytes.recipe().getContext(), Tensor::of<uint8_t>(std::ssize(shifts), shifts));
-  Constant low = Constant::map(ScalarFn::ShiftRight, DType::U8, {bytes.reshape({bytes.size(), 1}), amounts});
-  return Constant::map(ScalarFn::BitCast, dtype, low).reshape(low.size()).slice(0, 1, elementCount(shape)).reshape(shape);
+  Constant amounts =
+      Constant::of(bytes.recipe().getContext(), Tensor::of<uint8_t>(std::ssize(shifts), shifts));
+  Constant low =
+      Constant::map(ScalarFn::ShiftRight, DType::U8, {bytes.reshape({bytes.size(), 1}), amounts});
+  return Constant::map(ScalarFn::BitCast, dtype, low)
+      .reshape(low.size())
+      .slice(0, 1, elementCount(shape))
+      .reshape(shape);
 }
 
 Constant TensorData::read(const onnx::TensorProto &tensor, StringRef name) {
@@ -59,7 +64,8 @@ Constant TensorData::read(const onnx::TensorProto &tensor, StringRef name) {
     fail<Error>("its rank {0} is above the limit of {1}", tensor.dims_size(), limits::maxRank);
   std::optional<DType> dtype = dtypeFromOnnx(tensor.data_type());
   bool isExternal = tensor.data_location() == onnx::TensorProto::EXTERNAL;
-  if (!dtype || isReference(*dtype) || (!isExternal && !lookUp(tensor.external_data(), embeddedOffsetKey)))
+  if (!dtype || isReference(*dtype) ||
+      (!isExternal && !lookUp(tensor.external_data(), embeddedOffsetKey)))
     return Constant::of(context, fromProto(tensor), name);
 
   Extents shape(tensor.dims().begin(), tensor.dims().end());
@@ -79,7 +85,8 @@ Constant TensorData::read(const onnx::TensorProto &tensor, StringRef name) {
                 "file has {3}",
                 source, size, offset, available);
   if (bitWidth(*dtype) < 8)
-    return unpacked(Constant::stored(context, name, DType::U8, size, source, offset), *dtype, shape);
+    return unpacked(Constant::stored(context, name, DType::U8, size, source, offset), *dtype,
+                    shape);
   return Constant::stored(context, name, *dtype, shape, source, offset);
 }
 

@@ -18,7 +18,6 @@ static Value importConstant(Node &node) {
     return node.scalar(node.intAttr("value_int"));
   if (node.hasAttr("value_ints"))
     return vector(ArrayRef<int64_t>(node.intsAttr("value_ints")));
-  check(!node.hasAttr("sparse_value"), "sparse tensors are not supported");
   if (node.hasAttr("value_string"))
     return node.constant(Tensor::ofStrings({}, node.stringAttr("value_string")));
   if (node.hasAttr("value_strings"))

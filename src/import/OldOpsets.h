@@ -1,0 +1,16 @@
+#pragma once
+
+namespace onnx {
+class ModelProto;
+} // namespace onnx
+
+namespace glassine {
+
+/// The first that the importer reads.
+constexpr int oldestOpset = 7;
+
+/// Rewrites a model whose opset is below `oldestOpset` in that one. Its nodes and tensors
+/// keep their names, and its initializers are not touched. Throws `ModelError`.
+void upgradeOldOpset(onnx::ModelProto &model);
+
+} // namespace glassine
