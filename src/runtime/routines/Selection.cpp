@@ -24,31 +24,36 @@ struct Box {
 };
 } // namespace
 
-/// Puts the best `k` of `count` keys at the front of `room`, in order. Whenever the room is full,
-/// all but the best `k` go, and those set the bar for the rest, so the search takes linear time.
-template <typename KeyAt>
-static void findBest(int64_t count, int64_t k, std::span<Ranked> room, KeyAt keyAt) {
+/// Puts the best `k` of `count` elements at the front of `room`, in order. Whenever the room is
+/// full, all but the best `k` go, and those set the bar for the rest, so the search takes linear
+/// time.
+template <bool IsLargest, typename T>
+static void findBest(const T *first, int64_t stride, int64_t count, int64_t k,
+                     std::span<Ranked> room) {
   auto end = room.begin();
-  uint64_t bar = UINT64_MAX;
   for (int64_t position = 0; position < count; ++position) {
-    uint64_t key = keyAt(position);
-    if (key >= bar && position >= k)
-      continue;
-    *end++ = {key, position};
+    uint64_t key = sortKey(first[position * stride]);
+    *end++ = {IsLargest ? ~key : key, position};
     if (end == room.end()) {
       std::nth_element(room.begin(), room.begin() + (k - 1), end);
       end = room.begin() + k;
-      bar = room[k - 1].key;
+    }
+    // Most elements are passed over here, without a key. A NaN on either side never is.
+    if (position + 1 >= std::ssize(room)) {
+      T bar = first[room[k - 1].position * stride];
+      auto loses = [&](T x) { return IsLargest ? x <= bar : x >= bar; };
+      while (position + 1 < count && loses(first[(position + 1) * stride]))
+        ++position;
     }
   }
-  std::nth_element(room.begin(), room.begin() + (k - 1), end);
+  if (end - room.begin() > k)
+    std::nth_element(room.begin(), room.begin() + (k - 1), end);
   std::sort(room.begin(), room.begin() + k);
 }
 
 /// numbers [axis, k, whether the largest are wanted] -> int64 positions along the axis
 GLASSINE_ROUTINE(top_k) {
   int64_t axis = call.integers[0], k = call.integers[1];
-  uint64_t flip = call.integers[2] ? UINT64_MAX : 0;
   std::vector<int64_t> shape(call.shape(0).begin(), call.shape(0).end());
   int64_t extent = shape[axis], inner = productOf(call.shape(0).subspan(axis + 1));
   if (k < 0 || k > extent)
@@ -61,7 +66,7 @@ GLASSINE_ROUTINE(top_k) {
     auto selectRow = [&](int64_t row, std::span<Ranked> room) {
       int64_t outer = row / inner, offset = row % inner;
       const T *first = &call.operand<T>(0)[outer * extent * inner + offset];
-      findBest(extent, k, room, [=](int64_t i) { return sortKey(first[i * inner]) ^ flip; });
+      (call.integers[2] ? findBest<true, T> : findBest<false, T>)(first, inner, extent, k, room);
       for (int64_t i = 0; i < k; ++i)
         positions[(outer * k + i) * inner + offset] = room[i].position;
     };
@@ -153,7 +158,7 @@ static bool overlaps(const Box &a, const Box &b, float limit) {
   float height = std::min(a.bottom, b.bottom) - std::max(a.top, b.top);
   float width = std::min(a.right, b.right) - std::max(a.left, b.left);
   float shared = height * width;
-  // One rare branch, where two unpredictable ones would do.
+  // Testing each side on its own would be two unpredictable branches.
   return std::min(height, width) > 0 && shared / (a.area() + b.area() - shared) > limit;
 }
 
