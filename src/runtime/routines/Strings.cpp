@@ -50,8 +50,9 @@ GLASSINE_ROUTINE(string_match) {
 
 /// Has `split(text, pieces)` add each string's pieces. The results are those, along a new last axis
 /// that is filled up with the first of the call's texts, and the int64 number of each string's.
+/// That axis is empty if no string has more pieces than `marks`.
 template <typename Split>
-static void givePieces(Invocation &call, Split split) {
+static void givePieces(Invocation &call, int64_t marks, Split split) {
   auto texts = call.operand<const char *>(0);
   std::span<int64_t> counts = call.result<int64_t>(1, call.shape(0));
   Pieces pieces;
@@ -63,6 +64,7 @@ static void givePieces(Invocation &call, Split split) {
     most = std::max(most, counts[i]);
   }
   std::vector<int64_t> shape(call.shape(0).begin(), call.shape(0).end());
+  most = most > marks ? most : 0;
   shape.push_back(most);
   auto next = call.result<const char *>(0, shape).begin();
   const char *padding = call.objects.string(call.texts[0]);
@@ -96,7 +98,7 @@ static void splitAtSpaces(std::string_view text, uint64_t splits, Pieces &pieces
 /// strings [most splits, or negative] padding, delimiter or "" for spaces -> as `givePieces` says
 GLASSINE_ROUTINE(string_split) {
   std::string_view delimiter = call.texts[1];
-  givePieces(call, [&](std::string_view text, Pieces &pieces) {
+  givePieces(call, /*marks=*/0, [&](std::string_view text, Pieces &pieces) {
     auto splits = static_cast<uint64_t>(call.integers[0]);
     if (delimiter.empty())
       return splitAtSpaces(text, splits, pieces);
@@ -151,7 +153,7 @@ GLASSINE_ROUTINE(string_tokenize) {
   for (size_t index = 1; index < call.operands.size(); index += 2)
     matchers.push_back(matcherOf(call, index));
   Pieces tokens, finer;
-  givePieces(call, [&](std::string_view text, Pieces &pieces) {
+  givePieces(call, isMarked ? 2 : 0, [&](std::string_view text, Pieces &pieces) {
     tokens = {text};
     for (Matcher &matcher : matchers) {
       finer.clear();

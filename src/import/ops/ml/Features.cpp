@@ -15,6 +15,7 @@ using enum ScalarFn;
 
 /// A list with one value for all features or one for each, as a tensor that broadcasts to `x`.
 static Value perFeature(Node &node, Value x, const Tensor &list, StringRef name) {
+  check(list.size() > 0, "it needs '{0}' for {1}", name, nameOf(dtypeOf(x)));
   Value values = node.emit().cast(node.constant(list), dtypeOf(x));
   if (list.size() == 1)
     return node.emit().reshape(values, {});
