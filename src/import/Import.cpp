@@ -231,13 +231,13 @@ mlir::OwningOpRef<mlir::ModuleOp> importModel(MLIRContext &context, const Model 
   constexpr size_t maxRetries = 8;
   ImportOptions trial = options;
   std::exception_ptr first;
-  // A guess about data may give a rank that the nodes after it cannot take. The last one that no
+  // A guess about data may give a shape that the nodes after it cannot take. The last one that no
   // run has settled is then the likeliest to be wrong.
   for (size_t retries = 0;; ++retries) {
     std::vector<Guess> guesses;
     try {
       return importOnce(context, model, trial, guesses);
-    } catch (const ModelError &error) {
+    } catch (const Error &error) {
       first = first ? first : std::current_exception();
       std::erase_if(guesses, [&](Guess guess) { return trial.refuted.contains(oppositeOf(guess)); });
       if (dynamic_cast<const NeedsInputValues *>(&error) || dynamic_cast<const NeedsInputShapes *>(&error))

@@ -2,6 +2,7 @@
 
 import numpy as np
 from graphs import Graph, onnx_type
+from onnx import helper
 
 SIZES = (1, 2, 3, 4, 5, 8, 9, 17)
 
@@ -22,7 +23,8 @@ class RandomGraph(Graph):
         kinds = [self.unary, self.binary, self.binary, self.binary, self.choose, self.curve]
         kinds += [self.transpose, self.reshape, self.slice, self.expand, self.concat, self.pad]
         kinds += [self.gather, self.reduce, self.normalize, self.matmul, self.window, self.window]
-        kinds += [self.divide, self.prefix]
+        kinds += [self.divide, self.prefix, self.accumulate, self.scatter, self.select, self.tile]
+        kinds += [self.branch, self.loop, self.sequence]
         for _ in range(steps):
             x = self.pick(*list(self.values)[-self.pick(1, 1, 3, 99) :])
             if name := self.pick(*kinds)(x, list(self.values[x].shape)):
@@ -217,3 +219,91 @@ class RandomGraph(Graph):
             scale = self.random([channels] + [1] * len(size), self.dtype)
             y = self.op("Mul", y, self.constant(scale))
         return y
+
+    def accumulate(self, x, shape):
+        if not shape:
+            return None
+        axis = self.integers(self.below(len(shape)))
+        return self.op("CumSum", x, axis, exclusive=self.below(2), reverse=self.below(2))
+
+    def scatter(self, x, shape):
+        if not shape or 0 in shape:
+            return None
+        if self.chance(0.5):
+            rows = self.rng.permutation(shape[0])[: 1 + self.below(shape[0]), None]
+            updates = self.fresh([len(rows), *shape[1:]])
+            return self.op("ScatterND", x, self.pick(self.feed, self.constant)(rows), updates)
+        axis = self.below(len(shape))
+        indices = self.feed(self.rng.integers(-shape[axis], shape[axis], shape))
+        reduction = self.pick("add", "max", "min")
+        return self.op("ScatterElements", x, indices, self.fresh(shape), axis=axis, reduction=reduction)
+
+    def select(self, x, shape):
+        """Elements that the runtime's routines choose."""
+        if not shape or 0 in shape or x in self.inexact:
+            return None
+        axis = self.below(len(shape))
+        if self.chance(0.4):
+            count = self.pick(self.feed, self.constant)(np.array([1 + self.below(shape[axis])]))
+            values = self.op("TopK", x, count, axis=axis, largest=self.below(2))
+            self.nodes[-1].output.append(f"{values}_indices")
+            return self.pick(values, self.cast(f"{values}_indices", self.dtype))
+        if self.chance(0.5):
+            return self.op("Compress", x, self.feed(self.rng.random(shape[axis]) < 0.6), axis=axis)
+        found = self.op("NonZero", self.cast(x, np.float32))
+        return self.op("GatherND", x, self.op("Transpose", found))
+
+    def tile(self, x, shape):
+        return shape and self.op("Tile", x, self.integers([self.pick(1, 1, 2) for _ in shape]))
+
+    def sequence(self, x, shape):
+        if not shape or 0 in shape:
+            return None
+        axis = self.below(len(shape))
+        parts = self.op("SplitToSequence", x, self.integers(self.pick(1, 2)), axis=axis)
+        if self.chance(0.5):
+            position = self.pick(self.feed, self.constant)(np.array(self.pick(0, -1)))
+            return self.op("SequenceAt", parts, position)
+        return self.op("ConcatFromSequence", self.op("SequenceInsert", parts, x), axis=axis)
+
+    def subgraph(self, inputs, build):
+        """Returns a graph of the nodes that `build` makes, and whether its results are exact."""
+        start = len(self.nodes)
+        outputs = [self.op("Identity", name) for name in build()]
+        nodes = self.nodes[start:]
+        # Each leaves a dead node in its place, so that later names stay distinct.
+        self.nodes[start:] = [
+            helper.make_node("Constant", [], [f"{node.output[0]}_unused"], value_int=0) for node in nodes
+        ]
+        results = [helper.make_empty_tensor_value_info(name) for name in outputs]
+        return helper.make_graph(nodes, "inner", inputs, results), not self.inexact.intersection(outputs)
+
+    def branch(self, x, shape):
+        kinds = [self.unary, self.binary, self.concat, self.reduce, self.slice, self.matmul]
+        (taken, first), (other, second) = (
+            self.subgraph([], lambda: [self.pick(*kinds)(x, shape) or x]) for _ in range(2)
+        )
+        condition = self.feed(np.array(self.chance(0.5)))
+        return self.op("If", condition, then_branch=taken, else_branch=other, exact=first and second)
+
+    def loop(self, x, shape):
+        """Its carried value changes by an outer one, or else grows."""
+        number, goes_on, carried = (f"{role}{len(self.nodes)}" for role in ("i", "go", "carried"))
+        types = {number: np.int64, goes_on: bool, carried: self.dtype}
+        inputs = [
+            helper.make_tensor_value_info(name, onnx_type(dtype), None if name == carried else [])
+            for name, dtype in types.items()
+        ]
+
+        def build():
+            if shape and self.chance(0.3):
+                after = self.op("Concat", carried, x, axis=self.below(len(shape)))
+            else:
+                after = self.op(self.pick("Add", "Sub", "Max"), carried, self.fresh(shape))
+            return [goes_on, after, self.op("Mul", x, self.cast(number, self.dtype))]
+
+        body, exact = self.subgraph(inputs, build)
+        trips = self.pick(self.feed, self.constant)(np.array(1 + self.below(3)))
+        last = self.op("Loop", trips, "", x, body=body, exact=exact)
+        self.nodes[-1].output.append(f"{last}_stacked")
+        return self.pick(last, self.op("Identity", f"{last}_stacked", exact=last not in self.inexact))

@@ -1,23 +1,39 @@
-"""Whole graphs against the interpreter, for what goes wrong only between ops."""
+"""Whole graphs against the interpreter and ONNX Runtime, for what goes wrong only between ops."""
 
 import os
 
 import numpy as np
+import onnxruntime
 import pytest
 from graphs import Graph, assert_close
 from random_graphs import RandomGraph
 
-SEEDS = range(int(os.environ.get("GLASSINE_TEST_SEEDS", "24")))
+SEEDS = range(int(os.environ.get("GLASSINE_TEST_SEEDS", "60")))
 
 
-@pytest.mark.parametrize("opt_level", [0, 2])
+def run_peer(g):
+    """None if ONNX Runtime lacks a kernel, as it does for some ops in float64."""
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    settings.intra_op_num_threads, settings.log_severity_level = 1, 4
+    try:
+        session = onnxruntime.InferenceSession(g.model(*g.outputs).SerializeToString(), settings)
+    except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
+        return None
+    return session.run(None, g.feeds)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_graph(seed, opt_level):
+def test_random_graph(seed):
     g = RandomGraph(seed, steps=14)
-    actual = g.run(*g.outputs, opt_level=opt_level)
-    for value, expected in zip(actual, g.reference(*g.outputs), strict=True):
-        # The error of a difference is relative to its terms, which may be as large as 200.
-        np.testing.assert_allclose(value, expected, rtol=1e-4, atol=1e-3, strict=True)
+    expected = g.reference(*g.outputs)
+    results = {"-O2": g.run(*g.outputs), "ONNX Runtime": run_peer(g)}
+    if seed % 4 < 2:
+        results["-O0"] = g.run(*g.outputs, opt_level=0)
+    for engine, actual in results.items():
+        for value, wanted in zip(actual, expected, strict=True) if actual else ():
+            # The error of a difference is relative to its terms, which may be as large as 200.
+            np.testing.assert_allclose(value, wanted, 1e-4, 1e-3, err_msg=engine, strict=True)
 
 
 @pytest.mark.parametrize("symbolic", [False, True])

@@ -15,7 +15,6 @@ static Value importDefinition(Node &node) { return node.inlineDefinition(); }
 OpFamily compositeOps() {
   return {
       {"AffineGrid", importDefinition},
-      {"Attention", importDefinition},
       {"BlackmanWindow", importDefinition},
       {"CausalConvWithState", importDefinition},
       {"CenterCropPad", importDefinition},

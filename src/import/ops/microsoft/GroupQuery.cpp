@@ -1,6 +1,6 @@
 // GroupQueryAttention, and the rotary embedding that it can apply itself.
 
-#include "import/ops/microsoft/Heads.h"
+#include "import/ops/Heads.h"
 #include "import/ops/microsoft/Microsoft.h"
 
 namespace glassine::microsoft {

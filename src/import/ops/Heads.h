@@ -3,7 +3,7 @@
 #include "import/Node.h"
 
 /// What the attention ops share. Tensors of heads are [batch, heads, positions, size].
-namespace glassine::microsoft {
+namespace glassine {
 
 /// An attribute that counts heads.
 int64_t headsAttr(Node &node, StringRef name);
@@ -23,10 +23,20 @@ struct Attention {
   Value sink;
 };
 
-/// Scales by the node's attribute 'scale', and returns the heads merged. Is for wide types only.
-Value attend(Node &node, Attention attention);
+/// Where heads share keys, these have an axis for the groups and one for their members.
+struct AttentionStages {
+  /// Once they are scaled, capped, biased and made into weights.
+  Value scores[4];
+  Value bias, result;
+};
+
+/// Scales by the node's attribute 'scale'. Is for wide types only.
+AttentionStages attendByHead(Node &node, const Attention &attention);
+
+/// Its result, with the heads merged.
+Value attend(Node &node, const Attention &attention);
 
 /// `bias`, which may be null, and the lowest number where `isVisible` is false.
 Value hideKeys(Node &node, Value bias, Value isVisible, DType dtype);
 
-} // namespace glassine::microsoft
+} // namespace glassine

@@ -1,10 +1,10 @@
-#include "import/ops/microsoft/Heads.h"
+#include "import/ops/Heads.h"
 
 #include "import/ops/Ops.h"
 
 #include <cfloat>
 
-namespace glassine::microsoft {
+namespace glassine {
 
 using enum ScalarFn;
 
@@ -72,7 +72,7 @@ static Value softmaxWithSink(Node &node, Value scores, Value sink) {
   return sliceAxis(node, node.emit().softmax(all, last), last, 0, shapeOf(scores).back());
 }
 
-Value attend(Node &node, Attention attention) {
+AttentionStages attendByHead(Node &node, const Attention &attention) {
   ArrayRef<Dim> query = shapeOf(attention.query);
   Dim groups = shapeOf(attention.key)[1], keys = shapeOf(attention.key)[2];
   Dim members = node.quotient(query[1], groups, "the keys' heads do not divide the queries'");
@@ -85,23 +85,33 @@ Value attend(Node &node, Attention attention) {
 
   Value scores = node.emit().matMul(grouped(attention.query),
                                     grouped(node.emit().transpose(key, {0, 1, 3, 2})));
-  scores = scaleScores(node, scores, query[3]);
+  AttentionStages stages;
+  stages.scores[0] = scores = scaleScores(node, scores, query[3]);
   if (float cap = attention.softcap; cap != 0)
     scores = node.map(Mul, {node.map(Tanh, {node.map(Div, {scores, cap})}), cap});
-  if (attention.bias)
-    scores = node.map(Add, {scores, grouped(conformBias(node, attention.bias,
-                                                        {query[0], query[1], query[2], keys}))});
-  Value weights =
+  stages.scores[1] = scores;
+  if (attention.bias) {
+    stages.bias = grouped(conformBias(node, attention.bias, {query[0], query[1], query[2], keys}));
+    scores = node.map(Add, {scores, stages.bias});
+  }
+  stages.scores[2] = scores;
+  stages.scores[3] =
       attention.sink
           ? softmaxWithSink(node, scores,
                             grouped(node.emit().reshape(attention.sink, {1, query[1], 1, 1})))
           : node.emit().softmax(scores, rankOf(scores) - 1);
-  Value result = node.emit().matMul(weights, grouped(value));
-  return mergeHeads(node, node.emit().reshape(result, {query[0], query[1], query[2], valueSize}));
+  stages.result = node.emit().matMul(stages.scores[3], grouped(value));
+  return stages;
+}
+
+Value attend(Node &node, const Attention &attention) {
+  Shape shape(shapeOf(attention.query));
+  shape.back() = shapeOf(attention.value)[3];
+  return mergeHeads(node, node.emit().reshape(attendByHead(node, attention).result, shape));
 }
 
 Value hideKeys(Node &node, Value bias, Value isVisible, DType dtype) {
   return node.map(Select, {isVisible, bias ? bias : node.emit().scalar(dtype, 0), -FLT_MAX});
 }
 
-} // namespace glassine::microsoft
+} // namespace glassine
