@@ -3,6 +3,8 @@
 #include "interp/Interpreter.h"
 #include "tensor/Error.h"
 
+#include "llvm/ADT/SetVector.h"
+
 namespace glassine {
 
 /// The uses of a value that a region reads, since that may run any number of times.
@@ -38,9 +40,13 @@ void RunTensors::addBlock(mlir::Block &block, Frame *outer, Moment dimsReady) {
     slots[argument] = {.isStored = true, .ready = timeline.startOf(&block)};
 
   for (Operation &op : block.without_terminator()) {
+    bool runs = timeline.has(&op);
+    if (runs && op.getNumRegions() > 0)
+      if (Moment before = timeline.within(&block, timeline.startOf(&op.getRegion(0).front()));
+          dimsReady <= before)
+        forEachValueUsed(&op, [&](Value used) { recomputeBy(before, used); });
     Moment ready = dimsReady;
     forEachValueUsed(&op, [&](Value used) { ready = std::max(ready, readyAt(used)); });
-    bool runs = timeline.has(&op);
     if (runs)
       for (mlir::Region &region : op.getRegions())
         addBlock(region.front(), &frame, dimsReady);
@@ -58,6 +64,25 @@ void RunTensors::addBlock(mlir::Block &block, Frame *outer, Moment dimsReady) {
     if (!runs)
       frame.controls.push_back(&op);
     dimsReady = std::max(dimsReady, runs ? timeline.endOf(&op) : ready);
+  }
+}
+
+void RunTensors::recomputeBy(Moment moment, Value value) {
+  llvm::SetVector<Value> late;
+  auto add = [&](Value needed) {
+    if (readyAt(needed) > moment)
+      late.insert(needed);
+  };
+  add(value);
+  for (size_t next = 0; next < late.size(); ++next) {
+    Operation *op = late[next].getDefiningOp();
+    if (!op || timeline.has(op))
+      return;
+    forEachValueUsed(op, add);
+  }
+  for (Value needed : late) {
+    slots[needed].isStored = false;
+    slots[needed].ready = moment;
   }
 }
 

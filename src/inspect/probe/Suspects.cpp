@@ -298,7 +298,8 @@ private:
 
   void addWalk(mlir::Block &block) {
     auto add = [&](Value value) {
-      if (!tensors.isAvailable(value, &block))
+      auto isAvailable = [&](Value one) { return tensors.isAvailable(one, &block); };
+      if (!isAvailable(value) || !llvm::all_of(readsOf(value), isAvailable))
         return;
       walks[&block].values.push_back(value);
       tensors.reserve(value, &block);
