@@ -153,6 +153,12 @@ public:
     if (Value given = node.optionalInput(4)) {
       given = node.conform(given, batch, "'sequence_lens' needs one element for each sequence");
       lengths = node.emit().cast(withTrailingAxes(node, given, 1), DType::I64);
+      auto extreme = [&](Reduction kind) {
+        return node.values().read(node.emit().reduce(kind, lengths, {0, 1})).front();
+      };
+      constexpr StringRef reason = "'sequence_lens' must be from 0 to the number of steps";
+      node.assumptions().require(isAtMost(0, extreme(Reduction::Min)), reason);
+      node.assumptions().require(isAtMost(extreme(Reduction::Max), length), reason);
     }
   }
 
@@ -224,6 +230,10 @@ private:
       }
       return next;
     });
+    // A sequence without steps has no last state. ONNX leaves it open, and ONNX Runtime gives zeros.
+    if (lengths)
+      for (Value &state : last.carried)
+        state = node.map(Select, {node.map(Less, {0.0, lengths}), state, 0.0});
     if (isBackward)
       last.scanned[0] = reversed(node, last.scanned[0], 0);
     return last;
