@@ -108,11 +108,9 @@ static Value importSqueeze(Node &node) {
                         format("axis {0} does not have size 1", axis));
   if (axes.empty()) {
     for (auto [axis, dim] : llvm::enumerate(shapeOf(x))) {
-      // The guess may be what failed, and a witness cannot correct it.
-      if (assumptions.hasWitness() && assumptions.isOpaque(dim) &&
-          !assumptions.prove(isEqual(dim, 1)))
-        node.values().needValuesOf(dim, "the rank of the result");
-      if (assumptions.decide(isEqual(dim, 1), /*likely=*/false, "compiled for another rank"))
+      // An axis that has one element or none is seldom empty.
+      if (assumptions.decide(isEqual(dim, 1), /*likely=*/provablyAtMost(dim, 1),
+                             "compiled for another rank"))
         axes.push_back(static_cast<int64_t>(axis));
     }
   }

@@ -48,6 +48,9 @@ static Value importSlice(Node &node) {
     Dim distance = clampIndex(node, end, extent, step > 0 ? 0 : -1, high) - starts[axis];
     shape[axis] =
         ceilDiv(node.assumptions().greatest(step > 0 ? distance : -distance, 0), std::abs(step));
+    // The clamps hide that `x[i:i+1]` has at most one element, which Squeeze goes by.
+    if (step == 1 && node.assumptions().isOpaque(first) && end == first + 1)
+      shape[axis] = min(shape[axis], 1);
   }
   return node.emit().slice(x, starts, steps, shape);
 }
