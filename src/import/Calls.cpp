@@ -125,6 +125,36 @@ Value Importer::emitOptional(Value item) {
   return emitList(Contents::none("optional(" + contents.notation + ")", contents.dtype), item);
 }
 
+/// Guesses the rank of an item, the commonest first, under guards that lead to other variants.
+static int64_t guessRank(Importer &importer, Value list, const Dim &position) {
+  if (!importer.assumptions.hasWitness())
+    fail<NeedsInputShapes>("{0}: the rank of the items must be known to compile\n"
+                           "  hint: declare their shape in the model",
+                           describe(blamedNode(importer.cursor.origin)));
+  Value found = importer.emitCall({"list_rank", {list}, {{DType::I64, {}}}, {position}}).front();
+  Dim rank = importer.values.read(found).front();
+  importer.assumptions.markOpaque(rank);
+  constexpr int64_t commonest[] = {1, 2, 3, 4, 0};
+  for (int64_t turn = 0; turn <= limits::maxRank; ++turn) {
+    int64_t guess = turn < std::ssize(commonest) ? commonest[turn] : turn;
+    if (importer.assumptions.decide(isEqual(rank, guess), /*likely=*/true,
+                                    "compiled for an item of another rank"))
+      return guess;
+  }
+  fail<ModelError>("an item's rank is above the limit of {0}", limits::maxRank);
+}
+
+static Shape shapeOfItem(Importer &importer, Value list, const Dim &position) {
+  Contents contents = importer.contentsOf(list);
+  check(!contents.isEmpty, "the {0} is empty", nameOf(dtypeOf(list)));
+  if (!contents.shape)
+    contents.shape.emplace(guessRank(importer, list, position), Contents::anyExtent);
+  for (Dim &dim : *contents.shape)
+    if (dim == Contents::anyExtent)
+      dim = importer.sizeFromRun("size");
+  return *contents.shape;
+}
+
 Value Importer::emitItem(Value list, const Dim &position) {
   Contents contents = contentsOf(list);
   if (std::optional<int64_t> at = position.constant(); at && contents.items) {
@@ -138,22 +168,10 @@ Value Importer::emitItem(Value list, const Dim &position) {
     contents.items.reset();
     return emitListCall(call, contents);
   }
-  call.results = {{contents.dtype, itemShape(list)}};
+  call.results = {{contents.dtype, shapeOfItem(*this, list, position)}};
   return emitCall(call).front();
 }
 
-Shape Importer::itemShape(Value list) {
-  Contents contents = contentsOf(list);
-  check(!contents.isEmpty, "the {0} is empty", nameOf(dtypeOf(list)));
-  if (!contents.shape && !assumptions.hasWitness())
-    fail<NeedsInputShapes>("{0}: the rank of the items must be known to compile\n"
-                           "  hint: declare their shape in the model",
-                           describe(blamedNode(cursor.origin)));
-  check(contents.shape.has_value(), "the items must have one rank, unless their positions are constants");
-  for (Dim &dim : *contents.shape)
-    if (dim == Contents::anyExtent)
-      dim = sizeFromRun("size");
-  return *contents.shape;
-}
+Shape Importer::itemShape(Value list) { return shapeOfItem(*this, list, 0); }
 
 } // namespace glassine

@@ -45,13 +45,22 @@ GLASSINE_ROUTINE(list) {
 /// list -> int64
 GLASSINE_ROUTINE(list_length) { call.result<int64_t>(0, {})[0] = std::ssize(itemsOf(call.operands[0])); }
 
-/// list [position] -> item
-GLASSINE_ROUTINE(list_item) {
+static const glassine_tensor &chosenItem(Invocation &call) {
   auto items = itemsOf(call.operands[0]);
   if (items.empty() && call.operands[0].dtype == GLASSINE_OPTIONAL)
     refuse("the optional is empty");
   int64_t length = std::ssize(items);
-  const glassine_tensor &item = items[placeOf(call.integers[0], length, length - 1)];
+  return items[placeOf(call.integers[0], length, length - 1)];
+}
+
+/// list [position] -> int64
+GLASSINE_ROUTINE(list_rank) {
+  call.result<int64_t>(0, {})[0] = static_cast<int64_t>(chosenItem(call).rank);
+}
+
+/// list [position] -> item
+GLASSINE_ROUTINE(list_item) {
+  const glassine_tensor &item = chosenItem(call);
   if (item.dtype != call.resultDType(0))
     refuse("the item is ", describeType(item), ", not ", elementType(call.resultDType(0)).name);
   std::ranges::copy(elementsOf<std::byte>(item), call.resultBytes(0, shapeOf(item)).begin());
