@@ -3,6 +3,7 @@
 #include "interp/Interpreter.h"
 #include "tensor/Error.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace glassine {
@@ -20,18 +21,70 @@ int64_t usualExtent(StringRef dimName, int64_t axis, int64_t rank) {
   if (dimName.contains_insensitive("channel"))
     return 3;
   bool isSpatial = dimName.contains_insensitive("height") || dimName.contains_insensitive("width");
-  bool isSequence = dimName.contains_insensitive("seq") || dimName.contains_insensitive("length");
+  bool isSequence = dimName.contains_insensitive("seq") || dimName.contains_insensitive("length") ||
+                    dimName.contains_insensitive("past");
   return isSpatial || (rank == 4 && axis >= 2 && !isSequence) ? 224 : 16;
 }
 
+/// The operands whose elements may appear unchanged in the op's result.
+static mlir::OperandRange operandsPassedOn(Operation *op) {
+  mlir::OperandRange operands = op->getOperands();
+  if (isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp, ConcatOp, PadOp>(op))
+    return operands;
+  auto map = dyn_cast<MapOp>(op);
+  if (map && map.getFn() == ScalarFn::Select)
+    return operands.drop_front();
+  return operands.take_front(isa<GatherOp>(op) || (map && map.getFn() == ScalarFn::Cast) ? 1 : 0);
+}
+
 //===--- Dims -------------------------------------------------------------------------------===//
+
+namespace {
+struct Condition {
+  Dim lhs;
+  Relation relation;
+  Dim rhs;
+};
+} // namespace
+
+/// How many different places a gather reads, if its indices are made by counting.
+static Dim placesCounted(GatherOp gather) {
+  Dim places = 1;
+  llvm::SetVector<Value> sources(llvm::from_range, gather.getIndices());
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Operation *op = sources[next].getDefiningOp();
+    auto map = llvm::dyn_cast_if_present<MapOp>(op);
+    if (auto iota = llvm::dyn_cast_if_present<IotaOp>(op))
+      places *= shapeOf(iota)[iota.getAxis()];
+    else if (map && (map.getFn() == ScalarFn::Add || map.getFn() == ScalarFn::Mul))
+      sources.insert_range(op->getOperands());
+    else if (op)
+      sources.insert_range(operandsPassedOn(op));
+  }
+  return places;
+}
+
+/// The guards, and then that counted indices fit, as those into a decoder's mask must.
+static SmallVector<Condition> conditionsOf(GraphOp graph) {
+  SmallVector<Condition> conditions;
+  for (GuardOp guard : graph.getOps<GuardOp>())
+    conditions.push_back({guard.getLhs(), guard.getRelation(), guard.getRhs()});
+  for (GatherOp gather : graph.getOps<GatherOp>()) {
+    Dim length = 1;
+    for (auto [axis, dim] : llvm::zip(gather.getAxes(), shapeOf(gather.getData())))
+      length *= axis < 0 ? dim : 1;
+    if (!length.isConstant())
+      conditions.push_back({placesCounted(gather), Relation::AtMost, length});
+  }
+  return conditions;
+}
 
 namespace {
 /// Changes the free symbols until the guards hold, so that each change gets further through them.
 class DimSearch {
 public:
   DimSearch(GraphOp graph, const std::map<std::string, Extents> &given)
-      : guards(graph.getOps<GuardOp>()) {
+      : guards(conditionsOf(graph)) {
     for (PortAttr port : portsOf(graph.getInputs()))
       if (auto shape = given.find(port.getName().str()); shape != given.end())
         for (auto [dim, extent] : llvm::zip(port.getType().getShape(), shape->second))
@@ -57,23 +110,23 @@ public:
 
 private:
   /// A guard on a size that depends on data counts as met.
-  static bool isMet(GuardOp guard, const Bindings &values) try {
-    std::optional<int64_t> lhs = values.lookup(guard.getLhs()), rhs = values.lookup(guard.getRhs());
-    return !lhs || !rhs || holds(*lhs, guard.getRelation(), *rhs);
+  static bool isMet(const Condition &guard, const Bindings &values) try {
+    std::optional<int64_t> lhs = values.lookup(guard.lhs), rhs = values.lookup(guard.rhs);
+    return !lhs || !rhs || holds(*lhs, guard.relation, *rhs);
   } catch (const RunError &) {
     return false;
   }
 
   size_t firstUnmet(const Bindings &values) const {
-    return llvm::find_if(guards, [&](GuardOp guard) { return !isMet(guard, values); }) -
+    return llvm::find_if(guards, [&](const Condition &guard) { return !isMet(guard, values); }) -
            guards.begin();
   }
 
   bool repair() {
     size_t failing = firstUnmet(bindings), furthest = failing;
-    GuardOp guard = guards[failing];
+    const Condition &guard = guards[failing];
     Shape involved;
-    for (const Dim &side : {guard.getLhs(), guard.getRhs()})
+    for (const Dim &side : {guard.lhs, guard.rhs})
       side.forEachSymbol([&](const Dim &symbol) {
         if (llvm::is_contained(free, symbol) && !llvm::is_contained(involved, symbol))
           involved.push_back(symbol);
@@ -108,24 +161,13 @@ private:
     return furthest > failing;
   }
 
-  SmallVector<GuardOp> guards;
+  SmallVector<Condition> guards;
   Shape free;
   Bindings bindings;
 };
 } // namespace
 
 //===--- Tables -----------------------------------------------------------------------------===//
-
-/// The operands whose elements may appear unchanged in the op's result.
-static mlir::OperandRange operandsPassedOn(Operation *op) {
-  mlir::OperandRange operands = op->getOperands();
-  if (isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp, ConcatOp, PadOp>(op))
-    return operands;
-  auto map = dyn_cast<MapOp>(op);
-  if (map && map.getFn() == ScalarFn::Select)
-    return operands.drop_front();
-  return operands.take_front(isa<GatherOp>(op) || (map && map.getFn() == ScalarFn::Cast) ? 1 : 0);
-}
 
 /// For each value whose elements become indices, the shortest axis that they index.
 static llvm::DenseMap<Value, int64_t> findTableSizes(GraphOp graph, const Bindings &bindings) {
