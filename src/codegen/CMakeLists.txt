@@ -11,6 +11,7 @@ glassine_layer(codegen USES_MLIR
     emit/Numbers.cpp
     emit/Point.cpp
     emit/ScalarFns.cpp
+    generators/Attention.cpp
     generators/Channelwise.cpp
     generators/Contraction.cpp
     generators/Elements.cpp
@@ -20,8 +21,10 @@ glassine_layer(codegen USES_MLIR
     generators/Pointwise.cpp
     generators/Rowwise.cpp
     generators/Sequential.cpp
+    generators/Tile.cpp
     generators/Weights.cpp
     generators/WindowInput.cpp
+    generators/Winograd.cpp
     lower/Backend.cpp
     lower/ExpandMath.cpp
     lower/ExpandNumbers.cpp

@@ -46,6 +46,10 @@ static void generate(KernelOp op, const Target &target) {
 
   if (!kernel.anchor)
     generatePointwise(kernel);
+  else if (isAttention(op))
+    generateAttention(kernel);
+  else if (std::optional<int64_t> side = op.getWinograd())
+    generateWinograd(kernel, *side);
   else if (isa<ScanOp>(kernel.anchor))
     generateScan(kernel);
   else if (isa<ScatterOp>(kernel.anchor))

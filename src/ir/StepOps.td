@@ -75,14 +75,15 @@ def Gl_KernelOp : Gl_Op<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, NoTer
   let summary = "fused graph ops between loads and stores of the block's buffers";
   let description = [{
     Unless it is `vectorized`, it becomes scalar loops that sum in order and in memory. `fma` lets
-    products and sums round once. `tile` is a contraction's rows and vectors of accumulators.
+    products and sums round once. `tile` is a contraction's rows and vectors of accumulators. With
+    `winograd`, a convolution makes squares of outputs with that side, from transformed panels.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, UnitAttr:$vectorized, UnitAttr:$fma,
-                       OptionalAttr<DenseI64ArrayAttr>:$tile);
+                       OptionalAttr<DenseI64ArrayAttr>:$tile, OptionalAttr<SI64Attr>:$winograd);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = [{
-    $sym_name (`vectorized` $vectorized^)? (`fma` $fma^)? (`tile` $tile^)? attr-dict-with-keyword
-    $bodyRegion
+    $sym_name (`vectorized` $vectorized^)? (`fma` $fma^)? (`tile` $tile^)?
+    (`winograd` $winograd^)? attr-dict-with-keyword $bodyRegion
   }];
 }
 

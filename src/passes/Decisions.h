@@ -19,6 +19,7 @@ namespace glassine {
   X(MergeTransposes, "merge-transposes", "merge or cancel consecutive transposes")                 \
   X(MergeReshapes, "merge-reshapes", "merge or cancel consecutive reshapes")                       \
   X(WidenLast, "widen-last", "gather or reshape a large constant before it is widened")            \
+  X(ScaleProduct, "scale-product", "scale a matrix product instead of its operands")               \
   X(CommonSubexpression, "common-subexpression", "compute equal ops once")                         \
   X(RecognizeNorm, "recognize-norm", "compute a spelled-out layer or RMS norm as one op")          \
   X(RecognizeGelu, "recognize-gelu", "compute a spelled-out GELU as one function")                 \
@@ -28,10 +29,12 @@ namespace glassine {
   X(FuseEpilogue, "fuse-epilogue", "apply elementwise ops to a result before it is stored")        \
   X(FusePrologue, "fuse-prologue", "apply elementwise ops as a reduction reads its input")         \
   X(FuseWidening, "fuse-widening", "keep weights small, and widen them as a product reads them")   \
+  X(FuseAttention, "fuse-attention", "compute two products and the softmax between in one kernel") \
   X(ChooseLayout, "choose-layout", "store tensors in the order that kernels want")                 \
   X(Vectorize, "vectorize", "use vector registers and tiles, which reorders sums")                 \
   X(Fma, "fma", "round a product and a sum once")                                                  \
   X(PackWeights, "pack-weights", "lay out constant weights for their tile while compiling")        \
+  X(Winograd, "winograd", "convolve 3 by 3 windows with fewer products, which rounds more")        \
   X(InPlace, "in-place", "write a result over an operand that is no longer needed")
 
 enum class Rewrite : uint8_t {

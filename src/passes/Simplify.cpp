@@ -46,6 +46,8 @@ public:
       return mergeTransposes(transpose);
     if (auto reshape = dyn_cast<ReshapeOp>(op))
       return mergeReshapes(reshape);
+    if (auto product = dyn_cast<MatMulOp>(op))
+      return scaleProduct(product);
     auto map = dyn_cast<MapOp>(op);
     if (!map || map.getInputs().size() != 2 || dropIdentity(map) || exact.contains(map))
       return;
@@ -139,6 +141,57 @@ private:
                             });
   }
 
+  /// (a * s) (b * t)  ->  (a b) * (s * t), as PyTorch scales queries and keys
+  void scaleProduct(MatMulOp op) {
+    if (!isFloat(dtypeOf(op)) || !mayRegroup(dtypeOf(op)) || Constant::of(op.getRhs()))
+      return;
+    SmallVector<Value> operands(op->getOperands());
+    SmallVector<Operation *> scalings;
+    double scale = 1;
+    for (Value &operand : operands) {
+      MapOp scaling = operand.hasOneUse() ? matchMap(operand, ScalarFn::Mul) : nullptr;
+      auto parts = scaling ? splitConstant(scaling) : std::nullopt;
+      std::optional<double> factor = parts ? uniformValue(parts->second) : std::nullopt;
+      // A factor far from 1 may be what keeps the sums in range.
+      if (!factor || std::abs(std::log2(std::abs(*factor))) > 8 || std::isnan(*factor) ||
+          parts->first.getType() != operand.getType())
+        continue;
+      scale *= *factor;
+      scalings.push_back(scaling);
+      operand = parts->first;
+    }
+    if (scalings.empty())
+      return;
+    Location own = mergeNodes(op.getContext(), op.getLoc());
+    rewriter.replace(Rewrite::ScaleProduct, op, scalings,
+                     "the product is scaled instead of its operands", [&](GraphBuilder &emit) {
+                       Value product = emit.matMul(operands[0], operands[1]);
+                       product.setLoc(own);
+                       return emit.map(ScalarFn::Mul,
+                                       {product, emit.scalar(dtypeOf(product), scale)});
+                     });
+  }
+
+  /// Dynamo transposes keys with their leading axes flattened, which could only be done on a copy.
+  void dropReshapesAround(ReshapeOp op, TransposeOp transpose) {
+    auto before = transpose.getInput().getDefiningOp<ReshapeOp>();
+    ArrayRef<int64_t> order = transpose.getPermutation();
+    if (!before || order.empty() || order.front() != 0)
+      return;
+    size_t moved = order.size() - 1;
+    ArrayRef<Dim> source = shapeOf(before.getInput());
+    if (source.size() <= moved || source.take_back(moved) != shapeOf(before).drop_front())
+      return;
+    Axes whole = axisRange(0, static_cast<int64_t>(source.size() - moved));
+    for (int64_t axis : order.drop_front())
+      whole.push_back(axis + static_cast<int64_t>(source.size() - order.size()));
+    if (ArrayRef(permute(source, whole)) == shapeOf(op))
+      rewriter.replace(Rewrite::MergeReshapes, op, {before, transpose},
+                       "the reshapes around the transpose cancel", [&](GraphBuilder &emit) {
+                         return emit.transpose(before.getInput(), whole);
+                       });
+  }
+
   void mergeTransposes(TransposeOp op) {
     auto inner = op.getInput().getDefiningOp<TransposeOp>();
     if (!inner)
@@ -151,6 +204,8 @@ private:
   }
 
   void mergeReshapes(ReshapeOp op) {
+    if (auto transpose = op.getInput().getDefiningOp<TransposeOp>())
+      return dropReshapesAround(op, transpose);
     auto inner = op.getInput().getDefiningOp<ReshapeOp>();
     if (!inner)
       return;

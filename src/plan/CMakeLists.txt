@@ -1,6 +1,7 @@
 glassine_layer(plan USES_MLIR
   SOURCES
     AssignLifetimes.cpp
+    Attention.cpp
     Contraction.cpp
     Fusion.cpp
     KernelBuilder.cpp
@@ -13,6 +14,7 @@ glassine_layer(plan USES_MLIR
     ReuseBuffers.cpp
     ShareKernels.cpp
     Target.cpp
+    Winograd.cpp
     Work.cpp
   LINKS glassine_passes
 )

@@ -25,6 +25,11 @@ struct Tile {
 
 Tile chooseTile(const Contraction &contraction, DType dtype, const Target &target);
 
+/// Its vectors hold queries, and are few so that short sequences fill them.
+inline Tile attentionTile(const Target &target) {
+  return {target.vectorRegisters >= 32 ? 8 : 6, 2};
+}
+
 /// The height of the tile for the last rows, if they fit.
 inline int64_t shortTileRows(int64_t rows) { return (rows + 1) / 2; }
 

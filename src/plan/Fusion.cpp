@@ -1,6 +1,7 @@
 #include "plan/Fusion.h"
 
 #include "passes/Widening.h"
+#include "plan/Attention.h"
 #include "plan/OpRoles.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -31,6 +32,8 @@ public:
     });
     for (Group *producer : producers)
       producer->isOpen = false;
+    if (joinAttention(op))
+      return;
     // A scatter works on a copy, and visits only some of its elements.
     if ((!isPointwise(op) && !isAnchor(op)) || isa<ScatterOp>(op))
       return;
@@ -48,6 +51,10 @@ public:
         absorb(group, *producer);
   }
 
+  ArrayRef<Operation *> attentionEndingIn(Operation *anchor) const {
+    return attentionOf.at(anchor);
+  }
+
   std::vector<FusionGroup> takeGroups() {
     std::vector<FusionGroup> result;
     for (FusionGroup &group : groups)
@@ -57,6 +64,27 @@ public:
   }
 
 private:
+  /// An attention's ops wait for its last, which makes the group. Returns whether `op` is one.
+  bool joinAttention(Operation *op) {
+    if (auto scores = dyn_cast<MatMulOp>(op); scores && !attentionOf.contains(op)) {
+      SmallVector<Operation *> ops = matchAttention(scores);
+      auto origins = llvm::map_to_vector(ops, std::mem_fn(&Operation::getLoc));
+      if (!ops.empty() &&
+          llvm::none_of(ops, [&](Operation *part) { return attentionOf.contains(part); }) &&
+          decisions.allow(Rewrite::FuseAttention, mergeNodes(op->getContext(), origins),
+                          "is part of an attention"))
+        for (Operation *part : ops)
+          attentionOf[part] = ops;
+    }
+    auto found = attentionOf.find(op);
+    if (found == attentionOf.end())
+      return false;
+    if (found->second.back() == op)
+      groupOf[op] =
+          &groups.emplace_back(Group{{.ops = found->second, .anchor = op, .isAttention = true}});
+    return true;
+  }
+
   /// Why `op` cannot take what it needs from `producer` straight out of registers, or nothing.
   StringRef obstacle(const Group &group, const Group &producer, Operation *op) const {
     if (group.anchor && producer.anchor)
@@ -96,11 +124,12 @@ private:
     producer.ops.clear();
     llvm::sort(group.ops, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
     if (producer.anchor)
-      group.anchor = producer.anchor;
+      std::tie(group.anchor, group.isAttention) = std::pair(producer.anchor, producer.isAttention);
   }
 
   const Decisions &decisions;
   std::deque<Group> groups;
+  llvm::DenseMap<Operation *, SmallVector<Operation *>> attentionOf;
   llvm::DenseMap<Operation *, Group *> groupOf;
 };
 } // namespace
@@ -146,8 +175,13 @@ Fusion fuse(GraphOp graph, const Decisions &decisions) {
       fuser.visit(op);
   });
   fusion.groups = fuser.takeGroups();
-  for (FusionGroup &group : fusion.groups)
+  for (FusionGroup &group : fusion.groups) {
     group.widensWeights = wideners.contains(group.anchor);
+    if (group.isAttention)
+      for (Operation *op : fuser.attentionEndingIn(group.anchor))
+        if (isa<MapOp>(op))
+          fusion.onScores.insert(op);
+  }
   return fusion;
 }
 

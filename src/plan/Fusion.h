@@ -15,12 +15,16 @@ struct FusionGroup {
   Operation *anchor = nullptr;
   /// Whether the kernel also computes the anchor's weights, from constants: see passes/Widening.h.
   bool widensWeights = false;
+  /// Whether the anchor is the last op of an attention, and the others are here too.
+  bool isAttention = false;
 };
 
 struct Fusion {
   std::vector<FusionGroup> groups;
   /// The ops that are computed only in the kernels that widen weights with them.
   llvm::DenseSet<Operation *> widening;
+  /// The elementwise ops between the products of an attention.
+  llvm::DenseSet<Operation *> onScores;
 };
 
 /// Puts each other pointwise op and each anchor but a scatter in exactly one group.

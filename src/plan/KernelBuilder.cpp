@@ -6,7 +6,7 @@ KernelBuilder::KernelBuilder(mlir::ModuleOp module, StringRef name, Location ori
                              llvm::DenseSet<Value> &listed)
     : builder(mlir::OpBuilder::atBlockEnd(module.getBody())), listed(listed) {
   kernelOp = KernelOp::create(builder, origin, name, /*vectorized=*/false, /*fma=*/false,
-                              /*tile=*/nullptr);
+                              /*tile=*/nullptr, /*winograd=*/nullptr);
   builder.createBlock(&kernelOp.getBodyRegion());
 }
 

@@ -2,6 +2,7 @@
 #include "plan/Contraction.h"
 #include "plan/OpRoles.h"
 #include "plan/Planner.h"
+#include "plan/Winograd.h"
 #include "plan/Work.h"
 #include "tensor/Error.h"
 
@@ -40,8 +41,15 @@ Axes Planner::chooseOrder(Value value, ArrayRef<int64_t> wanted) {
 Axes Planner::loopOrder(const FusionGroup &group, Value result, ArrayRef<Value> inputs) {
   if (llvm::isa_and_present<ConvOp, PoolOp>(group.anchor))
     return channelsLast(rankOf(result));
-  return llvm::isa_and_present<MatMulOp>(group.anchor) ? rowMajor(result)
-                                                       : followInputs(result, inputs);
+  if (llvm::isa_and_present<MatMulOp>(group.anchor))
+    return rowMajor(result);
+  // Attention's lanes hold queries, so that is how it reads a mask.
+  int64_t rank = rankOf(result);
+  if (!group.anchor && rank >= 2 && !result.use_empty() &&
+      llvm::all_of(result.getUsers(),
+                   [&](Operation *user) { return fusion.onScores.contains(user); }))
+    return withInnermost(rank, rank - 2);
+  return followInputs(result, inputs);
 }
 
 View Planner::windowInput(Operation *op) {
@@ -58,14 +66,43 @@ View Planner::windowInput(Operation *op) {
 
 //===--- Fused kernels ----------------------------------------------------------------------===//
 
+int64_t Planner::setTile(KernelBuilder &builder, Operation *op, Tile tile) {
+  int64_t width = tile.vectors * target.lanes(dtypeOf(op->getResult(0)));
+  builder.kernel().setTile(ArrayRef{tile.rows, tile.vectors});
+  decisions.note("tile", op->getLoc(), format("{0} rows by {1} columns", tile.rows, width));
+  return width;
+}
+
+Value Planner::prepareWinograd(KernelBuilder &builder, Operation *op) {
+  auto conv = dyn_cast<ConvOp>(op);
+  std::optional<Constant> weights = Constant::of(op->getOperand(1));
+  if (!conv || !weights || !suitsWinograd(conv) || !decisions.isEnabled(Rewrite::PackWeights) ||
+      weights->withoutBroadcast().size() < weights->size())
+    return nullptr;
+  int64_t side = chooseWinograd(conv, target);
+  if (side == 0) {
+    decisions.decline(Rewrite::Winograd, op->getLoc(), "it has too few channels or pixels to gain");
+    return nullptr;
+  }
+  if (!decisions.allow(Rewrite::Winograd, op->getLoc(),
+                       format("makes {0} by {0} outputs at a time", side)))
+    return nullptr;
+  Contraction plane = Contraction::of(op);
+  plane.rows = Dim::symbol("patches");
+  plane.taps = 1;
+  int64_t width = setTile(builder, op, chooseTile(plane, DType::F32, target));
+  builder.kernel().setWinograd(side);
+  Constant packed = packWinogradPanels(*weights, Winograd(side), width, nameOf(conv.getWeights()));
+  return builder.loadPanels(conv.getWeights(), memory.weights(conv.getWeights(), packed), width);
+}
+
 Value Planner::prepareContraction(KernelBuilder &builder, Operation *op) {
   if (!builder.kernel().getVectorized())
     return nullptr;
   Value weights = op->getOperand(1);
-  Tile tile = chooseTile(Contraction::of(op), dtypeOf(weights), target);
-  int64_t width = tile.vectors * target.lanes(dtypeOf(weights));
-  builder.kernel().setTile(ArrayRef{tile.rows, tile.vectors});
-  decisions.note("tile", op->getLoc(), format("{0} rows by {1} columns", tile.rows, width));
+  if (Value transformed = prepareWinograd(builder, op))
+    return transformed;
+  int64_t width = setTile(builder, op, chooseTile(Contraction::of(op), dtypeOf(weights), target));
 
   std::optional<Constant> constant = Constant::of(weights);
   if (!constant)
@@ -145,7 +182,10 @@ void Planner::planGroup(const FusionGroup &group) {
   Location origin = mergeNodes(module.getContext(), origins);
   Value last = group.ops.back()->getResult(0);
   Operation *main = group.anchor ? group.anchor : group.ops.front();
-  KernelBuilder builder = startKernel(origin, blamedNode(main->getLoc()), onnxOpOf(main));
+  KernelBuilder builder = startKernel(origin, blamedNode(main->getLoc()),
+                                      group.isAttention ? "Attention" : onnxOpOf(main));
+  if (group.isAttention && builder.kernel().getVectorized())
+    setTile(builder, main, attentionTile(target));
   builder.kernel().setFma(target.hasFma && decisions.allow(Rewrite::Fma, origin, "may use FMA"));
 
   Axes order = decisions.isEnabled(Rewrite::ChooseLayout) ? loopOrder(group, last, inputs) : Axes();
@@ -159,6 +199,11 @@ void Planner::planGroup(const FusionGroup &group) {
           prepareContraction(builder, op);
         known = widenIn(builder, operand.get(), columnAxisOfWeights(op));
       }
+      // An attention passes its own results on, and packs no operand.
+      if (group.isAttention && !readsPointwise(operand) && isAnchor(op))
+        known = isInside(operand.get().getDefiningOp())
+                    ? inKernel.at(operand.get())
+                    : builder.load(operand.get(), memory.find(operand.get()));
       operands.push_back(known ? known : bringIn(builder, operand, order));
       if (readsPointwise(operand))
         inKernel[operand.get()] = operands.back();

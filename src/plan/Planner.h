@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/Contraction.h"
 #include "plan/Fusion.h"
 #include "plan/KernelBuilder.h"
 #include "plan/Memory.h"
@@ -54,6 +55,10 @@ private:
   View windowInput(Operation *op);
   /// Computes `value` from constants in the kernel, to be read along `axis`.
   Value widenIn(KernelBuilder &builder, Value value, int64_t axis);
+  /// Returns the width of its panels.
+  int64_t setTile(KernelBuilder &builder, Operation *op, Tile tile);
+  /// Returns the transformed weights of a convolution, if it is to use Winograd's method.
+  Value prepareWinograd(KernelBuilder &builder, Operation *op);
   /// Gives a contraction its tile, and returns its weights packed for that if they are constant.
   Value prepareContraction(KernelBuilder &builder, Operation *op);
   /// Brings an operand from outside the group into its kernel.

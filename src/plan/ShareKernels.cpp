@@ -19,6 +19,7 @@ static std::vector<uintptr_t> fingerprint(KernelOp kernel) {
     }
   };
   add(kernel.getTileAttr());
+  add(kernel.getWinogradAttr());
   define(kernel.getBody()->getArguments());
   for (Operation &op : *kernel.getBody()) {
     add(op.getName());

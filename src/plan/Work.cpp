@@ -58,6 +58,8 @@ StringRef onnxOpOf(Operation *op) {
 }
 
 StringRef onnxOpOf(KernelOp kernel) {
+  if (isAttention(kernel))
+    return "Attention";
   for (auto isMain : {isAnchor, isPointwise})
     for (Operation &op : *kernel.getBody())
       if (isMain(&op))

@@ -99,6 +99,52 @@ def depthwise(g):
     return convolve(g, g.pick(*SIZES[3:]), 1, 1)
 
 
+def winograd(g):
+    """Enough channels and pixels for it to pay, with constant weights."""
+    depth, columns = g.pick(32, 33, 47, 64, 130), g.pick(32, 40, 49, 65)
+    pads = g.pick([1] * 4, [1] * 4, [0] * 4, [g.pick(0, 1, 2, 5) for _ in range(4)])
+    batch, extents = g.pick(0, 1, 1, 1, 2, 3), [g.pick(8, 9, 10, 14, 19, 33) for _ in range(2)]
+    x = g.input([batch, depth, *extents], fixed=[1])
+    w = g.constant(g.random([columns, depth, 3, 3]))
+    y = g.op(
+        "Conv",
+        g.pick(x, g.op("Relu", x)),
+        w,
+        *g.pick([], [g.constant(g.random([columns]))]),
+        pads=pads,
+    )
+    result = [extents[i] + sum(pads[i::2]) - 2 for i in range(2)]
+    return epilogue(g, y, [batch, columns, *result], np.float32)
+
+
+def attention(g):
+    dtype = g.pick(np.float32, np.float32, np.float32, np.float64)
+    queries, keys, depth, columns = (
+        g.pick(*SIZES),
+        g.pick(*SIZES, 131),
+        g.pick(*SIZES),
+        g.pick(*SIZES),
+    )
+    batch = [g.pick(*SMALL) for _ in range(g.pick(0, 1, 2, 2))]
+    # Heads that share their keys and values.
+    shared = [g.pick(n, n, 1) for n in batch]
+    q = stored_anyhow(g, [*batch, queries, depth], dtype)
+    k = stored_anyhow(g, [*shared, depth, keys], dtype)
+    v = stored_anyhow(g, [*shared, keys, columns], dtype)
+    shape = [*batch, queries, keys]
+    scores = g.op("Mul", g.op("MatMul", q, k), g.constant(0.25, dtype))
+    if g.pick(True, False):
+        scores = g.op("Add", scores, g.operand(broadcastable(g, shape), dtype))
+    if g.pick(True, False):
+        # A query that sees no key gets NaN, unless the next step removes it.
+        seen = g.input(broadcastable(g, shape), bool)
+        scores = g.op("Where", g.pick(seen, g.op("Not", seen)), scores, g.constant(-np.inf, dtype))
+    weights = g.op("Softmax", scores)
+    if g.pick(True, False):
+        weights = g.op("Where", g.op("IsNaN", weights), g.constant(0, dtype), weights)
+    return epilogue(g, g.op("MatMul", weights, v), [*batch, queries, columns], dtype)
+
+
 def pool(g):
     dtype = g.pick(*FLOATS)
     attributes, extents, _ = window(g)
@@ -189,7 +235,7 @@ def copies(g):
 
 
 PROBLEMS = (
-    *(matmul, large_matmul, conv, depthwise, pool),
+    *(matmul, large_matmul, conv, winograd, depthwise, attention, pool),
     *(reduction, softmax, norm, elementwise, gather, copies),
 )
 
@@ -206,7 +252,7 @@ def test_kernel_matches_interpreter(problem, seed):
             assert_close(actual, wanted, TOLERANCES.get(wanted.dtype, 2e-5))
 
 
-@pytest.mark.parametrize("problem", (large_matmul, conv, reduction, softmax))
+@pytest.mark.parametrize("problem", (large_matmul, conv, winograd, attention, reduction, softmax))
 def test_threads_do_not_change_a_bit(problem):
     for seed in range(4):
         g = Graph(seed)

@@ -67,6 +67,39 @@ def test_every_tensor_is_right_and_the_output_unchanged(options):
     assert not {"x0", "c0"} & tensors.recomputed
 
 
+def attention_block(g):
+    q, k, v = (g.input([2, 19, 8], fixed=[2]) for _ in range(3))
+    scaled = [
+        g.op("Mul", x, g.constant(0.6, np.float32))
+        for x in (q, g.op("Transpose", k, perm=[0, 2, 1]))
+    ]
+    weights = g.op("Softmax", g.op("Add", g.op("MatMul", *scaled), g.input([19, 19])))
+    return g.op("Relu", g.op("MatMul", weights, v))
+
+
+def winograd_block(g):
+    x, w = g.input([1, 32, 13, 14], fixed=[1]), g.constant(g.random([32, 32, 3, 3]))
+    return g.op("Relu", g.op("Add", g.op("Conv", x, w, pads=[1] * 4), x))
+
+
+@pytest.mark.parametrize(
+    ("block", "sign"), [(attention_block, "k0_Attention"), (winograd_block, "winograd")]
+)
+def test_every_tensor_inside_a_large_fusion(block, sign):
+    g = Graph(symbolic=True)
+    y = block(g)
+    session = glassine.InferenceSession(g.model(y))
+    assert sign in session.inspect(ir=True).ir
+    tensors = session.probe(["op:*"], g.feeds)
+    for name, expected in every_tensor(g.model(y), g.feeds).items():
+        assert_agrees(tensors[name], expected)
+    [real] = session.run(None, g.feeds)
+    assert tensors[y].tobytes() == real.tobytes()
+    at = np.unravel_index(real.argmax(), real.shape)
+    trace = session.trace(f"n_{y}", g.feeds, at=[int(i) for i in at], optimized=True, limit=0)
+    assert [line.after for line in trace.lines if line.tensor == y] == [real[at]]
+
+
 @pytest.mark.parametrize("options", ENGINES, ids=str)
 def test_run_takes_any_one_name(options):
     g, model = residual_block()
@@ -111,11 +144,19 @@ def test_any_selection_of_a_random_graph(seed):
     model = g.model(*g.outputs)
     expected = glassine.InferenceSession(model, backend="interp", opt_level=0).probe("*", g.feeds)
     session = glassine.InferenceSession(model)
-    for selectors in (["*"], *([g.pick(*expected), g.pick(*expected)] for _ in range(4))):
+    names = [name.partition("@")[0] for name in expected]
+
+    def tensors_in(value):
+        return value if isinstance(value, list) else [value]
+
+    for selectors in (["*"], *([g.pick(*names), g.pick(*names)] for _ in range(4))):
         for name, value in session.probe(selectors, g.feeds).items():
-            np.testing.assert_allclose(value, expected[name], rtol=1e-4, atol=1e-3, strict=True)
+            for actual, wanted in zip(tensors_in(value), tensors_in(expected[name]), strict=True):
+                np.testing.assert_allclose(actual, wanted, rtol=1e-4, atol=1e-3, strict=True)
     # Reducing no elements makes NaNs and infinities.
-    suspects = [name for name, value in expected.items() if not np.isfinite(value).all()]
+    suspects = [
+        n for n, v in expected.items() if not all(np.isfinite(t).all() for t in tensors_in(v))
+    ]
     assert [one.tensor for one in session.check_nan(g.feeds).findings] == suspects[:1]
 
 

@@ -12,6 +12,7 @@
 #include "codegen/generators/Generators.h"
 #include "codegen/generators/Iteration.h"
 #include "codegen/generators/Operands.h"
+#include "codegen/generators/Tile.h"
 #include "codegen/generators/Weights.h"
 #include "tensor/Error.h"
 
@@ -22,17 +23,6 @@ namespace glassine {
 constexpr int64_t maxUnrolledEpilogue = 12;
 /// Enough units of work for threads to even out their shares.
 constexpr int64_t wantedUnits = 16;
-constexpr int64_t cacheLine = 64;
-
-static Tile tileOf(KernelOp kernel) {
-  std::optional<ArrayRef<int64_t>> tile = kernel.getTile();
-  if (!tile || !kernel.getVectorized())
-    return {};
-  if (tile->size() != 2 || llvm::any_of(*tile, [](int64_t n) { return n < 1 || n > 32; }))
-    fail<ModelError>("the tile of kernel {0} must be two numbers from 1 to 32",
-                     kernel.getSymName());
-  return {tile->front(), tile->back()};
-}
 
 namespace {
 class ContractionGenerator {
@@ -192,12 +182,7 @@ private:
   }
 
   /// How many steps of the sum one iteration of the innermost loop makes.
-  int64_t unrolling() const {
-    int64_t depth = problem.depth.constant().value_or(1);
-    if (!kernel.op.getVectorized() || depth == 0)
-      return 1;
-    return depth <= 4 ? depth : depth % 2 == 0 ? 2 : 1;
-  }
+  int64_t unrolling() const { return kernel.op.getVectorized() ? unrollingFor(problem.depth) : 1; }
 
   /// If `ragged`, the tile may have rows past the last. They repeat it, and are not stored.
   void multiplyTile(const Panel &panel, Index firstRow, int64_t height, bool ragged,
@@ -211,33 +196,25 @@ private:
     Point corner = operands.result(rows[0], panel.batch, columnOf(panel, 0), {});
     Number zero = kernel.suspend(corner, Number::constant(emit, Tensor::scalar(dtype, 0), width));
 
-    auto step = [&](ArrayRef<Address> leftRows, const Tap &tap, Index k, Values &sums) {
-      SmallVector<Number> right;
-      for (int64_t v = 0; v < vectors; ++v)
-        right.push_back(
-            Number::read(emit, panelAddress(panel, tap, k, v), stored, {width, nullptr}).to(dtype));
-      for (int64_t r = 0; r < height; ++r) {
-        Number left = operands.left(leftRows[r], panel.batch, k).to(dtype).splat(width);
-        for (int64_t v = 0; v < vectors; ++v) {
-          Value &sum = sums[r * vectors + v];
-          Number before = kernel.resume(corner, zero.with(sum));
-          sum = kernel.suspend(corner, left.mulAdd(right[v], before, kernel.op.getFma())).value();
-        }
-      }
-    };
     Values sums(height * vectors, zero.value());
     sums = operands.forEachTap(sums, [&](const Tap &tap, const Values &beforeTap) {
       auto leftRows =
           llvm::map_to_vector(rows, [&](const Point &row) { return operands.leftRow(row, tap); });
-      return emit.loop(0, emit.dim(problem.depth), unrolling(), beforeTap,
-                       [&](Index k, Values next) {
-                         if (prefetch)
-                           emit.prefetch(panelAddress(panel, tap, k, 0).buffer,
-                                         prefetch->start + stepNumber(tap, k) * prefetch->perStep);
-                         for (int64_t i = 0; i < unrolling(); ++i)
-                           step(leftRows, tap, k + i, next);
-                         return next;
-                       });
+      auto left = [&](int64_t r, Index k) {
+        return operands.left(leftRows[r], panel.batch, k).to(dtype);
+      };
+      auto right = [&](Index k, int64_t v) {
+        return Number::read(emit, panelAddress(panel, tap, k, v), stored, {width, nullptr})
+            .to(dtype);
+      };
+      auto fetch = [&](Index k) {
+        if (prefetch)
+          emit.prefetch(panelAddress(panel, tap, k, 0).buffer,
+                        prefetch->start + stepNumber(tap, k) * prefetch->perStep);
+      };
+      return valuesOf(accumulate(kernel, {height, vectors}, numbersLike(zero, beforeTap), 0,
+                                 emit.dim(problem.depth), unrolling(),
+                                 {left, right, fetch, &corner}));
     });
 
     auto sumAt = [&](int64_t r, int64_t v) {

@@ -22,6 +22,12 @@ void generateScatter(Kernel &kernel);
 /// Pooling and depthwise convolution.
 void generateChannelwise(Kernel &kernel);
 
+/// Two products with a softmax between them.
+void generateAttention(Kernel &kernel);
+
+/// A convolution that makes squares of `outputs` by `outputs`.
+void generateWinograd(Kernel &kernel, int64_t outputs);
+
 /// Matrix products and all other convolutions.
 void generateContraction(Kernel &kernel);
 

@@ -48,7 +48,7 @@ Kernel::Kernel(KernelOp op, mlir::Block *entry, const Target &target)
   errorSlot = parameter(BufferType::get(op.getContext(), DType::I64), "error");
 
   for (Operation &inner : *op.getBody()) {
-    if (isAnchor(&inner) && std::exchange(anchor, &inner))
+    if (isAnchor(&inner) && std::exchange(anchor, &inner) && !isAttention(op))
       fail<ModelError>("kernel {0} has two ops that each need their own loops", op.getSymName());
   }
   if (stores.empty())
@@ -65,8 +65,8 @@ void Kernel::parallel(const Dim &units, const Dim &cycles, function_ref<void(Ind
   Dim unitsPerTask = max(floorDiv(minTaskCycles, max(cycles, 1)), 1);
   taskCount = ceilDiv(units, unitsPerTask);
   Index perTask = emit.dim(unitsPerTask), end = Index(emit, endTask) * perTask;
-  emit.loop(Index(emit, firstTask) * perTask, unitsPerTask == 1 ? end : min(end, emit.dim(units)),
-            1, body);
+  firstOfCall = Index(emit, firstTask) * perTask;
+  emit.loop(firstOfCall, unitsPerTask == 1 ? end : min(end, emit.dim(units)), 1, body);
 }
 
 Value Kernel::scratch(DType dtype, const Dim &count) {

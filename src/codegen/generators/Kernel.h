@@ -17,7 +17,7 @@ public:
   Emitter emit;
   KernelOp op;
   const Target &target;
-  /// The op that dictates the loops, if there is one.
+  /// The op that dictates the loops, if there is one. An attention's is its last product.
   Operation *anchor = nullptr;
   SmallVector<StoreOp> stores;
 
@@ -27,6 +27,9 @@ public:
   /// Runs `body` on the numbers in [0, units), which the threads divide among them. `cycles`
   /// estimates one unit's time, so that cheap ones are dealt out several at once. Call this once.
   void parallel(const Dim &units, const Dim &cycles, function_ref<void(Index)> body);
+
+  /// Within that body: the first of the consecutive units that share their scratch memory.
+  Index firstUnit() const { return firstOfCall; }
 
   /// Memory of the running thread's own. Call this outside all loops.
   Value scratch(DType dtype, const Dim &count);
@@ -57,6 +60,7 @@ private:
   Value firstTask, endTask, scratchMemory, errorSlot;
   /// The store that partial results go to, if they go to memory.
   StoreOp partialResults;
+  Index firstOfCall;
   Dim taskCount, scratchSize;
 };
 

@@ -194,7 +194,7 @@ private:
     bool isCarried = leader.getDefiningOp()->getNumRegions() > 0;
     return {.kind = Term::Kind::Variable,
             .value = record(value, dtype),
-            .name = format("{0}{1}", isCarried ? "acc" : "t", number),
+            .name = format("{0}{1}", isCarried ? "acc" : "tmp", number),
             .variable = number};
   }
 
@@ -282,7 +282,8 @@ static Buffer describeBuffer(GraphOp graph, Value value, DimValue valueOf) {
     buffer.count = alloc.getCount().str();
     buffer.live.emplace(alloc.getLive()->front(), alloc.getLive()->back());
     buffer.first = firstTensorOf(alloc, valueOf);
-  } else if (auto argument = dyn_cast<mlir::BlockArgument>(value); argument && argument.getOwner() == graph.getBody()) {
+  } else if (auto argument = dyn_cast<mlir::BlockArgument>(value);
+             argument && argument.getOwner() == graph.getBody()) {
     buffer.input = argument.getArgNumber();
   }
   auto returned = graph.getBody()->getTerminator()->getOperands();

@@ -1,0 +1,351 @@
+// softmax(f(Q K)) V, where f and whatever follows the softmax are any elementwise ops:
+//
+//   for each batch, panel of queries:                     dealt out to threads
+//     scores[key, :] = f(K[:, key] . Q[panel, :])
+//     weights[key, :] = softmax over the keys
+//     sums[column, :] = V[:, column] . weights
+//     apply the epilogue and store
+//
+// Lanes hold queries, so that the keys and values are read where they lie, with any strides, and
+// the softmax needs no sums across lanes. Fewer queries than a panel go one by one, as in decoding.
+
+#include "codegen/generators/Elements.h"
+#include "codegen/generators/Generators.h"
+#include "codegen/generators/Iteration.h"
+#include "codegen/generators/Tile.h"
+#include "ir/ScalarFn.h"
+
+namespace glassine {
+
+/// The values of this many keys stay in the cache while each of their columns is summed.
+constexpr int64_t keysPerChunk = 64;
+/// The most sums of one query that are kept in registers.
+constexpr int64_t maxSumVectors = 8;
+
+namespace {
+
+class AttentionGenerator {
+public:
+  explicit AttentionGenerator(Kernel &kernel)
+      : kernel(kernel), emit(kernel.emit), product(*kernel.op.getOps<MatMulOp>().begin()),
+        softmax(*kernel.op.getOps<SoftmaxOp>().begin()), result(cast<MatMulOp>(kernel.anchor)),
+        batchShape(shapeOf(softmax).drop_back(2)), queries(shapeOf(softmax).take_back(2)[0]),
+        keys(shapeOf(softmax).back()), depth(shapeOf(product.getLhs()).back()),
+        columns(shapeOf(result).back()), dtype(dtypeOf(softmax)), width(kernel.width(dtype)),
+        tile(tileOf(kernel.op)), panel(tile.vectors * width),
+        query{loadOf(product.getLhs()), matrices(queries, depth)},
+        key{loadOf(product.getRhs()), matrices(depth, keys)},
+        value{loadOf(result.getRhs()), matrices(keys, columns)},
+        zero(Number::constant(emit, Tensor::scalar(dtype, 0), width)),
+        lowest(Number::constant(emit, identityOf(Reduction::Max, dtype), width)),
+        packedQueries(kernel.scratch(dtype, depth * panel)),
+        scores(kernel.scratch(dtype, (keys + tile.rows) * panel)),
+        sums(kernel.scratch(dtype, (columns + tile.rows) * panel)) {}
+
+  void generate() {
+    Dim panels = ceilDiv(queries, panel);
+    Dim cycles = keys * (depth + columns) * min(queries, tile.vectors);
+    kernel.parallel(glassine::product(batchShape) * panels, cycles, [&](Index unit) {
+      batch = unit / emit.dim(panels);
+      auto together = [&] { attendTogether(unit % emit.dim(panels) * panel); };
+      auto singly = [&] {
+        emit.loop(0, emit.dim(queries), 1, [&](Index row) { attendSingly(row); });
+      };
+      if (provablyAtMost(panel, queries))
+        together();
+      else if (provablyAtMost(queries + 1, panel))
+        singly();
+      else
+        emit.when(emit.less(emit.dim(queries), panel), singly, together);
+    });
+  }
+
+private:
+  /// An operand, with the shape to which it broadcasts.
+  struct Matrices {
+    LoadOp load;
+    Shape shape;
+  };
+
+  Shape matrices(const Dim &rows, const Dim &rowLength) const {
+    Shape shape(batchShape);
+    shape.append({rows, rowLength});
+    return shape;
+  }
+
+  /// With lanes along a row.
+  Point at(ArrayRef<Dim> shape, Index row, Index column, Lanes lanes = {}) {
+    int64_t last = std::ssize(shape) - 1;
+    return Point(emit, shape)
+        .at(axisRange(0, last - 1), batch)
+        .at(last - 1, row)
+        .at(last, column, lanes);
+  }
+
+  /// With a whole vector of lanes down a column.
+  Point down(ArrayRef<Dim> shape, Index row, Index column) {
+    int64_t last = std::ssize(shape) - 1;
+    return Point(emit, shape)
+        .at(axisRange(0, last - 1), batch)
+        .at(last, column)
+        .at(last - 1, row, whole());
+  }
+
+  Lanes whole() const { return {width, nullptr}; }
+  Number read(const Matrices &operand, const Point &point) {
+    return Number::read(emit, kernel.address(operand.load, point), dtype, point.lanes());
+  }
+  Number read(const Matrices &operand, Index row, Index column, Lanes lanes = {}) {
+    return read(operand, at(operand.shape, row, column, lanes));
+  }
+  Number load(Value buffer, Index offset) {
+    return Number::read(emit, {.buffer = buffer, .offset = offset}, dtype, whole());
+  }
+  Number save(Value buffer, Index offset, const Number &number) {
+    number.write({.buffer = buffer, .offset = offset}, {number.width(), nullptr});
+    return number;
+  }
+
+  /// The elementwise ops before the softmax, and after it.
+  Number scoreAt(const Point &point, const Number &dot) {
+    Elements elements(kernel, point);
+    elements.define(product, dot);
+    return elements.of(softmax.getInput());
+  }
+  Number weightAt(const Point &point, const Number &probability) {
+    Elements elements(kernel, point);
+    elements.define(softmax, probability);
+    return elements.of(result.getLhs());
+  }
+
+  /// It may miss a NaN, which the sum then passes on.
+  static Number larger(const Number &a, const Number &b) { return select(a < b, b, a); }
+
+  /// Fetches the elements that one key has in `operand`, if they lie side by side along `axis`.
+  void prefetch(const Matrices &operand, int64_t axis, const Point &first) {
+    axis += std::ssize(operand.shape);
+    std::optional<int64_t> length = operand.shape[axis].constant();
+    if (!length || *length * byteWidth(dtype) > 8 * cacheLine ||
+        stridesOf(operand.load, operand.shape.size())[axis] != 1)
+      return;
+    Address address = kernel.address(operand.load, first);
+    for (int64_t offset = 0; offset < *length; offset += cacheLine / byteWidth(dtype))
+      emit.prefetch(address.buffer, address.offset + offset);
+  }
+
+  //===--- A panel of queries ---------------------------------------------------------------===//
+
+  void attendTogether(Index ownFirst) {
+    // The last panel starts early, so that all its lanes are real. It stores only its own.
+    Index first = min(ownFirst, emit.dim(queries - panel));
+    emit.loop(0, emit.dim(depth), 1, [&](Index k) {
+      for (int64_t v = 0; v < tile.vectors; ++v)
+        save(packedQueries, k * panel + v * width,
+             read(query, down(query.shape, first + v * width, k)));
+    });
+    weighPanel(first, scorePanel(first));
+    sumPanel();
+    emit.loop(ownFirst, first + panel, 1, [&](Index row) {
+      forEachVector(emit, columns, width, [&](Index column, Lanes lanes) {
+        Address across{.buffer = sums, .offset = column * panel + (row - first), .stride = panel};
+        finish(row, column, lanes, Number::read(emit, across, dtype, lanes));
+      });
+    });
+  }
+
+  /// Returns the largest score of each query.
+  SmallVector<Number> scorePanel(Index first) {
+    emit.loop(0, emit.dim(keys), tile.rows, [&](Index firstKey) {
+      // Rows past the last key repeat it.
+      auto keyAt = [&](int64_t r) { return min(firstKey + r, emit.dim(keys - 1)); };
+      SmallVector<Address> rows;
+      for (int64_t r = 0; r < tile.rows; ++r) {
+        prefetch(key, -2, at(key.shape, 0, firstKey + tile.rows + r));
+        Address &row = rows.emplace_back(kernel.address(key.load, at(key.shape, 0, keyAt(r))));
+        row.buffer = emit.advance(row.buffer, row.offset, dtype);
+      }
+      auto left = [&](int64_t r, Index k) {
+        Address address = rows[r];
+        address.offset = k * emit.dim(layoutOf(key.load).getStrides().take_back(2)[0]);
+        address.indices.end()[-2] = k;
+        return Number::read(emit, address, dtype, {});
+      };
+      auto right = [&](Index k, int64_t v) { return load(packedQueries, k * panel + v * width); };
+      SmallVector<Number> dots =
+          accumulate(kernel, tile, SmallVector<Number>(tile.rows * tile.vectors, zero), 0,
+                     emit.dim(depth), unrollingFor(depth), {left, right});
+      for (auto [number, dot] : llvm::enumerate(dots))
+        save(scores, firstKey * panel + static_cast<int64_t>(number) * width, dot);
+    });
+    return forEachKey(lowest, [&](Index number, int64_t v, Index slot, const Number &largest) {
+      Number score = scoreAt(down(shapeOf(softmax), first + v * width, number), load(scores, slot));
+      return larger(largest, save(scores, slot, score));
+    });
+  }
+
+  /// Visits each vector of the panel's scores, and carries a value for each vector of queries.
+  SmallVector<Number>
+  forEachKey(const Number &initial,
+             function_ref<Number(Index number, int64_t v, Index slot, const Number &)> body) {
+    Values last = emit.loop(
+        0, emit.dim(keys), 1, Values(tile.vectors, initial.value()),
+        [&](Index number, Values carried) {
+          for (int64_t v = 0; v < tile.vectors; ++v)
+            carried[v] =
+                body(number, v, number * panel + v * width, initial.with(carried[v])).value();
+          return carried;
+        });
+    return numbersLike(initial, last);
+  }
+
+  void weighPanel(Index first, ArrayRef<Number> largest) {
+    SmallVector<Number> scales =
+        forEachKey(zero, [&](Index, int64_t v, Index slot, const Number &total) {
+          return total + save(scores, slot, (load(scores, slot) - largest[v]).apply(ScalarFn::Exp));
+        });
+    for (Number &scale : scales)
+      scale = 1 / scale;
+    forEachKey(zero, [&](Index number, int64_t v, Index slot, const Number &unused) {
+      save(scores, slot,
+           weightAt(down(shapeOf(softmax), first + v * width, number),
+                    load(scores, slot) * scales[v]));
+      return unused;
+    });
+  }
+
+  void sumPanel() {
+    emit.loop(0, emit.dim((columns + tile.rows) * panel), width,
+              [&](Index slot) { save(sums, slot, zero); });
+    emit.loop(0, emit.dim(keys), keysPerChunk, [&](Index begin) {
+      Index end = min(begin + keysPerChunk, emit.dim(keys));
+      auto sumTile = [&](Index firstColumn, int64_t height, bool mayOverhang) {
+        SmallVector<Number> partials;
+        for (int64_t number = 0; number < height * tile.vectors; ++number)
+          partials.push_back(load(sums, firstColumn * panel + number * width));
+        auto left = [&](int64_t r, Index number) {
+          return read(value, number,
+                      mayOverhang ? min(firstColumn + r, emit.dim(columns - 1)) : firstColumn + r);
+        };
+        auto right = [&](Index number, int64_t v) {
+          return load(scores, number * panel + v * width);
+        };
+        // Each tile fetches the next chunk's share of the columns that it reads itself.
+        auto fetch = [&](Index number) {
+          Address next =
+              kernel.address(value.load, at(value.shape, number + keysPerChunk, firstColumn));
+          emit.prefetch(next.buffer, next.offset);
+        };
+        partials = accumulate(kernel, {height, tile.vectors}, partials, begin, end, 1,
+                              {left, right, fetch});
+        for (auto [number, partial] : llvm::enumerate(partials))
+          save(sums, firstColumn * panel + static_cast<int64_t>(number) * width, partial);
+      };
+      int64_t rest = columns.constant().value_or(0) % tile.rows;
+      emit.loop(0, emit.dim(columns - rest), tile.rows,
+                [&](Index column) { sumTile(column, tile.rows, !columns.isConstant()); });
+      if (rest != 0)
+        sumTile(emit.dim(columns - rest), rest, false);
+    });
+  }
+
+  //===--- One query ------------------------------------------------------------------------===//
+
+  /// Carries a value over the vectors of [0, count).
+  Number fold(const Dim &count, const Number &initial,
+              function_ref<Number(Index, Lanes, const Number &)> body) {
+    Values carried =
+        emit.loop(0, emit.dim(wholeVectors(count, width)), width, {initial.value()},
+                  [&](Index index, const Values &before) {
+                    return Values{body(index, whole(), initial.with(before[0])).value()};
+                  });
+    return initial.with(
+        lastPartialVector(emit, count, width, carried, [&](Index index, Lanes lanes) {
+          return Values{body(index, lanes, initial.with(carried[0])).value()};
+        })[0]);
+  }
+
+  void attendSingly(Index row) {
+    int64_t depthAxis = std::ssize(key.shape) - 2;
+    emit.loop(0, emit.dim(keys), 1, [&](Index number) {
+      Point column =
+          Point(emit, key.shape).at(axisRange(0, depthAxis), batch).at(depthAxis + 1, number);
+      Number dot = fold(depth, zero, [&](Index k, Lanes lanes, const Number &partial) {
+        return read(query, row, k, lanes)
+            .mulAdd(read(key, column.at(depthAxis, k, lanes)), partial, kernel.op.getFma());
+      });
+      save(scores, number, dot.acrossLanes(std::plus<>()));
+    });
+
+    Number largest =
+        fold(keys, lowest,
+             [&](Index number, Lanes lanes, const Number &before) {
+               Number score = scoreAt(at(shapeOf(softmax), row, number, lanes),
+                                      load(scores, number).where(lanes.mask, zero));
+               return larger(before, save(scores, number, score.where(lanes.mask, lowest)));
+             })
+            .acrossLanes(larger)
+            .splat(width);
+    Number total = fold(keys, zero, [&](Index number, Lanes lanes, const Number &before) {
+      return before + save(scores, number, (load(scores, number) - largest).apply(ScalarFn::Exp))
+                          .where(lanes.mask, zero);
+    });
+    Number scale = (1 / total.acrossLanes(std::plus<>())).splat(width);
+    forEachVector(emit, keys, width, [&](Index number, Lanes lanes) {
+      save(scores, number,
+           weightAt(at(shapeOf(softmax), row, number, lanes), load(scores, number) * scale));
+    });
+
+    auto sumVectors = [&](Index first, int64_t count, Lanes lanes) {
+      auto left = [&](int64_t, Index number) {
+        return Number::read(emit, {.buffer = scores, .offset = number}, dtype, {});
+      };
+      auto right = [&](Index number, int64_t v) {
+        return read(value, number, first + v * width, lanes);
+      };
+      SmallVector<Number> totals = accumulate(kernel, {1, count}, SmallVector<Number>(count, zero),
+                                              0, emit.dim(keys), 1, {left, right});
+      for (auto [v, sum] : llvm::enumerate(totals))
+        save(sums, first + static_cast<int64_t>(v) * width, sum);
+    };
+    int64_t count = maxSumVectors;
+    while (count > 1 && !divideExactly(columns, count * width))
+      --count;
+    if (count == 1)
+      forEachVector(emit, columns, width,
+                    [&](Index column, Lanes lanes) { sumVectors(column, 1, lanes); });
+    else
+      emit.loop(0, emit.dim(columns), count * width,
+                [&](Index column) { sumVectors(column, count, whole()); });
+    forEachVector(emit, columns, width, [&](Index column, Lanes lanes) {
+      finish(row, column, lanes, load(sums, column));
+    });
+  }
+
+  void finish(Index row, Index column, Lanes lanes, const Number &sum) {
+    Elements(kernel, at(shapeOf(result), row, column, lanes)).withAnchor(sum).store(kernel.stores);
+  }
+
+  Kernel &kernel;
+  Emitter &emit;
+  MatMulOp product;
+  SoftmaxOp softmax;
+  MatMulOp result;
+  ArrayRef<Dim> batchShape;
+  Dim queries, keys, depth, columns;
+  DType dtype;
+  int64_t width;
+  Tile tile;
+  /// The queries that go together.
+  int64_t panel;
+  Matrices query, key, value;
+  Number zero, lowest;
+  /// Scratch memory. For a panel, each has a row of lanes for each step of the sum, key or column.
+  Value packedQueries, scores, sums;
+  Index batch;
+};
+
+} // namespace
+
+void generateAttention(Kernel &kernel) { AttentionGenerator(kernel).generate(); }
+
+} // namespace glassine

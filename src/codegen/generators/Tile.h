@@ -1,0 +1,44 @@
+#pragma once
+
+#include "codegen/generators/Kernel.h"
+#include "plan/Contraction.h"
+
+/// The register tile that products, attention and Winograd convolutions all multiply with.
+namespace glassine {
+
+constexpr int64_t cacheLine = 64;
+
+inline Values valuesOf(ArrayRef<Number> numbers) {
+  return llvm::map_to_vector(numbers, std::mem_fn(&Number::value));
+}
+
+inline SmallVector<Number> numbersLike(const Number &like, ArrayRef<Value> values) {
+  return llvm::map_to_vector(values, [&](Value value) { return like.with(value); });
+}
+
+/// One row and one vector unless the kernel is vectorised and has a tile.
+Tile tileOf(KernelOp kernel);
+
+struct TileOperands {
+  /// The scalar of a row, and the vector of a column, at step `k` of the sum.
+  function_ref<Number(int64_t row, Index k)> left;
+  function_ref<Number(Index k, int64_t vector)> right;
+  /// Called at the start of each iteration, to fetch what later ones need. May be null.
+  function_ref<void(Index k)> prefetch;
+  /// For a scalar kernel, whose sums are kept in memory: where.
+  const Point *place = nullptr;
+};
+
+/// Adds `left(r, k) * right(k, v)` to `sums[r * vectors + v]`, for each k in [begin, end). An
+/// iteration makes `unrolling` steps, which must divide their number.
+SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, Index begin,
+                               Index end, int64_t unrolling, const TileOperands &operands);
+
+/// Runs `body` with the least of `heights`, which descend, that covers `rows`, or else the first.
+void withShortestTile(Emitter &emit, ArrayRef<int64_t> heights, Index rows,
+                      function_ref<void(int64_t height)> body);
+
+/// How many steps of a sum of that length one iteration should make.
+int64_t unrollingFor(const Dim &length);
+
+} // namespace glassine

@@ -1,0 +1,254 @@
+// A 3 by 3 convolution by Winograd's method. A patch is m by m outputs, and a plane is one of the
+// (m + 2)^2 products that make it:
+//
+//   for each block of patches, share of the panels:       dealt out to threads
+//     inputs[plane, patch, :] = the transformed input of each patch
+//     for each panel of output channels:
+//       for each plane:  products[plane] = inputs[plane] * weights[panel, plane]
+//       for each patch:  transform its products back, apply the epilogue and store
+
+#include "plan/Winograd.h"
+
+#include "codegen/generators/Elements.h"
+#include "codegen/generators/Generators.h"
+#include "codegen/generators/Iteration.h"
+#include "codegen/generators/Tile.h"
+#include "codegen/generators/WindowInput.h"
+#include "tensor/Error.h"
+
+namespace glassine {
+namespace {
+
+class WinogradGenerator {
+public:
+  WinogradGenerator(Kernel &kernel, int64_t outputs)
+      : kernel(kernel), emit(kernel.emit), conv(cast<ConvOp>(kernel.anchor)), method(outputs),
+        shape(shapeOf(conv)), weights(loadOf(conv.getWeights())), tile(tileOf(kernel.op)),
+        width(kernel.width(dtype)), panelWidth(tile.vectors * width),
+        depth(*shapeOf(weights)[1].constant()), columns(*shape[1].constant()),
+        planes(method.products * method.products),
+        patchShape{shape[0], ceilDiv(shape[2], outputs), ceilDiv(shape[3], outputs)},
+        blockSize(chooseBlockSize()),
+        input(kernel, overhangingWindow(), Tensor::scalar(dtype, 0), false),
+        inputs(kernel.scratch(dtype, planes * inputPlane())),
+        products(kernel.scratch(dtype, planes * productPlane())),
+        patch(kernel.scratch(dtype, outputs * outputs * panelWidth)) {
+    check(cast<PanelsAttr>(weights.getLayout()).getWidth() == panelWidth,
+          "the weights of kernel {0} are packed for another tile or CPU", kernel.op.getSymName());
+  }
+
+  void generate() {
+    // Each share of a block transforms its inputs again, so there are only as many as threads need.
+    constexpr int64_t wantedUnits = 4;
+    Dim patches = product(patchShape), blocks = ceilDiv(patches, blockSize);
+    int64_t panels = llvm::divideCeilSigned(columns, panelWidth);
+    Dim shares = min(ceilDiv(wantedUnits, max(blocks, 1)), panels);
+    kernel.parallel(blocks * shares, planes * depth * columns, [&](Index unit) {
+      Index block = unit / emit.dim(shares), share = unit % emit.dim(shares);
+      auto startOf = [&](Index number) { return number * emit.dim(patches) / emit.dim(blocks); };
+      Index first = startOf(block), count = startOf(block + 1) - first;
+      emit.when(emit.less(min(share, unit - kernel.firstUnit()), 1),
+                [&] { transformInputs(first, count); });
+      emit.loop(share * panels / emit.dim(shares), (share + 1) * panels / emit.dim(shares), 1,
+                [&](Index panel) {
+                  emit.loop(0, planes, 1, [&](Index plane) { multiply(panel, plane, count); });
+                  emit.loop(0, count, 1, [&](Index number) { finish(panel, first, number); });
+                });
+    });
+  }
+
+private:
+  static constexpr DType dtype = DType::F32;
+
+  /// Its inputs are read again for each panel, and all the weights again for each block.
+  int64_t chooseBlockSize() const {
+    constexpr int64_t fewestTiles = 3, mostTiles = 8;
+    int64_t fitting =
+        kernel.target.cacheBytes * 3 / 4 / (planes * depth * tile.rows * byteWidth(dtype));
+    return std::clamp(fitting, fewestTiles, mostTiles) * tile.rows;
+  }
+
+  /// The last patches reach past the input, whatever its padding.
+  WindowAttr overhangingWindow() {
+    WindowAttr window = conv.getWindow();
+    return WindowAttr::get(conv.getContext(), window.getSize(), window.getStrides(),
+                           window.getDilations(), window.getBefore(),
+                           Shape(2, Dim(method.outputs)));
+  }
+
+  // One more line keeps the planes out of each other's cache sets.
+  int64_t inputRow() const { return llvm::alignTo(depth, width); }
+  int64_t inputPlane() const { return blockSize * inputRow() + cacheLine / byteWidth(dtype); }
+  int64_t productPlane() const { return blockSize * panelWidth + cacheLine / byteWidth(dtype); }
+
+  /// The heights of the tiles, each of which takes what is too much for the next.
+  SmallVector<int64_t> heights() const {
+    SmallVector<int64_t> all{tile.rows, (2 * tile.rows + 2) / 3, (tile.rows + 2) / 3};
+    all.erase(llvm::unique(all), all.end());
+    return all;
+  }
+
+  /// The first output of a patch, and that moved within it.
+  Point outputAt(Index number, Index down = 0, Index across = 0) {
+    SmallVector<Index> at = unflatten(emit, number, patchShape);
+    return Point(emit, shape)
+        .at(0, at[0])
+        .at(2, at[1] * method.outputs + down)
+        .at(3, at[2] * method.outputs + across);
+  }
+
+  Number load(Value buffer, Index offset) {
+    return Number::read(emit, {.buffer = buffer, .offset = offset}, dtype, {width, nullptr});
+  }
+  void save(Value buffer, Index offset, const Number &number) {
+    number.write({.buffer = buffer, .offset = offset}, {width, nullptr});
+  }
+
+  SmallVector<Number> apply(const Winograd::Matrix &matrix, ArrayRef<Number> numbers) {
+    SmallVector<Number> results;
+    for (ArrayRef<double> row : matrix) {
+      // Starting from a term of factor 1, which every row has, spares a multiplication.
+      size_t start = llvm::find(row, 1) - row.begin();
+      Number sum = start < row.size() ? numbers[start] : Number();
+      for (auto [position, factor, number] : llvm::enumerate(row, numbers))
+        if (factor != 0 && position != start)
+          sum = !sum           ? number * factor
+                : factor == 1  ? sum + number
+                : factor == -1 ? sum - number
+                               : number.mulAdd(number.like(factor), sum, kernel.op.getFma());
+      results.push_back(sum);
+    }
+    return results;
+  }
+
+  /// Applies the matrix along both axes of a square.
+  void transform(const Winograd::Matrix &matrix, function_ref<Number(int64_t y, int64_t x)> source,
+                 function_ref<void(int64_t y, int64_t x, const Number &)> sink) {
+    std::vector<SmallVector<Number>> rows(matrix.size());
+    for (int64_t x = 0; x < method.products; ++x) {
+      SmallVector<Number> column;
+      for (int64_t y = 0; y < method.products; ++y)
+        column.push_back(source(y, x));
+      for (auto [row, number] : llvm::zip(rows, apply(matrix, column)))
+        row.push_back(number);
+    }
+    for (auto [y, row] : llvm::enumerate(rows))
+      for (auto [x, number] : llvm::enumerate(apply(matrix, row)))
+        sink(static_cast<int64_t>(y), static_cast<int64_t>(x), number);
+  }
+
+  void transformInputs(Index first, Index count) {
+    emit.loop(0, count, 1, [&](Index number) {
+      Point corner = outputAt(first + number);
+      std::vector<Address> pixels;
+      for (int64_t plane = 0; plane < planes; ++plane)
+        pixels.push_back(input.row(corner, {plane / method.products, plane % method.products}));
+      forEachVector(emit, depth, width, [&](Index channel, Lanes lanes) {
+        transform(
+            method.toInputs,
+            [&](int64_t y, int64_t x) {
+              return input.read(pixels[y * method.products + x], channel, lanes);
+            },
+            [&](int64_t y, int64_t x, const Number &transformed) {
+              save(inputs, number * inputRow() + channel + (y * method.products + x) * inputPlane(),
+                   transformed);
+            });
+      });
+    });
+  }
+
+  void multiply(Index panel, Index plane, Index count) {
+    Address start = kernel.address(weights, (panel * planes + plane) * (depth * panelWidth), {});
+    Value packed = emit.advance(start.buffer, start.offset, dtype);
+    int64_t unrolling = unrollingFor(depth);
+    // The next plane's weights are spread over this one's tiles.
+    Index perStep = min((panelWidth - 1) / ((count + (tile.rows - 1)) / tile.rows) + 1,
+                        cacheLine / byteWidth(dtype) / unrolling);
+    emit.loop(0, count, tile.rows, [&](Index firstRow) {
+      Value rows = emit.advance(inputs, plane * inputPlane() + firstRow * inputRow(), dtype);
+      auto multiplyTile = [&](int64_t height) {
+        // Rows past the last repeat it, since what an earlier kernel left there may be denormal.
+        SmallVector<Value> starts;
+        for (int64_t r = 0; r < height; ++r)
+          starts.push_back(emit.advance(rows, min(count - firstRow - 1, r) * inputRow(), dtype));
+        auto left = [&](int64_t r, Index k) {
+          return Number::read(emit, {.buffer = starts[r], .offset = k}, dtype, {});
+        };
+        auto right = [&](Index k, int64_t v) { return load(packed, k * panelWidth + v * width); };
+        auto fetch = [&](Index k) {
+          emit.prefetch(packed, depth * panelWidth + (firstRow / tile.rows * depth + k) * perStep);
+        };
+        Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
+        SmallVector<Number> sums = accumulate(kernel, {height, tile.vectors},
+                                              SmallVector<Number>(height * tile.vectors, zero), 0,
+                                              depth, unrolling, {left, right, fetch});
+        for (auto [number, sum] : llvm::enumerate(sums))
+          save(products,
+               plane * productPlane() + firstRow * panelWidth +
+                   static_cast<int64_t>(number) * width,
+               sum);
+      };
+      withShortestTile(emit, heights(), count - firstRow, multiplyTile);
+    });
+  }
+
+  void finish(Index panel, Index first, Index number) {
+    emit.loop(0, panelWidth, width, [&](Index lane) {
+      transform(
+          method.fromProducts,
+          [&](int64_t y, int64_t x) {
+            return load(products,
+                        number * panelWidth + lane + (y * method.products + x) * productPlane());
+          },
+          [&](int64_t y, int64_t x, const Number &sum) {
+            save(patch, lane + (y * method.outputs + x) * panelWidth, sum);
+          });
+    });
+    Point corner = outputAt(first + number);
+    auto within = [&](int64_t axis) {
+      return min(emit.dim(shape[axis]) - corner.indices()[axis], method.outputs);
+    };
+    emit.loop(0, within(2), 1, [&](Index y) {
+      emit.loop(0, within(3), 1, [&](Index x) {
+        auto store = [&](Index lane, Lanes lanes) {
+          Elements(kernel, outputAt(first + number, y, x).at(1, panel * panelWidth + lane, lanes))
+              .withAnchor(load(patch, (y * method.outputs + x) * panelWidth + lane))
+              .store(kernel.stores);
+        };
+        if (columns % panelWidth == 0) {
+          for (int64_t v = 0; v < tile.vectors; ++v)
+            store(v * width, {width, nullptr});
+          return;
+        }
+        Index left = columns - panel * panelWidth;
+        emit.loop(0, min(left, panelWidth), width,
+                  [&](Index lane) { store(lane, emit.firstLanes(left - lane, width)); });
+      });
+    });
+  }
+
+  Kernel &kernel;
+  Emitter &emit;
+  ConvOp conv;
+  Winograd method;
+  ArrayRef<Dim> shape;
+  LoadOp weights;
+  Tile tile;
+  int64_t width, panelWidth, depth, columns, planes;
+  Shape patchShape;
+  int64_t blockSize;
+  WindowInput input;
+  /// Scratch memory.
+  Value inputs, products, patch;
+};
+
+} // namespace
+
+void generateWinograd(Kernel &kernel, int64_t outputs) {
+  auto conv = dyn_cast<ConvOp>(kernel.anchor);
+  check(conv && suitsWinograd(conv) && (outputs == 2 || outputs == 4),
+        "kernel {0} cannot use Winograd's method", kernel.op.getSymName());
+  WinogradGenerator(kernel, outputs).generate();
+}
+
+} // namespace glassine
