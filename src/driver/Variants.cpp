@@ -102,15 +102,26 @@ std::shared_ptr<const Variants::Variant> Variants::compile(const Options &specia
   return variant;
 }
 
+/// A tensor's shape or, if a list's tensors have one rank, that of the first.
+static std::optional<Extents> typicalShape(const Tensor &value) {
+  if (!isList(value.dtype()))
+    return Extents(value.shape());
+  std::optional<Extents> first;
+  for (const Tensor &item : value.items()) {
+    std::optional<Extents> shape = typicalShape(item);
+    if (!shape || (first && first->size() != shape->size()))
+      return std::nullopt;
+    if (!first)
+      first = shape;
+  }
+  return first;
+}
+
 InputShapes Variants::shapesOf(const Feeds &feeds) const {
   InputShapes shapes;
-  for (auto [index, fed] : llvm::enumerate(feeds)) {
-    Tensor first = fed;
-    while (first && isList(first.dtype()))
-      first = first.items().empty() ? Tensor() : first.items().front();
-    if (first)
-      shapes[inputAt(ports, index).name] = Extents(first.shape());
-  }
+  for (auto [index, fed] : llvm::enumerate(feeds))
+    if (std::optional<Extents> shape = fed ? typicalShape(fed) : std::nullopt)
+      shapes[inputAt(ports, index).name] = *shape;
   return shapes;
 }
 
@@ -169,20 +180,33 @@ Options Variants::overcome(ArrayRef<Refusal> refusals, const Feeds &feeds) const
       return tried.witness == next.witness && tried.refuted == next.refuted;
     });
   };
+  // Whether this run has, in a variant that gave the same answers before that one.
+  auto hasRefuted = [&](Guess guess, const Options &like) {
+    auto earlier = [&](const std::set<Guess> &refuted) {
+      return llvm::make_range(refuted.begin(),
+                              refuted.lower_bound(std::min(guess, oppositeOf(guess))));
+    };
+    return llvm::any_of(refusals, [&](const Refusal &refusal) {
+      const Options &tried = refusal.variant->options;
+      return refusal.error.guess == guess && tried.witness == like.witness &&
+             llvm::equal(earlier(tried.refuted), earlier(like.refuted));
+    });
+  };
   for (const auto &[variant, error] : llvm::reverse(refusals)) {
     Options next = variant->options;
     if (!error.guess) {
       next.witness = shapesOf(feeds);
       next.refuted.clear();
-    } else if (!next.refuted.contains(oppositeOf(*error.guess))) {
-      // Another answer leads to other questions after it.
-      next.refuted.erase(next.refuted.lower_bound(*error.guess), next.refuted.end());
+    } else if (!next.refuted.contains(oppositeOf(*error.guess)) ||
+               hasRefuted(oppositeOf(*error.guess), next)) {
+      // Another answer leads to other questions after it. With both refuted, a loop is unrolled.
+      next.refuted.erase(next.refuted.upper_bound(std::max(*error.guess, oppositeOf(*error.guess))),
+                         next.refuted.end());
       next.refuted.insert(*error.guess);
     }
     if (isUntried(next))
       return next;
   }
-  // No one answer is right, as in a loop whose iterations differ.
   throw refusals.back().error;
 }
 

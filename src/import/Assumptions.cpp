@@ -134,9 +134,16 @@ bool Assumptions::decide(const Condition &condition, bool likely, StringRef reas
   bool answer = predict(condition, likely);
   std::optional<Guess> guess;
   if (isOpaque(condition.lhs) || isOpaque(condition.rhs)) {
-    if (refuted.contains(guessOf(guesses.size(), answer)))
+    size_t number = guesses.size() + skippedNumbers;
+    if (refuted.contains(guessOf(number, answer)))
       answer = !answer;
-    guess = guesses.emplace_back(guessOf(guesses.size(), answer));
+    if (refuted.contains(guessOf(number, answer))) {
+      // Wherever import goes back to, what it asks from there on are new questions.
+      skippedNumbers = number + 1;
+      ++dilemmaCount;
+      throw ModelError("its rank differs within one run");
+    }
+    guess = guesses.emplace_back(guessOf(number, answer));
   } else {
     guessed |= !witnessed;
   }

@@ -65,6 +65,7 @@ public:
   /// The proof if there is one, else the witness's answer, else `likely`. Assumes nothing.
   bool predict(const Condition &condition, bool likely) const;
   /// Predicts, and guards the answer. An opaque condition is guessed, unless a run has refuted that.
+  /// Throws `ModelError` if one run has refuted both answers, as the iterations of a loop can.
   bool decide(const Condition &condition, bool likely, StringRef reason);
   /// As `decide` for a likely condition, where the caller's other way is right in any case. So only
   /// "yes" is guarded, and an opaque condition is never assumed.
@@ -79,6 +80,8 @@ public:
 
   /// Those about opaque conditions, in order.
   ArrayRef<Guess> guessesMade() const { return guesses; }
+  /// How often `decide` has found both answers refuted.
+  int64_t dilemmas() const { return dilemmaCount; }
 
   //===--- Regions --------------------------------------------------------------------------===//
   // A region may not run, so what its guards establish ends with it, and no witness can fail them.
@@ -105,6 +108,9 @@ private:
   Bindings witnessValues;
   const std::set<Guess> &refuted;
   std::vector<Guess> guesses;
+  /// Added to a guess's place to give its number, so that none has the number of a dilemma.
+  size_t skippedNumbers = 0;
+  int64_t dilemmaCount = 0;
   int64_t regionDepth = 0;
   /// Each with the number of those before it.
   llvm::StringMap<size_t> names;

@@ -14,6 +14,8 @@ struct Carried {
   std::optional<Contents> contents;
   /// Whether it starts as an optional, and the body makes a plain value of it.
   bool isUnwrapped = false;
+  /// Its first value, which the body then reads instead, if no iteration changes it.
+  Value invariant;
 };
 
 class LoopEmitter {
@@ -23,14 +25,17 @@ public:
         state(std::move(first)) {}
 
   Iteration emit() && {
-    while (!tryRolling()) {
-      // A fault of the body's own shows here, and not as the outcome of a guess.
+    // A rank that varies within a run is often the first iteration's alone. Each try to roll the
+    // rest takes two variants, so there is only one.
+    auto dilemmas = [&, before = node.assumptions().dilemmas()] {
+      return node.assumptions().dilemmas() - before;
+    };
+    while ((unrolled > 1 && dilemmas() > 0) || !tryRolling()) {
       if (unrolled == 0) {
-        Draft trial(importer);
-        Iteration first = body(0, state.carried);
-        trial.close();
-        prepareStacks(first.scanned, [&](const Dim &dim) { return trial.isOuter(dim); });
-        count = 0;
+        // Exporters pass constants through a loop, and the body may need their values to compile.
+        SmallVector<bool> unchanged = tryFirstIteration();
+        if (dilemmas() == 0 && llvm::is_contained(unchanged, true) && tryRolling(unchanged))
+          break;
       }
       if (!node.assumptions().decide(isAtMost(1, runs(unrolled, state.goesOn)), /*likely=*/unrolled == 0,
                                      "compiled for another number of iterations"))
@@ -90,6 +95,20 @@ private:
 
   //===--- Iterations -----------------------------------------------------------------------===//
 
+  /// Returns which carried values it leaves as they are. A fault of the body's own shows here, and
+  /// not as the outcome of a guess.
+  SmallVector<bool> tryFirstIteration() {
+    Draft trial(importer);
+    Iteration first = body(0, state.carried);
+    trial.close();
+    prepareStacks(first.scanned, [&](const Dim &dim) { return trial.isOuter(dim); });
+    count = 0;
+    SmallVector<bool> unchanged;
+    for (auto [before, after] : llvm::zip_equal(state.carried, first.carried))
+      unchanged.push_back(before == after);
+    return unchanged;
+  }
+
   void unroll() {
     Iteration next = body(unrolled++, state.carried);
     prepareStacks(next.scanned, [](const Dim &) { return true; });
@@ -100,13 +119,15 @@ private:
   }
 
   /// Makes all the remaining iterations one `gl.loop`, if they fit that.
-  bool tryRolling() try {
+  bool tryRolling(ArrayRef<bool> likelyInvariant = {}) try {
     std::vector<Carried> carried;
     for (Value value : state.carried) {
       carried.push_back({Shape(shapeOf(value))});
       if (isList(dtypeOf(value)))
         carried.back().contents = importer.contentsOf(value).generalized();
     }
+    for (auto [known, value, isInvariant] : llvm::zip(carried, state.carried, likelyInvariant))
+      known.invariant = isInvariant ? value : nullptr;
     while (!roll(carried)) {
     }
     return true;
@@ -118,6 +139,11 @@ private:
 
   /// Takes in what an iteration makes of a value. Returns whether that was all known.
   bool widen(Carried &carried, Value before, Value &after) {
+    if (carried.invariant) {
+      if (std::exchange(after, before) != carried.invariant)
+        carried.invariant = nullptr;
+      return carried.invariant != nullptr;
+    }
     if (dtypeOf(before) == DType::Optional && dtypeOf(after) != DType::Optional) {
       after = importer.emitOptional(after);
       carried.isUnwrapped = true;
@@ -169,7 +195,10 @@ private:
       assumptions.know(isAtMost(number + 1, *tripCount));
 
     auto arguments = llvm::to_vector_of<Value>(draft.block().getArguments());
-    Iteration next = body(number, arguments);
+    SmallVector<Value> read;
+    for (auto [known, argument] : llvm::zip_equal(carried, arguments))
+      read.push_back(known.invariant ? known.invariant : argument);
+    Iteration next = body(number, read);
     bool holds = true;
     for (auto [known, before, after] : llvm::zip_equal(carried, arguments, next.carried))
       holds &= widen(known, before, after);
@@ -217,7 +246,8 @@ private:
     for (auto [value, result, known] : llvm::zip(state.carried, results, carried)) {
       if (known.contents)
         importer.lists[result] = *known.contents;
-      value = known.isUnwrapped ? importer.emitItem(result, 0) : result;
+      if (!known.invariant)
+        value = known.isUnwrapped ? importer.emitItem(result, 0) : result;
     }
     stacks.assign(results.begin() + std::ssize(carried), results.end());
   }

@@ -181,6 +181,80 @@ def test_an_axis_that_follows_the_iteration(options):
     )
 
 
+@every_engine
+def test_axes_that_a_loop_passes_on_unchanged(compare, options):
+    model = parsed("""(float[3, 4] x, int64 trips) => (float[3, 4] y) <int64[1] zero = {0}> {
+        y, last = Loop(trips, "", x, zero) <body = l (int64 i, bool go, float[3, 4] v, int64[1] axes)
+                                                 => (bool on, float[3, 4] u, int64[1] same) {
+            on = Identity(go)
+            mean = ReduceMean(v, axes)
+            u = Sub(x, mean)
+            same = Identity(axes)
+        }>
+    }""")
+    feeds = [{"x": floats(3, 4), "trips": np.array(n)} for n in (0, 3, 50)]
+    assert compare(model, feeds, options) == 1
+
+
+@every_engine
+def test_a_squeezed_slice_at_the_iteration(compare, options):
+    model = parsed("""(float[n, 3] x, float[3] h, int64 trips) => (float[3] y)
+        <int64[1] zero = {0}, int64[1] one = {1}> {
+        y = Loop(trips, "", h) <body = l (int64 i, bool go, float[3] v) => (bool on, float[3] u) {
+            on = Identity(go)
+            start = Unsqueeze(i, zero)
+            end = Add(start, one)
+            part = Slice(x, start, end, zero)
+            row = Squeeze(part)
+            u = Add(v, row)
+        }>
+    }""")
+    feeds = [{"x": floats(5, 3), "h": floats(3), "trips": np.array(n)} for n in (1, 4, 5)]
+    assert compare(model, feeds, options) == 1
+
+
+@every_engine
+def test_a_rank_that_differs_between_iterations(compare, options):
+    model = parsed("""(float[n, 3] x, int64 trips) => (float y) <float zero = {0}> {
+        y = Loop(trips, "", zero) <body = l (int64 i, bool go, float v) => (bool on, float u) {
+            on = Identity(go)
+            row = Gather(x, i)
+            positive = Greater(row, zero)
+            kept = Compress(row, positive)
+            squeezed = Squeeze(kept)
+            shape = Shape(squeezed)
+            rank = Size(shape)
+            weight = Cast<to = 1>(rank)
+            twice = Add(v, v)
+            u = Add(twice, weight)
+        }>
+    }""")
+    rows = np.float32([[1, 0, 0], [1, 1, 0]])
+    orders = [[0] + [1] * 50, [1, 0, 1, 0], [0, 0], [1, 1, 0]]
+    compare(model, [{"x": rows[order], "trips": np.array(len(order))} for order in orders], options)
+
+
+def test_two_ranks_that_the_data_decides(compare):
+    model = parsed("""(float[2] x, bool[2] p, bool[2] q) => (float[] a, float[] b) {
+        one = Compress(x, p)
+        other = Compress(x, q)
+        a = Squeeze(one)
+        b = Squeeze(other)
+    }""")
+    masks = np.array([[True, False], [True, True]])
+    feeds = [{"x": floats(2), "p": masks[p], "q": masks[q]} for p, q in [(0, 1), (1, 0), (0, 0), (1, 1)]]
+    assert compare(model, feeds, {}) == 4
+
+
+def test_squeezing_a_count_does_not_compile_for_each_value(compare):
+    model = parsed("""(float[] x) => (int64[] y) <float zero = {0}> {
+        positive = Greater(x, zero)
+        places = NonZero(positive)
+        y = Squeeze(places)
+    }""")
+    assert compare(model, [{"x": floats(20, seed=i)} for i in range(4)], {}) == 1
+
+
 def test_a_fault_in_a_body_names_its_node():
     with pytest.raises(glassine.ModelError, match=r"node 'bad'.*inner dimensions differ"):
         glassine.InferenceSession(
@@ -251,6 +325,18 @@ def test_sequence_and_optional_inputs(options):
 
 
 @every_engine
+def test_items_whose_rank_only_the_run_knows(compare, options):
+    model = parsed("""(seq(float[]) s, float[2] x, int64 at) => (float[] y) {
+        longer = SequenceInsert(s, x)
+        item = SequenceAt(longer, at)
+        y = Neg(item)
+    }""")
+    mixed = [floats(3), floats(2, 2), floats()]
+    cases = [([], 0), (mixed, 0), (mixed, 1), (mixed, 2), (mixed[1:2], 0), (mixed[1:2], 1)]
+    compare(model, [{"s": s, "x": floats(2), "at": np.array(at)} for s, at in cases], options)
+
+
+@every_engine
 def test_scan_in_every_direction(compare, options):
     model = parsed("""(float[2] h, float[2, n] a, float[n, 2] b) => (float[2] last, float[2, n] up, float[n, 2] down) {
         last, up, down = Scan(h, a, b) <num_scan_inputs = 2, scan_input_axes = [-1, 0],
@@ -298,7 +384,12 @@ def test_recurrent_layers(compare, options, op, gates, attributes):
         given = {name: floats(*shape, seed=i) / 3 for i, (name, shape) in enumerate(shapes.items())}
         return {**given, "lengths": np.array(lengths, np.int32)}
 
-    assert compare(model, [feeds(4, 1, 3), feeds(2)], options) == 1
+    assert compare(model, [feeds(4, 1, 3), feeds(2), feeds(0, 2)], options) == 1
+    for wrong in (-1, 3):
+        with pytest.raises(glassine.InputError, match="'sequence_lens' must be from 0"):
+            glassine.InferenceSession(model, **options).run(
+                None, {**feeds(2), "lengths": np.int32([wrong])}
+            )
 
 
 @every_engine
@@ -330,6 +421,21 @@ def test_a_nan_is_found_inside_a_loop(options):
     assert session.check_nan({"x": x, "trips": np.array(1)}).first is None
     first = session.check_nan({"x": x, "trips": np.array(3)}).first
     assert (first.node, list(first.index)) == ("log", [1])
+
+
+def test_a_body_reads_a_tensor_that_the_run_stores_later():
+    model = parsed("""(float[2] x, int64 trips) => (float[2] y) <float[2] w = {1, 2}> {
+        k = Neg(w)
+        last = Loop(trips, "", x) <body = l (int64 i, bool go, float[2] v) => (bool on, float[2] u) {
+            on = Identity(go)
+            [abs] m = Abs(k)
+            u = Add(v, m)
+        }>
+        y = Mul(last, k)
+    }""")
+    session, feeds = glassine.InferenceSession(model), {"x": floats(2), "trips": np.array(2)}
+    assert session.check_nan(feeds).first is None
+    np.testing.assert_array_equal(session.probe(["node:abs"], feeds)["m@1"], [1, 2])
 
 
 def test_a_profile_adds_up_the_iterations():
