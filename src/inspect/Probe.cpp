@@ -23,6 +23,15 @@ std::shared_ptr<const SourceGraph> Prober::graphFor(const Attempt &attempt) cons
   return lastGraph;
 }
 
+static bool hasGuesses(const SourceGraph &graph) {
+  bool found = false;
+  forEachOpIn(graph.body(), [&](Operation *op) {
+    auto guard = dyn_cast<GuardOp>(op);
+    found |= guard && guard.getGuess().has_value();
+  });
+  return found;
+}
+
 namespace {
 /// The follower of the latest attempt, and the graph that it reads.
 struct Following {
@@ -30,13 +39,30 @@ struct Following {
                     const Wanted &wanted, const Receiver &receive) {
     follower.reset();
     graph = std::move(next);
-    follower = graph ? probeModel(*graph, attempt, wanted, receive)
-                     : probeLibrary(attempt, wanted, receive);
+    unknownName = nullptr;
+    try {
+      follower = graph ? probeModel(*graph, attempt, wanted, receive)
+                       : probeLibrary(attempt, wanted, receive);
+    } catch (const InputError &) {
+      // The name may be in a branch that this variant left out, and that the run turns out to take.
+      if (!graph || !hasGuesses(*graph))
+        throw;
+      unknownName = std::current_exception();
+      follower = probeModel(*graph, attempt, {}, receive);
+    }
     return *follower;
+  }
+
+  /// Passes on the results of the run, unless its last attempt lacked something that was wanted.
+  std::vector<Tensor> finish(std::vector<Tensor> results) const {
+    if (unknownName)
+      std::rethrow_exception(unknownName);
+    return results;
   }
 
   std::shared_ptr<const SourceGraph> graph;
   std::unique_ptr<Follower> follower;
+  std::exception_ptr unknownName;
 };
 } // namespace
 
@@ -53,7 +79,7 @@ std::vector<Tensor> Prober::probe(ArrayRef<NamedTensor> inputs, ArrayRef<std::st
     return following.restart(session.isLibrary() ? nullptr : graphFor(attempt), attempt,
                              {.selectors = selectors}, receiveOnce);
   };
-  return runFollowed(session, inputs, follow, listener.running);
+  return following.finish(runFollowed(session, inputs, follow, listener.running));
 }
 
 std::vector<Tensor> Prober::fetch(ArrayRef<NamedTensor> inputs, ArrayRef<std::string> names) const {
@@ -77,7 +103,8 @@ std::vector<Tensor> Prober::fetch(ArrayRef<NamedTensor> inputs, ArrayRef<std::st
     return following.restart(session.isLibrary() ? nullptr : graphFor(attempt), attempt,
                              {.tensors = inner}, keep);
   };
-  for (auto [port, output] : llvm::zip(ports, runFollowed(session, inputs, follow)))
+  std::vector<Tensor> outputs = following.finish(runFollowed(session, inputs, follow));
+  for (auto [port, output] : llvm::zip(ports, outputs))
     found[port.name] = output;
 
   std::vector<Tensor> tensors;

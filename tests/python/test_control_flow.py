@@ -438,6 +438,18 @@ def test_a_body_reads_a_tensor_that_the_run_stores_later():
     np.testing.assert_array_equal(session.probe(["node:abs"], feeds)["m@1"], [1, 2])
 
 
+def test_a_name_in_a_branch_that_only_another_variant_has():
+    model = parsed("""(float[2] x, bool c) => (float[] y) {
+        y = If(c) <then_branch = t () => (float[2] a) { a = Neg(x) },
+                   else_branch = e () => (float b) { inner = Abs(x) b = ReduceSum<keepdims = 0>(inner) }>
+    }""")
+    session, feeds = glassine.InferenceSession(model), {"x": floats(2), "c": np.array(False)}
+    assert_same(session.run(["inner"], feeds), [abs(feeds["x"])])
+    assert_same(session.probe("inner", feeds)["inner"], abs(feeds["x"]))
+    with pytest.raises(glassine.InputError, match="'nowhere'"):
+        session.run(["nowhere"], feeds)
+
+
 def test_a_profile_adds_up_the_iterations():
     session = glassine.InferenceSession(GROWING)
 
