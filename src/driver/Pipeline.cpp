@@ -36,6 +36,7 @@ ArrayRef<PipelinePass> pipeline() {
       {Optimized, "recognize-norms", deciding<recognizeNorms>},
       {Optimized, "recognize-gelu", deciding<recognizeGelu>},
       {Optimized, "fold-batch-norm", folding<foldBatchNorm>},
+      {Optimized, "slice-early", deciding<sliceEarly>},
 
       {Kernels, "pad-inputs", deciding<padInputs>},
       {Kernels, "plan-kernels",

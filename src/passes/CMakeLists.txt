@@ -11,6 +11,7 @@ glassine_layer(passes USES_MLIR
     RecognizeNorms.cpp
     Rewriter.cpp
     Simplify.cpp
+    SliceEarly.cpp
     WidenLast.cpp
     Widening.cpp
   LINKS glassine_interp

@@ -26,6 +26,7 @@ namespace glassine {
   X(FoldBatchNorm, "fold-batch-norm", "fold per-channel scales into a convolution's weights")      \
   X(PadInput, "pad-input", "pad a convolution's few-channel input once, not at every tap")         \
   X(FuseElementwise, "fuse-elementwise", "compute elementwise ops in one loop")                    \
+  X(SliceEarly, "slice-early", "compute only the rows that a later slice takes")                   \
   X(FuseEpilogue, "fuse-epilogue", "apply elementwise ops to a result before it is stored")        \
   X(FusePrologue, "fuse-prologue", "apply elementwise ops as a reduction reads its input")         \
   X(FuseWidening, "fuse-widening", "keep weights small, and widen them as a product reads them")   \

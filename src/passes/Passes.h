@@ -34,4 +34,8 @@ void recognizeGelu(mlir::ModuleOp module, const Decisions &decisions);
 /// Folds constant per-channel scales and shifts after a convolution into its weights and one bias.
 void foldBatchNorm(mlir::ModuleOp module, const Decisions &decisions, int64_t growthLimit);
 
+/// Moves slices before the ops that treat rows separately, so that a network which ends by picking
+/// one token computes its last layer for that token alone.
+void sliceEarly(mlir::ModuleOp module, const Decisions &decisions);
+
 } // namespace glassine
