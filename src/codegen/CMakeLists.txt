@@ -28,6 +28,7 @@ glassine_layer(codegen USES_MLIR
     lower/Backend.cpp
     lower/ExpandMath.cpp
     lower/ExpandNumbers.cpp
+    lower/Interleave.cpp
     lower/ToLLVM.cpp
     trace/Dataflow.cpp
     trace/Instrument.cpp

@@ -3,6 +3,7 @@
 #include "interp/ConstantReader.h"
 #include "ir/StepOps.h"
 #include "runtime/Kernel.h"
+#include "runtime/Tuning.h"
 #include "runtime/Weights.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -25,6 +26,8 @@ std::string writeWeights(GraphOp graph, llvm::raw_pwrite_stream &file) {
     hash.update(bytes);
     file << bytes;
   };
+  // The system caches a file in pieces as large as its writes, and can then map it in huge pages.
+  file.SetBufferSize(runtime::tuning::hugePageBytes);
   file.write_zeros(runtime::weightsHeaderBytes);
   for (WeightsOp weights : graph.getOps<WeightsOp>()) {
     append(std::string(runtime::weightsHeaderBytes + layout.offsets.at(weights) - file.tell(), 0));

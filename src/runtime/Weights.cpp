@@ -48,6 +48,7 @@ Mapping mapFile(const std::string &path) {
   void *start = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file.descriptor, 0);
   if (start == MAP_FAILED)
     refuse(path, std::strerror(errno));
+  madvise(start, bytes, MADV_HUGEPAGE); // Only a hint, so a refusal does not matter.
   return {static_cast<std::byte *>(start), {bytes}};
 }
 

@@ -6,7 +6,7 @@
 //     sums[column, :] = V[:, column] . weights
 //     apply the epilogue and store
 //
-// Lanes hold queries, so that the keys and values are read where they lie, with any strides, and
+// Lanes hold queries, so that the keys are read where they lie, with any strides, and
 // the softmax needs no sums across lanes. Fewer queries than a panel go one by one, as in decoding.
 
 #include "codegen/generators/Elements.h"
@@ -17,8 +17,6 @@
 
 namespace glassine {
 
-/// The values of this many keys stay in the cache while each of their columns is summed.
-constexpr int64_t keysPerChunk = 64;
 /// The most sums of one query that are kept in registers.
 constexpr int64_t maxSumVectors = 8;
 
@@ -39,6 +37,7 @@ public:
         zero(Number::constant(emit, Tensor::scalar(dtype, 0), width)),
         lowest(Number::constant(emit, identityOf(Reduction::Max, dtype), width)),
         packedQueries(kernel.scratch(dtype, depth * panel)),
+        packedValues(kernel.scratch(dtype, ceilDiv(columns, tile.rows) * valuesPerTile())),
         scores(kernel.scratch(dtype, (keys + tile.rows) * panel)),
         sums(kernel.scratch(dtype, (columns + tile.rows) * panel)) {}
 
@@ -47,7 +46,11 @@ public:
     Dim cycles = keys * (depth + columns) * min(queries, tile.vectors);
     kernel.parallel(glassine::product(batchShape) * panels, cycles, [&](Index unit) {
       batch = unit / emit.dim(panels);
-      auto together = [&] { attendTogether(unit % emit.dim(panels) * panel); };
+      auto together = [&] {
+        Index number = unit % emit.dim(panels);
+        emit.when(emit.less(min(number, unit - kernel.firstUnit()), 1), [&] { packValues(); });
+        attendTogether(number * panel);
+      };
       auto singly = [&] {
         emit.loop(0, emit.dim(queries), 1, [&](Index row) { attendSingly(row); });
       };
@@ -135,6 +138,26 @@ private:
 
   //===--- A panel of queries ---------------------------------------------------------------===//
 
+  /// Includes room for the last key's whole vector.
+  Dim valuesPerTile() const { return keys * tile.rows + width; }
+
+  /// Gives each tile of columns its own stretch. Where they lie, a head's rows are often a power of
+  /// two apart, and so push each other out of the cache.
+  void packValues() {
+    emit.loop(0, emit.dim(keys), 1, [&](Index number) {
+      prefetch(value, -1, at(value.shape, number + tile.rows, 0));
+      emit.loop(0, emit.dim(ceilDiv(columns, tile.rows)), 1, [&](Index own) {
+        // What a vector has too many, the next key overwrites.
+        for (int64_t lane = 0; lane < tile.rows; lane += width) {
+          Index column = own * tile.rows + lane;
+          Lanes lanes = emit.firstLanes(emit.dim(columns) - column, width);
+          save(packedValues, own * emit.dim(valuesPerTile()) + number * tile.rows + lane,
+               read(value, number, column, lanes).where(lanes.mask, zero));
+        }
+      });
+    });
+  }
+
   void attendTogether(Index ownFirst) {
     // The last panel starts early, so that all its lanes are real. It stores only its own.
     Index first = min(ownFirst, emit.dim(queries - panel));
@@ -199,10 +222,23 @@ private:
   }
 
   void weighPanel(Index first, ArrayRef<Number> largest) {
-    SmallVector<Number> scales =
-        forEachKey(zero, [&](Index, int64_t v, Index slot, const Number &total) {
-          return total + save(scores, slot, (load(scores, slot) - largest[v]).apply(ScalarFn::Exp));
-        });
+    auto exponentiate = [&](Index begin, Index end, int64_t step, const Values &totals) {
+      return emit.loop(begin, end, step, totals, [&](Index number, Values carried) {
+        SmallVector<Number> powers;
+        for (int64_t i = 0; i < step * tile.vectors; ++i)
+          powers.push_back((load(scores, number * panel + i * width) - largest[i % tile.vectors])
+                               .apply(ScalarFn::Exp));
+        for (int64_t i = 0; i < step * tile.vectors; ++i) {
+          Value &total = carried[i % tile.vectors];
+          total = (zero.with(total) + save(scores, number * panel + i * width, powers[i])).value();
+        }
+        return carried;
+      });
+    };
+    int64_t together = std::max<int64_t>(vectorsInFlight / tile.vectors, 1);
+    Index most = emit.dim(wholeVectors(keys, together));
+    Values totals = exponentiate(0, most, together, Values(tile.vectors, zero.value()));
+    SmallVector<Number> scales = numbersLike(zero, exponentiate(most, emit.dim(keys), 1, totals));
     for (Number &scale : scales)
       scale = 1 / scale;
     forEachKey(zero, [&](Index number, int64_t v, Index slot, const Number &unused) {
@@ -214,38 +250,25 @@ private:
   }
 
   void sumPanel() {
-    emit.loop(0, emit.dim((columns + tile.rows) * panel), width,
-              [&](Index slot) { save(sums, slot, zero); });
-    emit.loop(0, emit.dim(keys), keysPerChunk, [&](Index begin) {
-      Index end = min(begin + keysPerChunk, emit.dim(keys));
-      auto sumTile = [&](Index firstColumn, int64_t height, bool mayOverhang) {
-        SmallVector<Number> partials;
-        for (int64_t number = 0; number < height * tile.vectors; ++number)
-          partials.push_back(load(sums, firstColumn * panel + number * width));
-        auto left = [&](int64_t r, Index number) {
-          return read(value, number,
-                      mayOverhang ? min(firstColumn + r, emit.dim(columns - 1)) : firstColumn + r);
-        };
-        auto right = [&](Index number, int64_t v) {
-          return load(scores, number * panel + v * width);
-        };
-        // Each tile fetches the next chunk's share of the columns that it reads itself.
-        auto fetch = [&](Index number) {
-          Address next =
-              kernel.address(value.load, at(value.shape, number + keysPerChunk, firstColumn));
-          emit.prefetch(next.buffer, next.offset);
-        };
-        partials = accumulate(kernel, {height, tile.vectors}, partials, begin, end, 1,
-                              {left, right, fetch});
-        for (auto [number, partial] : llvm::enumerate(partials))
-          save(sums, firstColumn * panel + static_cast<int64_t>(number) * width, partial);
+    auto sumTile = [&](Index own, int64_t height) {
+      Value values = emit.advance(packedValues, own * emit.dim(valuesPerTile()), dtype);
+      auto left = [&](int64_t r, Index number) {
+        return Number::read(emit, {.buffer = values, .offset = number * tile.rows + r}, dtype, {});
       };
-      int64_t rest = columns.constant().value_or(0) % tile.rows;
-      emit.loop(0, emit.dim(columns - rest), tile.rows,
-                [&](Index column) { sumTile(column, tile.rows, !columns.isConstant()); });
-      if (rest != 0)
-        sumTile(emit.dim(columns - rest), rest, false);
-    });
+      auto right = [&](Index number, int64_t v) {
+        return load(scores, number * panel + v * width);
+      };
+      SmallVector<Number> totals = accumulate(kernel, {height, tile.vectors},
+                                              SmallVector<Number>(height * tile.vectors, zero), 0,
+                                              emit.dim(keys), unrollingFor(keys), {left, right});
+      for (auto [number, total] : llvm::enumerate(totals))
+        save(sums, own * (tile.rows * panel) + static_cast<int64_t>(number) * width, total);
+    };
+    int64_t rest = columns.constant().value_or(0) % tile.rows;
+    Index tallTiles = emit.dim(ceilDiv(columns - rest, tile.rows));
+    emit.loop(0, tallTiles, 1, [&](Index own) { sumTile(own, tile.rows); });
+    if (rest != 0)
+      sumTile(tallTiles, rest);
   }
 
   //===--- One query ------------------------------------------------------------------------===//
@@ -339,8 +362,9 @@ private:
   int64_t panel;
   Matrices query, key, value;
   Number zero, lowest;
-  /// Scratch memory. For a panel, each has a row of lanes for each step of the sum, key or column.
-  Value packedQueries, scores, sums;
+  /// Scratch memory. For a panel, all but the values have a row of lanes for each step of the sum,
+  /// key or column.
+  Value packedQueries, packedValues, scores, sums;
   Index batch;
 };
 

@@ -23,6 +23,9 @@ namespace glassine {
 constexpr int64_t maxUnrolledEpilogue = 12;
 /// Enough units of work for threads to even out their shares.
 constexpr int64_t wantedUnits = 16;
+/// A single row is multiplied with this many panels at once. Memory delivers several streams faster
+/// than one, and their sums do not wait for each other.
+constexpr int64_t panelsPerSingleRow = 4;
 
 namespace {
 class ContractionGenerator {
@@ -44,6 +47,8 @@ public:
       panelCopy = kernel.scratch(stored, sumLength * panelWidth);
     if (tile.rows > 1 && pointwiseCycles(kernel.op) > maxUnrolledEpilogue)
       tileCopy = kernel.scratch(dtype, tile.rows * panelWidth);
+    if (mayHaveSingleRow())
+      rowCopy = kernel.scratch(dtype, panelsPerSingleRow * panelWidth);
   }
 
   void generate() {
@@ -53,11 +58,25 @@ public:
     kernel.parallel(problem.batches * blocks * panels, cycles, [&](Index unit) {
       SmallVector<Index> at = unflatten(emit, unit, {problem.batches, blocks, panels});
       auto startOf = [&](Index block) { return block * emit.dim(rowTiles) / emit.dim(blocks); };
-      forPanel(at[0], at[2], [&](const Panel &panel) {
-        if (panelCopy)
-          pack(panel);
-        multiplyBlock(panel, startOf(at[1]), startOf(at[1] + 1));
-      });
+      auto inTiles = [&] {
+        forPanel(at[0], at[2], [&](const Panel &panel) {
+          if (panelCopy)
+            pack(panel);
+          multiplyBlock(panel, startOf(at[1]), startOf(at[1] + 1));
+        });
+      };
+      if (!rowCopy)
+        return inTiles();
+      // The first unit of each whole group of panels does the work of all.
+      Dim grouped = floorDiv(problem.columns, panelsPerSingleRow * panelWidth) * panelsPerSingleRow;
+      auto inGroups = [&] {
+        emit.when(emit.less(at[2] % panelsPerSingleRow, 1), [&] { multiplyRow(at[0], at[2]); });
+      };
+      if (problem.rows == 1 && grouped == panels)
+        return inGroups();
+      emit.when(
+          emit.both(emit.less(emit.dim(problem.rows), 2), emit.less(at[2], emit.dim(grouped))),
+          inGroups, inTiles);
     });
   }
 
@@ -74,6 +93,14 @@ private:
   struct Prefetch {
     Index start, perStep;
   };
+
+  bool mayHaveSingleRow() const {
+    ArrayRef<Dim> shape = shapeOf(kernel.anchor->getResult(0));
+    return isPacked && provablyAtMost(panelsPerSingleRow * panelWidth, problem.columns) &&
+           llvm::all_of(problem.rowAxes,
+                        [&](int64_t axis) { return shape[axis].constant().value_or(1) == 1; }) &&
+           !(isa<ConvOp>(kernel.anchor) && !shape.back().isConstant());
+  }
 
   bool weightsStayInCache() const {
     return provablyAtMost(sumLength * problem.columns * byteWidth(stored),
@@ -133,6 +160,10 @@ private:
     else
       address.offset = address.offset + packedStart(panel);
     return address;
+  }
+
+  Number readPanel(const Panel &panel, const Tap &tap, Index k, int64_t v) {
+    return Number::read(emit, panelAddress(panel, tap, k, v), stored, {width, nullptr}).to(dtype);
   }
 
   Index stepNumber(const Tap &tap, Index k) { return tap.number * emit.dim(problem.depth) + k; }
@@ -203,10 +234,7 @@ private:
       auto left = [&](int64_t r, Index k) {
         return operands.left(leftRows[r], panel.batch, k).to(dtype);
       };
-      auto right = [&](Index k, int64_t v) {
-        return Number::read(emit, panelAddress(panel, tap, k, v), stored, {width, nullptr})
-            .to(dtype);
-      };
+      auto right = [&](Index k, int64_t v) { return readPanel(panel, tap, k, v); };
       auto fetch = [&](Index k) {
         if (prefetch)
           emit.prefetch(panelAddress(panel, tap, k, 0).buffer,
@@ -234,6 +262,30 @@ private:
     }
   }
 
+  void multiplyRow(Index batch, Index firstPanel) {
+    Point row = operands.row(batch, 0);
+    Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
+    int64_t vectors = panelsPerSingleRow * tile.vectors;
+    Values sums = operands.forEachTap(
+        Values(vectors, zero.value()), [&](const Tap &tap, const Values &before) {
+          Address start = operands.leftRow(row, tap);
+          auto left = [&](int64_t, Index k) { return operands.left(start, batch, k).to(dtype); };
+          auto right = [&](Index k, int64_t v) {
+            return readPanel({batch, firstPanel + v / tile.vectors, {}}, tap, k, v % tile.vectors);
+          };
+          return valuesOf(accumulate(kernel, {1, vectors}, numbersLike(zero, before), 0,
+                                     emit.dim(problem.depth), 1, {left, right}));
+        });
+    for (int64_t v = 0; v < vectors; ++v)
+      zero.with(sums[v]).write({.buffer = rowCopy, .offset = v * width}, {width, nullptr});
+    emit.loop(0, vectors * width, width, [&](Index lane) {
+      Lanes all{width, nullptr};
+      Elements(kernel, operands.result(row, batch, firstPanel * panelWidth + lane, all))
+          .withAnchor(Number::read(emit, {.buffer = rowCopy, .offset = lane}, dtype, all))
+          .store(kernel.stores);
+    });
+  }
+
   void finishRow(const Panel &panel, const Point &row, function_ref<Number(int64_t)> sumAt) {
     for (int64_t v = 0; v < std::ssize(panel.vectors); ++v) {
       ifUsed(panel, v, [&] {
@@ -251,9 +303,29 @@ private:
     for (int64_t r = 0; r < height; ++r)
       for (int64_t v = 0; v < std::ssize(panel.vectors); ++v)
         sumAt(r, v).write(slot(r, v), {width, nullptr});
-    emit.loop(0, min(emit.dim(problem.rows) - firstRow, height), 1, [&](Index r) {
-      finishRow(panel, operands.row(panel.batch, firstRow + r),
-                [&](int64_t v) { return Number::read(emit, slot(r, v), dtype, {width, nullptr}); });
+    auto saved = [&](Index r, int64_t v) {
+      return Number::read(emit, slot(r, v), dtype, {width, nullptr});
+    };
+    Index count = min(emit.dim(problem.rows) - firstRow, height);
+    if (panel.vectors.back().mask)
+      return emit.loop(0, count, 1, [&](Index r) {
+        finishRow(panel, operands.row(panel.batch, firstRow + r),
+                  [&](int64_t v) { return saved(r, v); });
+      });
+    int64_t together = std::max<int64_t>(vectorsInFlight / std::ssize(panel.vectors), 1);
+    emit.loop(0, count, together, [&](Index first) {
+      std::vector<Elements> points;
+      for (int64_t number = 0; number < together; ++number) {
+        // Rows past the last repeat it.
+        Index r = number == 0 ? first : min(first + number, count - 1);
+        Point row = operands.row(panel.batch, firstRow + r);
+        for (int64_t v = 0; v < std::ssize(panel.vectors); ++v)
+          points
+              .emplace_back(kernel,
+                            operands.result(row, panel.batch, columnOf(panel, v), panel.vectors[v]))
+              .withAnchor(saved(r, v));
+      }
+      Elements::storeTogether(points, kernel.stores);
     });
   }
 
@@ -266,8 +338,9 @@ private:
   int64_t width, panelWidth;
   Dim panels, rowTiles, sumLength;
   bool isPacked = false;
-  /// Scratch memory for a panel that the compiler could not pack, and for a finished tile.
-  Value panelCopy, tileCopy;
+  /// Scratch memory for a panel that the compiler could not pack, a finished tile, and a single
+  /// row.
+  Value panelCopy, tileCopy, rowCopy;
 };
 } // namespace
 

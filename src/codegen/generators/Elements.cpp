@@ -103,6 +103,14 @@ void Elements::store(ArrayRef<StoreOp> stores) {
   }
 }
 
+void Elements::storeTogether(llvm::MutableArrayRef<Elements> points, ArrayRef<StoreOp> stores) {
+  for (Elements &elements : points)
+    for (StoreOp store : stores)
+      elements.of(store.getValue());
+  for (Elements &elements : points)
+    elements.store(stores);
+}
+
 Number Elements::compute(Operation *op) {
   Emitter &emit = kernel.emit;
   return llvm::TypeSwitch<Operation *, Number>(op)

@@ -4,6 +4,9 @@
 
 namespace glassine {
 
+/// How many vectors to take through a costly function at once, so that none waits for itself.
+constexpr int64_t vectorsInFlight = 4;
+
 /// Emits the values that a kernel's loads, constants and pointwise ops have at one point, each
 /// once. This is all there is to fusion: prologues and epilogues are just such values.
 class Elements {
@@ -20,6 +23,8 @@ public:
 
   /// Computes all the values and only then stores them, so a result may overwrite an operand.
   void store(ArrayRef<StoreOp> stores);
+  /// The same for several points, whose computations can then overlap in time.
+  static void storeTogether(llvm::MutableArrayRef<Elements> points, ArrayRef<StoreOp> stores);
 
   /// Where in its data a gather or a scatter goes here. Indices out of range are reported.
   Address indexed(Operation *op, mlir::ValueRange indexOperands, ArrayRef<int64_t> axes);

@@ -5,6 +5,9 @@
 
 #include "codegen/emit/Numbers.h"
 #include "codegen/emit/Upstream.h"
+#include "codegen/lower/Interleave.h"
+
+#include "llvm/ADT/SetVector.h"
 
 #include <numbers>
 
@@ -109,6 +112,7 @@ void expandMath(mlir::ModuleOp module, bool hasFma) {
   Approximator approximate(hasFma);
   for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     Emitter emit(&function.front(), /*expands=*/true);
+    llvm::SetVector<mlir::Block *> withLongChains;
     function.walk([&](Operation *op) {
       bool needsLibrary = isa<math::ErfOp, math::ExpM1Op, math::Log1pOp, math::AsinhOp,
                               math::AcoshOp, math::AtanhOp>(op);
@@ -121,6 +125,8 @@ void expandMath(mlir::ModuleOp module, bool hasFma) {
 
       Value result;
       if (isApproximated(op))
+        withLongChains.insert(op->getBlock());
+      if (isApproximated(op))
         result = (isa<math::ExpOp>(op)   ? approximate.exp(x)
                   : isa<math::ErfOp>(op) ? approximate.erf(x)
                                          : approximate.tanh(x))
@@ -132,6 +138,8 @@ void expandMath(mlir::ModuleOp module, bool hasFma) {
         op->erase();
       }
     });
+    for (mlir::Block *block : withLongChains)
+      interleaveChains(*block);
   }
 }
 
