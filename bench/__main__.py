@@ -10,7 +10,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import BenchError, measure, models, tables
+from bench import BenchError, limits, measure, models, tables
 from bench.engines import ENGINES, Settings
 
 
@@ -28,7 +28,7 @@ def make_parser() -> argparse.ArgumentParser:
         nargs="*",
         type=models.model_name,
         metavar="MODEL",
-        help=f"default: {' '.join(models.MODELS)}",
+        help=f"default: {' '.join(models.SUITE)}",
     )
     add(
         "--engines",
@@ -42,37 +42,45 @@ def make_parser() -> argparse.ArgumentParser:
     add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
     add("--rounds", type=positive, default=30, metavar="N", help="turns per engine (default: 30)")
     add("--batch", type=positive, default=1, metavar="N", help="default: 1")
-    add("--length", type=positive, default=128, metavar="N", help="tokens of text (default: 128)")
+    add("--length", type=positive, metavar="N", help="tokens of text (default: 128; gpt2: 1)")
+    add("--past", type=int, metavar="N", help="tokens in a KV cache (default: 0; gpt2: 256)")
     add("--cpu", metavar="NAME", help="the CPU that Glassine compiles for (default: the host's)")
-    add("--cold", action="store_true", help="measure cold compile time and peak memory instead")
+    add("--cold", action="store_true", help="measure load time and peak memory instead")
     add("--json", action="store_true", help="print one JSON document instead of a table")
     return parser
 
 
 def run(args: argparse.Namespace) -> str:
-    paths = {name: models.fetch(name) for name in args.models or models.MODELS}
-    results = []
+    paths = {name: models.fetch(name) for name in args.models or models.SUITE}
+    sizes = {
+        key: vars(args)[key] for key in ("batch", "length", "past") if vars(args)[key] is not None
+    }
+    results, demands = [], {}
     for name, path in paths.items():
-        feeds = models.feeds(name, batch=args.batch, length=args.length)
+        feeds = models.feeds(name, **models.SUITE.get(name, {}) | sizes)
         for threads in args.threads:
             if sys.stderr.isatty():
                 print(f"measuring {name}, threads: {threads}", file=sys.stderr)
-            settings = Settings(path, threads, cpu=args.cpu)
+            settings = Settings(path, threads, args.batch, cpu=args.cpu)
             if args.cold:
-                results += measure.cold_starts(args.engines, settings, feeds)
+                results += measure.starts(args.engines, settings, feeds)
             else:
                 results.append(measure.speed(args.engines, settings, feeds, args.rounds))
+        if not args.cold:
+            demands[name] = limits.demand(path, feeds)
+    machine = {} if args.cold else {threads: limits.measure(threads) for threads in args.threads}
 
     host = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    setup = {
-        "host": host[1] if host else "unknown",
-        "cpu": args.cpu or "host",
-        "batch": args.batch,
-        "length": args.length,
-    }
+    setup = {"host": host[1] if host else "unknown", "cpu": args.cpu or "host", **sizes}
     if args.json:
-        return json.dumps({**setup, "results": [asdict(result) for result in results]}, indent=2)
-    table = tables.cold_starts(results) if args.cold else tables.speed(results)
+        document = {
+            **setup,
+            "limits": list(machine.values()),
+            "demands": demands,
+            "results": results,
+        }
+        return json.dumps(document, indent=2, default=asdict)
+    table = tables.starts(results) if args.cold else tables.speed(results, machine, demands)
     return table + "\n" + ", ".join(f"{key}: {value}" for key, value in setup.items())
 
 

@@ -1,5 +1,7 @@
 """The engines that can be benchmarked. A new peer is one function and one row of `ENGINES`."""
 
+import importlib
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +19,7 @@ Run = Callable[[Feeds], Sequence[np.ndarray]]
 class Settings:
     model: Path
     threads: int
+    batch: int = 1
     cache: bool = True
     cpu: str | None = None
 
@@ -37,8 +40,33 @@ def _onnxruntime(ort: ModuleType, settings: Settings) -> Run:
     return partial(session.run, None)
 
 
+def _openvino(ov: ModuleType, settings: Settings) -> Run:
+    core = ov.Core()
+    model = core.read_model(settings.model)
+    # It is faster with fixed shapes, and users whose models have no other free dim give it them.
+    shapes = {port.any_name: list(port.partial_shape)[1:] for port in model.inputs}
+    if all(dim.is_static for shape in shapes.values() for dim in shape):
+        model.reshape(
+            {name: ov.PartialShape([settings.batch, *shape]) for name, shape in shapes.items()}
+        )
+    properties = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": settings.threads,
+    }
+    request = core.compile_model(model, "CPU", properties).create_infer_request()
+    return lambda feeds: request.infer(feeds, share_inputs=True, share_outputs=True).to_tuple()
+
+
+def import_engine(name: str) -> ModuleType:
+    # OpenVINO's converter, which is optional, reports each import to its makers.
+    sys.modules["openvino.tools.ovc"] = None
+    return importlib.import_module(name)
+
+
 # Keyed by the module to import, which only the engine's own process does.
 ENGINES: dict[str, Callable[[ModuleType, Settings], Run]] = {
     "glassine": _glassine,
     "onnxruntime": _onnxruntime,
+    "openvino": _openvino,
 }

@@ -1,4 +1,4 @@
-"""The two measurements: speed in the steady state, and the cost of a cold start."""
+"""The two measurements: speed in the steady state, and the cost of starting."""
 
 import math
 from collections.abc import Sequence
@@ -53,13 +53,17 @@ class Speed:
     timings: list[Timing]
     comparisons: list[Comparison]
 
+    def against_fastest(self) -> Comparison:
+        return min(self.comparisons, key=lambda versus: versus.ratio)
+
 
 @dataclass(frozen=True)
-class ColdStart:
+class Start:
     model: str
     threads: int
     engine: str
     version: str
+    cached: bool
     load_seconds: float
     first_run_seconds: float
     peak_rss_bytes: int
@@ -89,28 +93,38 @@ def speed(engines: Sequence[str], settings: Settings, feeds: Feeds, rounds: int)
     )
 
 
-def cold_starts(engines: Sequence[str], settings: Settings, feeds: Feeds) -> list[ColdStart]:
-    """Loads the model without a compile cache and runs it once, in a fresh process per engine."""
+def starts(engines: Sequence[str], settings: Settings, feeds: Feeds) -> list[Start]:
+    """Loads the model and runs it once, in a fresh process per engine.
+
+    Glassine does so without its compile cache, and then with it.
+    """
     # Reading the file first also spares the first engine the disk.
     weights = _weights_bytes(settings)
-    with ExitStack() as stack:
-        cold = replace(settings, cache=False)
-        workers = [stack.enter_context(Worker(engine, cold, feeds)) for engine in engines]
-    for peer in workers[1:]:
-        _checked_error(workers[0], peer, settings)
+
+    def start(engine: str, cached: bool) -> tuple[Worker, bool]:
+        with Worker(engine, replace(settings, cache=cached), feeds) as worker:
+            return worker, cached
+
+    started = [start(engine, cached=False) for engine in engines]
+    if "glassine" in engines:
+        start("glassine", cached=True)  # Fills the cache.
+        started.insert(engines.index("glassine") + 1, start("glassine", cached=True))
+    for peer, _ in started[1:]:
+        _checked_error(started[0][0], peer, settings)
     return [
-        ColdStart(
+        Start(
             settings.model.stem,
             settings.threads,
             worker.engine,
             worker.startup.version,
+            cached,
             worker.startup.load_seconds,
             worker.startup.first_run_seconds,
             worker.startup.peak_rss_bytes,
             weights,
             rss_budget_bytes=int(2.5 * weights) + 300_000_000,
         )
-        for worker in workers
+        for worker, cached in started
     ]
 
 

@@ -3,57 +3,81 @@
 from collections.abc import Sequence
 from statistics import geometric_mean
 
-from bench.measure import QUANTILE, STRETCHES, ColdStart, Speed, Timing
+from bench.limits import Demand, Limits
+from bench.measure import QUANTILE, STRETCHES, Speed, Start, Timing
 
 
-def speed(results: Sequence[Speed]) -> str:
+def speed(results: Sequence[Speed], limits: dict[int, Limits], demands: dict[str, Demand]) -> str:
     subject, *peers = results[0].timings
-    rows = [["model", "threads", f"{subject.engine} ms"]]
-    for peer in peers:
-        rows[0] += [f"{peer.engine} ms", "ratio", "spread", "error"]
+    rows = [["model", "threads", *(f"{timing.engine} ms" for timing in results[0].timings)]]
+    rows[0] += ["FMA", "read"] + (["ratio", "spread", "error"] if peers else [])
     for result in results:
-        row = [result.model, str(result.threads), f"{result.timings[0].ms:.2f}"]
-        for timing, versus in zip(result.timings[1:], result.comparisons, strict=True):
-            spread = f"{versus.ratio_low:.2f}-{versus.ratio_high:.2f}"
-            row += [f"{timing.ms:.2f}", f"{versus.ratio:.2f}x", spread, f"{versus.error:.0e}"]
+        row = [result.model, str(result.threads), *(f"{t.ms:#.4g}" for t in result.timings)]
+        limit, demand, nanoseconds = (
+            limits[result.threads],
+            demands[result.model],
+            result.timings[0].ms * 1e6,
+        )
+        row += [
+            f"{demand.operations / nanoseconds / limit.gflops:.0%}",
+            f"{demand.weights_bytes / nanoseconds / limit.gbps:.0%}",
+        ]
+        if peers:
+            versus = result.against_fastest()
+            error = max(comparison.error for comparison in result.comparisons)
+            row += [
+                f"{versus.ratio:.2f}x",
+                f"{versus.ratio_low:.2f}-{versus.ratio_high:.2f}",
+                f"{error:.0e}",
+            ]
         rows.append(row)
-    if peers and len({result.model for result in results}) > 1:
-        for threads in sorted({result.threads for result in results}):
-            row = ["geometric mean", str(threads), ""]
-            by_model = (result.comparisons for result in results if result.threads == threads)
-            for column in zip(*by_model, strict=True):
-                row += ["", f"{geometric_mean(versus.ratio for versus in column):.2f}x", "", ""]
-            rows.append(row)
-    notes = [_versions(results[0].timings), f"ms: the {QUANTILE:.0%} quantile of all runs"]
+    if peers and len(demands) > 1:
+        for threads in limits:
+            mean = geometric_mean(
+                r.against_fastest().ratio for r in results if r.threads == threads
+            )
+            rows.append(
+                ["geometric mean", str(threads), *[""] * (len(peers) + 3), f"{mean:.2f}x", "", ""]
+            )
+    notes = [
+        _versions(results[0].timings),
+        *(
+            f"the machine, threads {threads}: {limit.gflops:.0f} GFLOP/s, {limit.gbps:.1f} GB/s"
+            for threads, limit in limits.items()
+        ),
+        f"ms: the {QUANTILE:.0%} quantile of all runs",
+        f"FMA, read: {subject.engine}'s rate through the multiply-adds and the weights of the"
+        " MatMul, Gemm and Conv nodes, over the machine's",
+    ]
     if peers:
         notes += [
-            f"ratio: the peer's time over {subject.engine}'s",
+            f"ratio: the fastest peer's time over {subject.engine}'s",
             f"spread: the ratio's range over up to {STRETCHES} stretches of the rounds",
-            "error: the largest difference, over the largest output magnitude",
+            "error: the largest difference from any peer, over the largest output magnitude",
         ]
     return _aligned(rows, notes)
 
 
-def cold_starts(results: Sequence[ColdStart]) -> str:
+def starts(results: Sequence[Start]) -> str:
     rows = [["model", "threads", "engine", "load s", "run s", "peak MB", "weights MB", "budget MB"]]
     for result in results:
         seconds = (result.load_seconds, result.first_run_seconds)
         sizes = (result.peak_rss_bytes, result.weights_bytes, result.rss_budget_bytes)
         rows.append(
-            [result.model, str(result.threads), result.engine]
+            [result.model, str(result.threads), result.engine + ", cached" * result.cached]
             + [f"{value:.2f}" for value in seconds]
             + [f"{value / 1e6:.0f}" for value in sizes]
         )
     notes = [
         _versions(results),
-        "load: creating the session, without a compile cache; run: its first run",
+        "load: creating the session; run: its first run",
         "peak: the whole process's resident memory, Python included",
         "budget: 2.5 times the weights, plus 300 MB",
     ]
     return _aligned(rows, notes)
 
 
-def _versions(results: Sequence[Timing | ColdStart]) -> str:
+def _versions(results: Sequence[Timing | Start]) -> str:
     return ", ".join(dict.fromkeys(f"{result.engine} {result.version}" for result in results))
 
 

@@ -5,7 +5,6 @@ Stopping the process idles any engine without changing the settings that its use
 """
 
 import ctypes
-import importlib
 import multiprocessing
 import os
 import re
@@ -19,7 +18,7 @@ from typing import Self
 import numpy as np
 
 from bench import BenchError, Feeds
-from bench.engines import ENGINES, Settings
+from bench.engines import ENGINES, Settings, import_engine
 
 _PR_SET_PDEATHSIG = 1
 
@@ -97,13 +96,13 @@ def _serve(pipe: Connection, engine: str, settings: Settings, feeds: Feeds) -> N
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # An engine's chatter must not get into the JSON.
     try:
-        module = importlib.import_module(engine)
+        module = import_engine(engine)
         start = time.perf_counter()
         run = ENGINES[engine](module, settings)
         loaded = time.perf_counter()
         outputs = list(run(feeds))
         ran = time.perf_counter()
-        version = getattr(module, "__version__", "unknown")
+        version = module.__version__.partition("-")[0]
         pipe.send(Startup(version, loaded - start, ran - loaded, _peak_rss_bytes(), outputs))
 
         while True:

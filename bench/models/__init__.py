@@ -10,12 +10,13 @@ import numpy as np
 
 from bench import Feeds
 from bench.models import inputs, sources
-from bench.models.sources import Export, Hub
+from bench.models.mlp import Mlp
+from bench.models.sources import Export, Hub, Source
 
 
 @dataclass(frozen=True)
 class Model:
-    source: Hub | Export
+    source: Source
     make_feeds: Callable[[np.random.Generator, inputs.Sizes], Feeds]
     #: What its task needs beside the network, by file name.
     companions: dict[str, Hub | Export] = field(default_factory=dict)
@@ -35,6 +36,7 @@ _MINILM = "Xenova/all-MiniLM-L6-v2"
 _BERT = "google-bert/bert-base-uncased"
 _VIT = "google/vit-base-patch16-224"
 _VOICE = Hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+_MLP = Mlp((32, 64, 64, 10))
 
 
 def _converted_minilm(function: str) -> Model:
@@ -42,6 +44,7 @@ def _converted_minilm(function: str) -> Model:
 
 
 CATALOG = {
+    "mlp": Model(_MLP, _MLP.feeds),
     "resnet50": Model(Export("vision.py", "resnet50"), inputs.classifier),
     "mobilenetv2": Model(Export("vision.py", "mobilenetv2"), inputs.classifier),
     "vit": Model(
@@ -83,13 +86,23 @@ CATALOG = {
     ),
 }
 
-#: Those that benchmarks time unless others are named.
+#: Those that are quick to make and to run.
 MODELS = ("resnet50", "mobilenetv2", "minilm")
+
+#: Those that `./dev bench` times unless others are named, with any sizes of their own.
+SUITE: dict[str, dict[str, int]] = {
+    **{name: {} for name in (*MODELS, "bert", "vit", "whisper-encoder")},
+    "gpt2": {"length": 1, "past": 256},
+}
 
 
 def available() -> list[str]:
-    """The models that tests can have: plain downloads, and exports that are already made."""
-    return [n for n, model in CATALOG.items() if isinstance(model.source, Hub) or path(n).exists()]
+    """The models that tests can have: all but the exports that are not made yet."""
+    return [
+        name
+        for name, model in CATALOG.items()
+        if not isinstance(model.source, Export) or path(name).exists()
+    ]
 
 
 def feeds(

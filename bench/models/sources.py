@@ -10,10 +10,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from bench import BenchError
 
 EXPORT_DIR = Path(__file__).parents[1] / "export"
+
+
+class Source(Protocol):
+    def write(self, target: Path) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ def folder() -> Path:
     return _dev_home() / "models"
 
 
-def obtain(source: Hub | Export, target: Path, *inputs: Path) -> Path:
+def obtain(source: Source, target: Path, *inputs: Path) -> Path:
     """Writes `target`, with any external data beside it, unless it is there already."""
     if target.exists():
         return target

@@ -16,6 +16,7 @@ from bench import models
 TOLERANCE = 1e-4
 ENGINES = [{}, {"cpu": "haswell"}, {"cpu": "x86-64"}, {"backend": "interp"}]
 ON_EVERY_ENGINE = ["resnet50", "mobilenetv2", "minilm"]
+REAL = [name for name in models.CATALOG if name != "mlp"]
 DIGITS = Path(__file__).parents[2] / "examples" / "digits"
 
 
@@ -26,7 +27,7 @@ def test_matches_onnx_runtime(name, options):
 
 
 # The two left out make discrete choices, so each has a test that allows for it.
-@each(*(n for n in models.CATALOG if n not in [*ON_EVERY_ENGINE, "minilm-int8", "maskrcnn"]))
+@each(*(n for n in REAL if n not in [*ON_EVERY_ENGINE, "minilm-int8", "maskrcnn"]))
 def test_matches_onnx_runtime_at_two_sizes(name):
     pair = Pair.named(name)
     pair.run(models.feeds(name))
@@ -92,7 +93,7 @@ def command(verb, name, *options):
     return json.loads(subprocess.check_output(arguments))
 
 
-@each(*models.CATALOG)
+@each(*REAL)
 def test_probes_work_on_made_up_inputs(name):
     """The first, middle and last nodes that apply weights, and the one that gives the result."""
     graph = onnx.load(models.fetch(name), load_external_data=False).graph
@@ -106,7 +107,7 @@ def test_probes_work_on_made_up_inputs(name):
     assert probes[graph.output[0].name]["shape"] == result["outputs"][0]["shape"]
 
 
-@each(*models.CATALOG)
+@each(*REAL)
 def test_inspect_works(name):
     summary = command("inspect", name)
     assert {port["name"] for port in summary["inputs"]} == set(models.feeds(name))
@@ -116,7 +117,7 @@ def test_inspect_works(name):
     assert memory["arena_bytes"] >= memory["lower_bound_bytes"] > 0
 
 
-@each(*models.CATALOG)
+@each(*REAL)
 def test_profile_by_module_works_on_made_up_inputs(name):
     profile = command("profile", name, "--by=module", "--runs=1", "--warmup=0")
     assert profile["kernels"]
