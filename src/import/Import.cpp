@@ -228,7 +228,7 @@ static mlir::OwningOpRef<mlir::ModuleOp> importOnce(MLIRContext &context, const 
 
 mlir::OwningOpRef<mlir::ModuleOp> importModel(MLIRContext &context, const Model &model,
                                               const ImportOptions &options) {
-  constexpr size_t maxRetries = 8;
+  constexpr size_t maxRetries = 16;
   ImportOptions trial = options;
   std::exception_ptr first;
   // A guess about data may give a shape that the nodes after it cannot take. The last one that no
@@ -244,6 +244,8 @@ mlir::OwningOpRef<mlir::ModuleOp> importModel(MLIRContext &context, const Model 
         throw;
       if (guesses.empty() || retries == maxRetries)
         std::rethrow_exception(first);
+      // What failed after it may work with the other answer.
+      std::erase_if(trial.refuted, [&](Guess later) { return later > guesses.back() && !options.refuted.contains(later); });
       trial.refuted.insert(guesses.back());
     }
   }

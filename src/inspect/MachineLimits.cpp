@@ -1,5 +1,7 @@
 #include "inspect/MachineLimits.h"
 
+#include "runtime/Memory.h"
+
 #include <algorithm>
 #include <barrier>
 #include <chrono>
@@ -67,18 +69,31 @@ static double bestRate(size_t threads, const std::function<double(size_t thread)
   return best;
 }
 
+/// Reads several stretches side by side. One word of each line brings in all of it.
+template <size_t Streams>
+static double readInStreams(const std::byte *start, size_t bytes) {
+  constexpr size_t lineBytes = 64;
+  // An odd number of lines keeps the streams out of each other's cache sets.
+  size_t stretch = ((bytes / Streams / lineBytes - 1) | 1) * lineBytes;
+  for (size_t offset = 0; offset < stretch; offset += lineBytes)
+    for (size_t stream = 0; stream < Streams; ++stream)
+      static_cast<void>(*reinterpret_cast<const volatile size_t *>(start + stream * stretch + offset));
+  return static_cast<double>(Streams * stretch);
+}
+
 MachineLimits measureLimits(size_t threads) {
-  // Far more than any cache that a core reaches. One word of each line brings in all of it.
-  constexpr size_t bytes = 256 << 20, wordsPerLine = 64 / sizeof(size_t);
-  std::vector<size_t> memory(bytes / sizeof(size_t), 1);
-  size_t share = memory.size() / threads;
-  auto read = [&](size_t thread) {
-    const volatile size_t *words = &memory[thread * share];
-    for (size_t word = 0; word < share; word += wordsPerLine)
-      static_cast<void>(words[word]);
-    return static_cast<double>(share * sizeof(size_t));
-  };
-  return {bestRate(threads, [](size_t) { return widestMultiplyAdd(); }), bestRate(threads, read)};
+  // Far more than any cache that a core reaches.
+  constexpr size_t bytes = 256 << 20;
+  runtime::Workspace memory;
+  if (!memory.reserve(bytes))
+    throw std::bad_alloc();
+  std::ranges::fill_n(memory.data(), bytes, std::byte{1});
+  size_t share = bytes / threads / sizeof(size_t) * sizeof(size_t);
+  MachineLimits limits{bestRate(threads, [](size_t) { return widestMultiplyAdd(); })};
+  for (auto read : {readInStreams<1>, readInStreams<4>, readInStreams<8>})
+    limits.gigabytesPerSecond = std::max(limits.gigabytesPerSecond,
+        bestRate(threads, [&](size_t thread) { return read(memory.data() + thread * share, share); }));
+  return limits;
 }
 
 } // namespace glassine

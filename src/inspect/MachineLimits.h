@@ -12,7 +12,7 @@ struct MachineLimits {
   double gigabytesPerSecond = 0;
 };
 
-/// Takes about a third of a second, and 256 MiB meanwhile.
+/// Takes about half a second, and 256 MiB meanwhile.
 MachineLimits measureLimits(size_t threads);
 
 } // namespace glassine
