@@ -17,6 +17,7 @@ glassine_layer(driver USES_MLIR
     NamePattern.cpp
     NativeEngine.cpp
     Options.cpp
+    OutputPool.cpp
     PassWatcher.cpp
     Pipeline.cpp
     Records.cpp

@@ -1,4 +1,5 @@
 #include "driver/Engine.h"
+#include "driver/OutputPool.h"
 #include "driver/TemporaryFolder.h"
 #include "glassine/glassine.h"
 #include "runtime/Weights.h"
@@ -39,13 +40,15 @@ void check(glassine_status status, const glassine_error &error) {
 }
 
 /// The memory of a run's outputs, which become tensors without a copy.
-using OutputMemory = SmallVector<std::shared_ptr<void>, 4>;
+struct OutputMemory {
+  OutputPool &pool;
+  SmallVector<std::shared_ptr<void>, 4> blocks;
+};
 
 void *allocateOutput(void *user, size_t index, size_t bytes) noexcept try {
-  constexpr size_t cacheLine = 64;
-  std::shared_ptr<void> &memory = (*static_cast<OutputMemory *>(user))[index];
-  memory.reset(std::aligned_alloc(cacheLine, llvm::alignTo(bytes, cacheLine)), std::free);
-  return memory.get();
+  auto &[pool, blocks] = *static_cast<OutputMemory *>(user);
+  blocks[index] = pool.take(index, bytes);
+  return blocks[index].get();
 } catch (const std::bad_alloc &) {
   return nullptr;
 }
@@ -96,6 +99,7 @@ public:
     const glassine_signature &signature = *api->signature(opened);
     ports.inputs = declareAll({signature.inputs, signature.input_count});
     ports.outputs = declareAll({signature.outputs, signature.output_count});
+    pool = OutputPool(ports.outputs.size());
     // So that a number of threads that the runtime refuses is refused now.
     idle.push_back(takeContext());
   }
@@ -117,7 +121,8 @@ public:
     for (const Tensor &input : inputs)
       arguments.push_back(input.asArgument());
     SmallVector<glassine_output, 4> results(ports.outputs.size());
-    OutputMemory memory(results.size());
+    OutputMemory memory{pool, {}};
+    memory.blocks.resize(results.size());
     glassine_allocator allocator{allocateOutput, &memory};
 
     // The context holds the results' shapes, so it stays ours until they are read.
@@ -135,9 +140,10 @@ public:
     check(status, error);
     std::vector<Tensor> outputs;
     outputs.reserve(results.size());
-    for (auto [result, owner] : llvm::zip(results, memory)) {
+    for (auto [result, owner] : llvm::zip(results, memory.blocks)) {
       Tensor &output = outputs.emplace_back(static_cast<DType>(result.tensor.dtype),
-                           ArrayRef(result.tensor.shape, result.tensor.rank), owner.get(), owner);
+                                            ArrayRef(result.tensor.shape, result.tensor.rank),
+                                            owner.get(), owner);
       // What it points to is the context's.
       if (isReference(output.dtype()))
         output = output.copy();
@@ -182,6 +188,7 @@ private:
   std::unique_ptr<void, Unload> handle;
   const glassine_api *api = nullptr;
   std::shared_ptr<glassine_model> model;
+  OutputPool pool;
   std::mutex mutex;
   SmallVector<Context> idle;
 };

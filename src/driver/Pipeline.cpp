@@ -39,6 +39,7 @@ ArrayRef<PipelinePass> pipeline() {
       {Optimized, "slice-early", deciding<sliceEarly>},
 
       {Kernels, "pad-inputs", deciding<padInputs>},
+      {Kernels, "share-heads", deciding<shareHeads>},
       {Kernels, "plan-kernels",
        [](mlir::ModuleOp module, const PassSettings &settings) {
          planKernels(module, settings.target, settings.decisions);

@@ -20,6 +20,7 @@ namespace glassine {
   X(MergeReshapes, "merge-reshapes", "merge or cancel consecutive reshapes")                       \
   X(WidenLast, "widen-last", "gather or reshape a large constant before it is widened")            \
   X(ScaleProduct, "scale-product", "scale a matrix product instead of its operands")               \
+  X(SumRows, "sum-rows", "multiply a matrix by one column as a sum along each row")                \
   X(CommonSubexpression, "common-subexpression", "compute equal ops once")                         \
   X(RecognizeNorm, "recognize-norm", "compute a spelled-out layer or RMS norm as one op")          \
   X(RecognizeGelu, "recognize-gelu", "compute a spelled-out GELU as one function")                 \
@@ -31,6 +32,7 @@ namespace glassine {
   X(FusePrologue, "fuse-prologue", "apply elementwise ops as a reduction reads its input")         \
   X(FuseWidening, "fuse-widening", "keep weights small, and widen them as a product reads them")   \
   X(FuseAttention, "fuse-attention", "compute two products and the softmax between in one kernel") \
+  X(ShareHeads, "share-heads", "let grouped heads share their keys and values without a copy")     \
   X(ChooseLayout, "choose-layout", "store tensors in the order that kernels want")                 \
   X(Vectorize, "vectorize", "use vector registers and tiles, which reorders sums")                 \
   X(Fma, "fma", "round a product and a sum once")                                                  \

@@ -47,7 +47,7 @@ public:
     if (auto reshape = dyn_cast<ReshapeOp>(op))
       return mergeReshapes(reshape);
     if (auto product = dyn_cast<MatMulOp>(op))
-      return scaleProduct(product);
+      return shapeOf(product).back() == 1 ? sumRows(product) : scaleProduct(product);
     auto map = dyn_cast<MapOp>(op);
     if (!map || map.getInputs().size() != 2 || dropIdentity(map) || exact.contains(map))
       return;
@@ -139,6 +139,22 @@ private:
                                   Constant::of(op.getContext(), values).broadcast(merged.shape()));
                               return emit.map(outer->fn, {inner->x, constant});
                             });
+  }
+
+  /// A product keeps columns in its lanes, so one column would leave all but one of them idle.
+  void sumRows(MatMulOp op) {
+    constexpr int64_t shortestRow = 8;
+    if (!isFloat(dtypeOf(op)) || !mayRegroup(dtypeOf(op)) ||
+        provablyAtMost(shapeOf(op.getLhs()).back(), shortestRow))
+      return;
+    rewriter.replace(Rewrite::SumRows, op, {}, "the product with one column is a sum along rows",
+                     [&](GraphBuilder &emit) {
+                       Shape row(shapeOf(op.getRhs()));
+                       std::swap(row.end()[-1], row.end()[-2]);
+                       Value terms =
+                           emit.map(ScalarFn::Mul, {op.getLhs(), emit.reshape(op.getRhs(), row)});
+                       return emit.reduce(Reduction::Sum, terms, rankOf(op) - 1);
+                     });
   }
 
   /// (a * s) (b * t)  ->  (a b) * (s * t), as PyTorch scales queries and keys

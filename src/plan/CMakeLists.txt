@@ -12,6 +12,7 @@ glassine_layer(plan USES_MLIR
     PlanKernels.cpp
     PlanSteps.cpp
     ReuseBuffers.cpp
+    ShareHeads.cpp
     ShareKernels.cpp
     Target.cpp
     Winograd.cpp

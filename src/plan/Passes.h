@@ -11,6 +11,10 @@ namespace glassine {
 /// Pads the input of each convolution whose sum per tap is too short to pay for testing the tap.
 void padInputs(mlir::ModuleOp module, const Decisions &decisions);
 
+/// Gives grouped heads an axis of their own throughout an attention, so that repeating the keys and
+/// values is a view.
+void shareHeads(mlir::ModuleOp module, const Decisions &decisions);
+
 /// Fuses ops into kernels, chooses layouts, and turns the graph's body into steps over buffers.
 void planKernels(mlir::ModuleOp module, const Target &target, const Decisions &decisions);
 

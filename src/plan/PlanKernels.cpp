@@ -38,6 +38,15 @@ Axes Planner::chooseOrder(Value value, ArrayRef<int64_t> wanted) {
   return rowMajor(value);
 }
 
+static bool isOnlyOnScores(Value value, const Fusion &fusion) {
+  return !value.use_empty() && llvm::all_of(value.getUsers(), [&](Operation *user) {
+    auto reshape = dyn_cast<ReshapeOp>(user);
+    return reshape ? shapeOf(reshape).take_back(2) == shapeOf(value).take_back(2) &&
+                         isOnlyOnScores(reshape, fusion)
+                   : fusion.onScores.contains(user);
+  });
+}
+
 Axes Planner::loopOrder(const FusionGroup &group, Value result, ArrayRef<Value> inputs) {
   if (llvm::isa_and_present<ConvOp, PoolOp>(group.anchor))
     return channelsLast(rankOf(result));
@@ -45,9 +54,7 @@ Axes Planner::loopOrder(const FusionGroup &group, Value result, ArrayRef<Value> 
     return rowMajor(result);
   // Attention's lanes hold queries, so that is how it reads a mask.
   int64_t rank = rankOf(result);
-  if (!group.anchor && rank >= 2 && !result.use_empty() &&
-      llvm::all_of(result.getUsers(),
-                   [&](Operation *user) { return fusion.onScores.contains(user); }))
+  if (!group.anchor && rank >= 2 && isOnlyOnScores(result, fusion))
     return withInnermost(rank, rank - 2);
   return followInputs(result, inputs);
 }

@@ -145,6 +145,36 @@ def attention(g):
     return epilogue(g, g.op("MatMul", weights, v), [*batch, queries, columns], dtype)
 
 
+def grouped_attention(g):
+    """Keys and values repeated as exporters write it."""
+    batch, groups, repeats = g.pick(1, 2), g.pick(1, 2, 3), g.pick(2, 3)
+    queries, keys, depth = g.pick(1, 7, 19), g.pick(5, 33), g.pick(8, 12)
+
+    def repeated():
+        x = g.input([batch, groups, 1, keys, depth])
+        x = g.op("Expand", x, g.integers([1, 1, repeats, 1, 1]))
+        return g.op("Reshape", x, g.integers([batch, groups * repeats, keys, depth]))
+
+    shape = [batch, groups * repeats, queries, keys]
+    q = g.input([*shape[:3], depth])
+    scores = g.op("MatMul", q, g.op("Transpose", repeated(), perm=[0, 1, 3, 2]))
+    scores = g.op("Add", scores, g.op("Neg", g.operand(broadcastable(g, shape))))
+    return [g.op("MatMul", g.op("Softmax", scores), repeated())]
+
+
+def sliced_rows(g):
+    """A layer of which one token is picked, or a few."""
+    shape = [g.pick(*SMALL), g.pick(3, 7, 17), g.pick(8, 9, 33)]
+    x = g.op("MatMul", g.input(shape), g.operand([shape[2]] * 2))
+    y = g.op("Softmax", g.op("Add", x, g.operand(broadcastable(g, shape))), axis=g.pick(1, 2, 2))
+    y = g.op("Add", y, x)
+    if g.pick(True, False):
+        return [g.op("Gather", y, g.integers(g.pick(0, -1, 2, [1], [[-2]])), axis=g.pick(1, 1, 2))]
+    return [
+        g.op("Slice", y, *(g.integers([v]) for v in (g.pick(1, -2), g.pick(3, -1), g.pick(0, 1))))
+    ]
+
+
 def pool(g):
     dtype = g.pick(*FLOATS)
     attributes, extents, _ = window(g)
@@ -235,7 +265,8 @@ def copies(g):
 
 
 PROBLEMS = (
-    *(matmul, large_matmul, conv, winograd, depthwise, attention, pool),
+    *(matmul, large_matmul, conv, winograd, depthwise, pool),
+    *(attention, grouped_attention, sliced_rows),
     *(reduction, softmax, norm, elementwise, gather, copies),
 )
 

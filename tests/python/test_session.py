@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from graphs import Graph
 
 import glassine
 
@@ -228,3 +229,17 @@ if os.fork() == 0:
     os._exit(0)
 assert os.wait()[1] == 0
 """)
+
+
+def test_large_outputs_are_reused_only_once_they_are_dropped():
+    g = Graph()
+    session = glassine.InferenceSession(g.model(g.op("Neg", g.input([100_000]))))
+    x = g.feeds["x0"]
+    [kept], [dropped] = session.run(None, {"x0": x}), session.run(None, {"x0": x + 1})
+    address = dropped.ctypes.data
+    del dropped
+    [later] = session.run(None, {"x0": x + 2})
+    assert later.ctypes.data == address
+    del session
+    np.testing.assert_array_equal(kept, -x)
+    np.testing.assert_array_equal(later, -(x + 2))

@@ -94,16 +94,26 @@ private:
           return sums;
         });
 
-    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-      auto store = [&] {
-        Number result = kernel.resume(at(pixel), identity.with(partials[pixel]));
-        Elements(kernel, at(pixel)).withAnchor(result).store(kernel.stores);
-      };
-      if (overhang && pixel > 0)
-        emit.when(emit.less(outputs[pixel].indices().back(), emit.dim(shape.back())), store);
-      else
-        store();
-    }
+    auto store = [&](int64_t first, int64_t count) {
+      std::vector<Elements> points;
+      for (int64_t pixel = first; pixel < first + count; ++pixel)
+        points.emplace_back(kernel, at(pixel))
+            .withAnchor(kernel.resume(at(pixel), identity.with(partials[pixel])));
+      Elements::storeTogether(points, kernel.stores);
+    };
+    auto isInside = [&](int64_t pixel) {
+      return emit.less(outputs[pixel].indices().back(), emit.dim(shape.back()));
+    };
+    auto storeAll = [&] { store(0, pixels); };
+    auto storeThoseInside = [&] {
+      store(0, 1);
+      for (int64_t pixel = 1; pixel < pixels - 1; ++pixel)
+        emit.when(isInside(pixel), [&] { store(pixel, 1); });
+    };
+    if (overhang)
+      emit.when(isInside(pixels - 1), storeAll, storeThoseInside);
+    else
+      storeAll();
   }
 
   struct Use {
