@@ -46,7 +46,7 @@ enum {
   GLASSINE_INT32 = 6,
   GLASSINE_INT64 = 7,
   GLASSINE_STRING = 8, /* A `const char *` to UTF-8 that ends with a zero. */
-  GLASSINE_BOOL = 9, /* One byte, 0 or 1. */
+  GLASSINE_BOOL = 9,   /* One byte, 0 or 1. */
   GLASSINE_FLOAT16 = 10,
   GLASSINE_FLOAT64 = 11,
   GLASSINE_UINT32 = 12,
@@ -154,7 +154,8 @@ typedef struct glassine_view {
 } glassine_view;
 
 /* One step: a kernel, a routine for irregular work such as sorting, or a point at which a loop or a
-   branch hands tensors on. Its strings last as long as the model, and the rest until the hook returns. */
+   branch hands tensors on. Its strings last as long as the model, and the rest until the hook
+   returns. */
 typedef struct glassine_step {
   /* Counts the model's steps from 0. A loop repeats some, and a branch leaves some out. */
   size_t index;

@@ -10,7 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glassine import _native
-from glassine._arguments import Feeds, Model, NativeValue, Options, as_value, native_model, native_options, native_path
+from glassine._arguments import (
+    Feeds,
+    Model,
+    NativeValue,
+    Options,
+    as_value,
+    native_model,
+    native_options,
+    native_path,
+)
 from glassine._compat import (
     CPU_PROVIDER,
     GraphOptimizationLevel,

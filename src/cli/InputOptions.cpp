@@ -26,7 +26,8 @@ static bool isLiteral(StringRef text) {
   double number = 0;
   StringRef value = text.trim();
   return !fs::exists(text) &&
-         (value.starts_with("[") || value.starts_with("{") || value.starts_with("\"") || value == "null" || value == "true" || value == "false" ||
+         (value.starts_with("[") || value.starts_with("{") || value.starts_with("\"") ||
+          value == "null" || value == "true" || value == "false" ||
           (!value.empty() && llvm::to_float(value, number)));
 }
 
@@ -47,7 +48,8 @@ static std::vector<NamedTensor> readDataSet(StringRef folder, const Signature &s
   std::vector<NamedTensor> inputs;
   for (std::string file; fs::exists(file = format("{0}/input_{1}.pb", folder, inputs.size()));) {
     NamedTensor input = readTensorFile(
-        file, inputs.size() < names.size() ? typePathOf(inputAt(signature, inputs.size())).front() : DType::F32);
+        file, inputs.size() < names.size() ? typePathOf(inputAt(signature, inputs.size())).front()
+                                           : DType::F32);
     if (!llvm::is_contained(names, input.name)) {
       if (inputs.size() >= names.size())
         fail<InputError>("'{0}' is one input more than the model has", file);
@@ -79,7 +81,8 @@ static std::vector<NamedTensor> readUnnamed(StringRef argument, const Signature 
       inputs[0].name = names[0];
     return inputs;
   }
-  if (argument.ends_with_insensitive(".pb") && !(isSingle && isList(typePathOf(signature.inputs[0]).front())))
+  if (argument.ends_with_insensitive(".pb") &&
+      !(isSingle && isList(typePathOf(signature.inputs[0]).front())))
     if (NamedTensor input = readTensorFile(argument, DType::F32);
         llvm::is_contained(names, input.name))
       return {input};

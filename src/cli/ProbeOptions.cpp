@@ -26,11 +26,13 @@ public:
   void print(const Probe &probe) {
     std::string text;
     Place place{probe.node ? probe.node->position : -1, probe.iterations.vec()};
-    std::string iteration =
-        probe.iterations.empty() ? "" : format(", iteration {0}", llvm::iterator_range(probe.iterations));
+    std::string iteration = probe.iterations.empty()
+                                ? ""
+                                : format(", iteration {0}", llvm::iterator_range(probe.iterations));
     if (probe.node && place != lastPlace)
-      text = format("node '{0}' ({1}){2}{3}\n", printable(probe.node->name), printable(probe.node->op),
-                    iteration, started.insert(place).second ? "" : ", continued");
+      text =
+          format("node '{0}' ({1}){2}{3}\n", printable(probe.node->name), printable(probe.node->op),
+                 iteration, started.insert(place).second ? "" : ", continued");
     lastPlace = place;
     text += !probe.node ? "tensor " : probe.isInput ? "  input " : "  output ";
     text += printable(probe.name) + (probe.node ? "" : iteration) + ": ";
@@ -39,8 +41,9 @@ public:
 
     text += probe.tensor.describeType() + (probe.isRecomputed ? " (recomputed)\n" : "\n");
     if (detail != Detail::Signature) {
-      std::string body = detail == Detail::Values || isReference(probe.tensor.dtype()) ? formatValues(probe.tensor)
-                                                  : formatStatistics(statistics(probe));
+      std::string body = detail == Detail::Values || isReference(probe.tensor.dtype())
+                             ? formatValues(probe.tensor)
+                             : formatStatistics(statistics(probe));
       for (StringRef line : llvm::split(body, '\n'))
         text += format("{0}{1}\n", line.empty() ? "" : "    ", line);
     }

@@ -8,7 +8,8 @@ using runtime::Slot;
 uint32_t DimTable::jumpTarget() { return joinPoint = program.steps.size(); }
 
 void DimTable::forgetSince(Slot first) {
-  for (; !computedFromData.empty() && computedFromData.back().first >= first; computedFromData.pop_back())
+  for (; !computedFromData.empty() && computedFromData.back().first >= first;
+       computedFromData.pop_back())
     slots.erase(computedFromData.back().second);
 }
 

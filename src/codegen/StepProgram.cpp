@@ -87,7 +87,8 @@ private:
     for (const Dim &dim : shape)
       names.push_back(dim.isConstant() ? "" : dim.isSymbol() ? dim.asAtom()->name : dim.str());
     return {port.getName().str(), static_cast<int32_t>(port.getType().getDtype()),
-            dims.slotsOf(shape), names, buffers.at(buffer), port.getNotation().str()};
+            dims.slotsOf(shape),  names,
+            buffers.at(buffer),   port.getNotation().str()};
   }
 
   runtime::NodeId nodeFor(NodeAttr node) {
@@ -124,7 +125,8 @@ private:
                                                                 : Runtime::AtMost;
     dims.stepsFor(dims.dependsOnData(lhs) || dims.dependsOnData(rhs) || op->getParentOp() != graph)
         .emplace_back(runtime::CheckGuard{relation, lhs, rhs, op.getLhs().str(), op.getRhs().str(),
-                                          op.getReason().str(), nodeFor(blamedNode(op.getLoc())), op.getGuess().value_or(-1)});
+                                          op.getReason().str(), nodeFor(blamedNode(op.getLoc())),
+                                          op.getGuess().value_or(-1)});
   }
 
   void add(ReadDimOp op) {
@@ -199,19 +201,20 @@ private:
     auto tensorsOf = [&](mlir::ValueRange values, mlir::TypeRange types) {
       std::vector<runtime::Invoke::Tensor> tensors;
       for (auto [buffer, type] : llvm::zip(values, types))
-        tensors.push_back({buffers.at(buffer), static_cast<int32_t>(cast<TensorType>(type).getDtype()),
+        tensors.push_back({buffers.at(buffer),
+                           static_cast<int32_t>(cast<TensorType>(type).getDtype()),
                            dims.slotsOf(cast<TensorType>(type).getShape())});
       return tensors;
     };
-    runtime::Invoke invoke{
-        .routine = functionNumber(std::string(runtime::routineSymbolPrefix) + op.getRoutine().str()),
-        .site = callSites++,
-        .operands = tensorsOf(op.getBuffers(), op.getSignature().getInputs()),
-        .results = tensorsOf(op.getResults(), op.getSignature().getResults()),
-        .integers = dims.slotsOf(op.getIntegers()),
-        .symbols = dims.slotsOf(op.getSymbols()),
-        .node = nodeFor(blamedNode(op.getLoc())),
-        .report = reportFor(op, op.getName())};
+    runtime::Invoke invoke{.routine = functionNumber(std::string(runtime::routineSymbolPrefix) +
+                                                     op.getRoutine().str()),
+                           .site = callSites++,
+                           .operands = tensorsOf(op.getBuffers(), op.getSignature().getInputs()),
+                           .results = tensorsOf(op.getResults(), op.getSignature().getResults()),
+                           .integers = dims.slotsOf(op.getIntegers()),
+                           .symbols = dims.slotsOf(op.getSymbols()),
+                           .node = nodeFor(blamedNode(op.getLoc())),
+                           .report = reportFor(op, op.getName())};
     for (StringRef text : op.getTexts().getAsValueRange<mlir::StringAttr>())
       invoke.texts.push_back(text.str());
     invoke.report.reads = viewsOf(op.getBuffers(), op.getReads());

@@ -82,7 +82,7 @@ void Compilation::import(const Model &model) {
                       .bound = options.bound,
                       .keptInputs = options.keptInputs,
                       .witness = options.witness,
-.refuted = options.refuted,
+                      .refuted = options.refuted,
                       .warn = reporter.warn});
     verify();
   });

@@ -19,7 +19,8 @@ std::vector<Tensor> Engine::attempt(size_t variant, const Options &options, Arra
 
 Declaration Engine::declare(StringRef name, DType dtype, std::vector<DeclaredDim> shape,
                             StringRef notation) {
-  return {name.str(), notation.empty() ? tensorNotation(dtype) : notation.str(), dtype, std::move(shape)};
+  return {name.str(), notation.empty() ? tensorNotation(dtype) : notation.str(), dtype,
+          std::move(shape)};
 }
 
 } // namespace glassine

@@ -26,7 +26,8 @@ public:
   Startup startup;
 
 protected:
-  static Declaration declare(StringRef name, DType dtype, std::vector<DeclaredDim> shape, StringRef notation);
+  static Declaration declare(StringRef name, DType dtype, std::vector<DeclaredDim> shape,
+                             StringRef notation);
 
   Signature ports;
 };

@@ -110,7 +110,8 @@ static Tensor convertList(const Declaration &input, const Tensor &value, TypePat
                      value.describeType(), input.onnxType);
   std::vector<Tensor> items = fillsOptional ? std::vector{value} : value.items();
   if (kind == DType::Optional ? items.size() > 1
-      : kind == DType::Map && (items.size() != 2 || items[0].rank() != 1 || items[0].shape() != items[1].shape()))
+                              : kind == DType::Map && (items.size() != 2 || items[0].rank() != 1 ||
+                                                       items[0].shape() != items[1].shape()))
     fail<InputError>("input '{0}' does not have the items of {1}", input.name, input.onnxType);
   for (auto [position, item] : llvm::enumerate(items))
     item = convertList(input, item, wanted.drop_front(kind == DType::Map ? position : 0));

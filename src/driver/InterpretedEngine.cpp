@@ -38,9 +38,14 @@ public:
     std::deque<Extents> numbers;
     auto writes = llvm::map_to_vector(tensors, [&](const Written &tensor) {
       Tensor result = written.empty() ? Tensor() : written[tensor.position];
-      Extents &shape = numbers.emplace_back(result ? Extents(result.shape()) : Extents(tensor.rank, 0));
-      return glassine_view{tensor.name.c_str(), static_cast<int32_t>(tensor.dtype), tensor.rank,
-                           shape.data(), numbers.emplace_back(rowMajorStrides(shape)).data(), result.data()};
+      Extents &shape =
+          numbers.emplace_back(result ? Extents(result.shape()) : Extents(tensor.rank, 0));
+      return glassine_view{tensor.name.c_str(),
+                           static_cast<int32_t>(tensor.dtype),
+                           tensor.rank,
+                           shape.data(),
+                           numbers.emplace_back(rowMajorStrides(shape)).data(),
+                           result.data()};
     });
     Extents iterations = bindings ? (*bindings)(counters) : Extents(counters.size(), 0);
     visit({.index = index,
@@ -90,9 +95,11 @@ public:
   std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook) override {
     if (!hook)
       return interpret(graph, inputs);
-    auto report = [&](void *place, glassine_phase phase, ArrayRef<Tensor> written, const Bindings &bindings) {
+    auto report = [&](void *place, glassine_phase phase, ArrayRef<Tensor> written,
+                      const Bindings &bindings) {
       if (auto found = stepAt.find(place); found != stepAt.end())
-        steps[found->second].show(written, &bindings, [&](const glassine_step &step) { hook(phase, step); });
+        steps[found->second].show(written, &bindings,
+                                  [&](const glassine_step &step) { hook(phase, step); });
     };
     // The step of an op with regions is its end, which has no work of its own.
     auto before = [&](Operation *op, const Bindings &bindings) {
@@ -121,13 +128,16 @@ private:
     for (Operation &op : block) {
       for (mlir::Region &region : op.getRegions()) {
         stepAt[&region.front()] = steps.size();
-        steps.emplace_back(stepNameAtStart(region.front()), steps.size(), &op, region.getArguments(), /*isInside=*/true);
+        steps.emplace_back(stepNameAtStart(region.front()), steps.size(), &op,
+                           region.getArguments(), /*isInside=*/true);
         addSteps(region.front());
       }
       if (!isFlow(&op) && (op.getNumResults() != 1 || isa<ConstantOp, ResultOp>(op)))
         continue;
       stepAt[&op] = steps.size();
-      steps.emplace_back(isFlow(&op) ? stepNameAtEnd(&op) : format("k{0}_{1}", steps.size(), op.getName().stripDialect()),
+      steps.emplace_back(isFlow(&op)
+                             ? stepNameAtEnd(&op)
+                             : format("k{0}_{1}", steps.size(), op.getName().stripDialect()),
                          steps.size(), &op, op.getResults(), /*isInside=*/false);
     }
   }
@@ -140,7 +150,8 @@ private:
         shape.push_back({dim.constant(), dim.isConstant() ? ""
                                          : dim.isSymbol() ? dim.asAtom()->name
                                                           : dim.str()});
-      declarations.push_back(declare(port.getName(), port.getType().getDtype(), shape, port.getNotation()));
+      declarations.push_back(
+          declare(port.getName(), port.getType().getDtype(), shape, port.getNotation()));
     }
     return declarations;
   }

@@ -22,7 +22,8 @@ struct Variants::Variant {
         return !use.port && !use.value;
       if (use.port)
         return fitsShape(engine->signature().inputs[*use.port], fed.shape());
-      return use.value && use.value.shape() == fed.shape() && contentsAsText(use.value) == contentsAsText(fed);
+      return use.value && use.value.shape() == fed.shape() &&
+             contentsAsText(use.value) == contentsAsText(fed);
     });
   }
 

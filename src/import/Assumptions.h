@@ -64,8 +64,9 @@ public:
 
   /// The proof if there is one, else the witness's answer, else `likely`. Assumes nothing.
   bool predict(const Condition &condition, bool likely) const;
-  /// Predicts, and guards the answer. An opaque condition is guessed, unless a run has refuted that.
-  /// Throws `ModelError` if one run has refuted both answers, as the iterations of a loop can.
+  /// Predicts, and guards the answer. An opaque condition is guessed, unless a run has refuted
+  /// that. Throws `ModelError` if one run has refuted both answers, as the iterations of a loop
+  /// can.
   bool decide(const Condition &condition, bool likely, StringRef reason);
   /// As `decide` for a likely condition, where the caller's other way is right in any case. So only
   /// "yes" is guarded, and an opaque condition is never assumed.

@@ -40,7 +40,8 @@ static std::optional<std::vector<Tensor>> callAtOnce(CallOp op, KnownValues &val
   std::vector<Tensor> operands;
   for (Value operand : op.getInputs()) {
     std::optional<Tensor> known;
-    if (values.isConstant(operand) && provablyAtMost(product(shapeOf(operand)), limits::maxListElements))
+    if (values.isConstant(operand) &&
+        provablyAtMost(product(shapeOf(operand)), limits::maxListElements))
       known = values.constantOf(operand);
     if (!known)
       return std::nullopt;
@@ -71,14 +72,15 @@ SmallVector<Value> Importer::emitCall(const Call &call) {
       if (undefinedSizes.erase(dim))
         symbols.push_back(dim);
   }
-  auto op = CallOp::create(builder, cursor.origin, types, newLabel(), call.routine, call.operands,
-                           call.integers,
-                           builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(call.texts)), symbols);
+  auto op = CallOp::create(
+      builder, cursor.origin, types, newLabel(), call.routine, call.operands, call.integers,
+      builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(call.texts)), symbols);
   std::optional<std::vector<Tensor>> known = call.isRandom ? std::nullopt : callAtOnce(op, values);
   if (!known)
     return resultsOf(op);
   op.erase();
-  return llvm::map_to_vector(*known, [&](const Tensor &tensor) { return cursor.emit().constant(tensor); });
+  return llvm::map_to_vector(*known,
+                             [&](const Tensor &tensor) { return cursor.emit().constant(tensor); });
 }
 
 Value Importer::emitTensor(const Tensor &tensor, StringRef name) {

@@ -131,7 +131,8 @@ static Value importBound(Importer &importer, const Tensor &tensor, const onnx::T
                          StringRef name) {
   if (!isList(tensor.dtype()))
     return importer.emitTensor(tensor, name);
-  check(tensor.dtype() != DType::Map, "input '{0}' is a map, which cannot be made a constant", name);
+  check(tensor.dtype() != DType::Map, "input '{0}' is a map, which cannot be made a constant",
+        name);
   SmallVector<Value> items;
   for (const Tensor &item : tensor.items())
     items.push_back(importBound(importer, item.copy(),
@@ -172,7 +173,8 @@ static Importer::NamedValues importInputs(Importer &importer, mlir::Block &block
       if (const Extents *seen = options.witness ? findShape(*options.witness, name) : nullptr)
         contents.shape.emplace(seen->size(), Contents::anyExtent);
     } else {
-      value = block.addArgument(TensorType::get(context, types.shapeOf(input), *input.dtype), origin);
+      value =
+          block.addArgument(TensorType::get(context, types.shapeOf(input), *input.dtype), origin);
     }
     inputs.emplace_back(name, value);
   }
@@ -239,13 +241,17 @@ mlir::OwningOpRef<mlir::ModuleOp> importModel(MLIRContext &context, const Model 
       return importOnce(context, model, trial, guesses);
     } catch (const Error &error) {
       first = first ? first : std::current_exception();
-      std::erase_if(guesses, [&](Guess guess) { return trial.refuted.contains(oppositeOf(guess)); });
-      if (dynamic_cast<const NeedsInputValues *>(&error) || dynamic_cast<const NeedsInputShapes *>(&error))
+      std::erase_if(guesses,
+                    [&](Guess guess) { return trial.refuted.contains(oppositeOf(guess)); });
+      if (dynamic_cast<const NeedsInputValues *>(&error) ||
+          dynamic_cast<const NeedsInputShapes *>(&error))
         throw;
       if (guesses.empty() || retries == maxRetries)
         std::rethrow_exception(first);
       // What failed after it may work with the other answer.
-      std::erase_if(trial.refuted, [&](Guess later) { return later > guesses.back() && !options.refuted.contains(later); });
+      std::erase_if(trial.refuted, [&](Guess later) {
+        return later > guesses.back() && !options.refuted.contains(later);
+      });
       trial.refuted.insert(guesses.back());
     }
   }

@@ -43,8 +43,8 @@ struct ImportOptions {
   /// Guesses that a run has shown to be wrong.
   std::set<Guess> refuted;
   std::function<void(const std::string &message)> warn;
-  /// Told of each node in the order that they end, so of an If after the nodes of its branch. With it,
-  /// initializers that nothing reads become constants too.
+  /// Told of each node in the order that they end, so of an If after the nodes of its branch. With
+  /// it, initializers that nothing reads become constants too.
   std::function<void(ImportedNode node)> list;
 };
 

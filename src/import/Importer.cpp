@@ -29,8 +29,8 @@ public:
 Importer::Importer(MLIRContext *context, mlir::Block &block, const Model &model,
                    const ImportOptions &options)
     : opset(checkSupport(model)), cursor{mlir::OpBuilder(context), mergeNodes(context, {})},
-      assumptions(cursor, options.witness.has_value(), options.refuted), values(cursor, assumptions),
-      tensors(context, model), model(model), options(options) {
+      assumptions(cursor, options.witness.has_value(), options.refuted),
+      values(cursor, assumptions), tensors(context, model), model(model), options(options) {
   cursor.builder.setInsertionPointToEnd(&block);
   cursor.builder.setListener(&values);
 }
@@ -45,7 +45,8 @@ int64_t Importer::versionFor(const onnx::NodeProto &node) const {
 
 bool Importer::isFinal(const ModelError &error) const {
   return dynamic_cast<const NeedsInputValues *>(&error) ||
-         dynamic_cast<const NeedsInputShapes *>(&error) || discardedCount > limits::maxDiscardedNodes;
+         dynamic_cast<const NeedsInputShapes *>(&error) ||
+         discardedCount > limits::maxDiscardedNodes;
 }
 
 Importer::Progress Importer::progress() const {
@@ -122,7 +123,8 @@ Value Importer::valueOf(StringRef name) {
     for (const Scope &scope : scopes)
       if (scope.definitions.contains(name))
         cursor.builder.setInsertionPointToEnd(scope.block);
-    llvm::SaveAndRestore origin(cursor.origin, withName(mergeNodes(cursor.builder.getContext(), {}), definition.label));
+    llvm::SaveAndRestore origin(
+        cursor.origin, withName(mergeNodes(cursor.builder.getContext(), {}), definition.label));
     definition.value = emitTensor(*definition.initializer, name);
   }
   check(definition.value || definition.maker, "ONNX's definition of the op gives no '{0}' here",
@@ -206,7 +208,8 @@ ImportedNode Importer::listNode(const onnx::NodeProto &proto, NodeAttr node) {
         present.push_back(definitionOf(name).label);
     return present;
   };
-  return {node, labelsOf(proto.input()), labelsOf(proto.output()), cursor.builder.getBlock(), &proto};
+  return {node, labelsOf(proto.input()), labelsOf(proto.output()), cursor.builder.getBlock(),
+          &proto};
 }
 
 void Importer::checkNode(const onnx::NodeProto &proto, ArrayRef<Value> operands) const {
@@ -298,14 +301,16 @@ void Importer::checkAnnotation(const onnx::ValueInfoProto &info) {
       (!declared.shape || llvm::equal(*declared.shape, type.getShape(), fits)))
     return;
   warnings.push_back(format("the model declares '{0}' as {1}, but it is {2}", info.name(),
-                        declared.describeType(), type.describe()));
+                            declared.describeType(), type.describe()));
 }
 
 SmallVector<Value> Importer::importGraph(const onnx::GraphProto &graph, const NamedValues &inputs) {
   check(std::ssize(scopes) < limits::maxGraphNesting, "graphs are nested more than {0} deep",
         limits::maxGraphNesting);
   bool isMain = scopes.empty();
-  scopes.push_back({{}, isMain ? "" : blamedNode(cursor.origin).getName().str() + "/", cursor.builder.getBlock()});
+  scopes.push_back({{},
+                    isMain ? "" : blamedNode(cursor.origin).getName().str() + "/",
+                    cursor.builder.getBlock()});
   auto leave = llvm::make_scope_exit([&] { scopes.pop_back(); });
   declareNames(graph, inputs);
   for (int index : executionOrder(graph))
@@ -327,7 +332,8 @@ SmallVector<Value> Importer::importGraph(const onnx::GraphProto &graph, const Na
   for (const std::string &warning : ArrayRef(warnings).take_front(maxAnnotationWarnings))
     options.warn(warning);
   if (warnings.size() > maxAnnotationWarnings)
-    options.warn(format("{0} more declared types are wrong", warnings.size() - maxAnnotationWarnings));
+    options.warn(
+        format("{0} more declared types are wrong", warnings.size() - maxAnnotationWarnings));
   return outputs;
 }
 

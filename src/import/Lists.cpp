@@ -51,7 +51,8 @@ std::optional<DType> dtypeOfNotation(StringRef notation) {
     return kind == "seq" ? DType::Sequence : kind == "map" ? DType::Map : DType::Optional;
   onnx::TensorProto::DataType code{};
   // A map's keys are written without "tensor".
-  if (!onnx::TensorProto::DataType_Parse((kind == "tensor" ? rest.drop_back() : notation).upper(), &code))
+  if (!onnx::TensorProto::DataType_Parse((kind == "tensor" ? rest.drop_back() : notation).upper(),
+                                         &code))
     return std::nullopt;
   return dtypeFromOnnx(code);
 }

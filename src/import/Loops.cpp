@@ -37,7 +37,8 @@ public:
         if (dilemmas() == 0 && llvm::is_contained(unchanged, true) && tryRolling(unchanged))
           break;
       }
-      if (!node.assumptions().decide(isAtMost(1, runs(unrolled, state.goesOn)), /*likely=*/unrolled == 0,
+      if (!node.assumptions().decide(isAtMost(1, runs(unrolled, state.goesOn)),
+                                     /*likely=*/unrolled == 0,
                                      "compiled for another number of iterations"))
         break;
       check(unrolled < limits::maxUnrolledIterations,
@@ -73,8 +74,8 @@ private:
         if (!isInScope(dim))
           dim = Contents::anyExtent;
       if (position == stacks.size())
-        stacks.push_back(
-            importer.emitList(Contents::none("seq(" + tensorNotation(type.dtype) + ")", type.dtype), {}));
+        stacks.push_back(importer.emitList(
+            Contents::none("seq(" + tensorNotation(type.dtype) + ")", type.dtype), {}));
     }
   }
 
@@ -83,7 +84,9 @@ private:
   }
 
   Value stack(Value list, const Call::Result &item) {
-    Call call{"list_join", {list}, {{item.dtype, {count ? *count : node.sizeFromRun("iterations")}}},
+    Call call{"list_join",
+              {list},
+              {{item.dtype, {count ? *count : node.sizeFromRun("iterations")}}},
               {/*axis=*/0, /*stacks=*/1, 0}};
     for (const Dim &dim : item.shape) {
       bool isOpen = dim == Contents::anyExtent;
@@ -187,7 +190,8 @@ private:
           initial.push_back(first);
         }
       }
-      Value argument = addArgument(draft, TensorType::get(value.getContext(), shape, dtypeOf(value)));
+      Value argument =
+          addArgument(draft, TensorType::get(value.getContext(), shape, dtypeOf(value)));
       if (known.contents)
         importer.lists[argument] = *known.contents;
     }
@@ -209,8 +213,8 @@ private:
         if (dim == Contents::anyExtent)
           nextDims.push_back(extent);
     for (Value item : next.scanned)
-      next.carried.push_back(
-          append(addArgument(draft, TensorType::get(item.getContext(), {}, DType::Sequence)), item));
+      next.carried.push_back(append(
+          addArgument(draft, TensorType::get(item.getContext(), {}, DType::Sequence)), item));
     draft.close();
 
     prepareStacks(next.scanned, [&](const Dim &dim) { return draft.isOuter(dim); });
@@ -230,8 +234,8 @@ private:
     SmallVector<Value> inputs = state.carried;
     inputs.append(stacks);
     auto loop = LoopOp::create(importer.cursor.builder, importer.cursor.origin,
-                               draft.block().getArgumentTypes(), importer.newLabel(), inputs, symbols,
-                               initial, runs(number, goesOn));
+                               draft.block().getArgumentTypes(), importer.newLabel(), inputs,
+                               symbols, initial, runs(number, goesOn));
     draft.keep(loop.getBodyRegion(), nextDims, next.carried);
     takeResults(loop, carried);
     return true;

@@ -76,7 +76,9 @@ int64_t Node::axisAttr(StringRef name, Value x, int64_t fallback) const {
   return normalizeAxis(intAttr(name, fallback), rankOf(x));
 }
 
-Value Node::tensorAttr(StringRef name) { return whole.emitTensor(find(proto, name)->t(), proto.output(0)); }
+Value Node::tensorAttr(StringRef name) {
+  return whole.emitTensor(find(proto, name)->t(), proto.output(0));
+}
 
 Tensor Node::tensorAttrValue(StringRef name) {
   const onnx::TensorProto &tensor = find(proto, name)->t();
@@ -91,7 +93,8 @@ SmallVector<Value> Node::importGraphAttr(StringRef name, ArrayRef<Value> inputs)
   const onnx::GraphProto &graph = find(proto, name)->g();
   // Before IR version 4, initializers had to be listed after the real inputs.
   auto hasDefault = [&](const onnx::ValueInfoProto &input) {
-    return llvm::any_of(graph.initializer(), [&](auto &tensor) { return tensor.name() == input.name(); });
+    return llvm::any_of(graph.initializer(),
+                        [&](auto &tensor) { return tensor.name() == input.name(); });
   };
   check(std::ssize(inputs) <= graph.input_size() &&
             llvm::all_of(llvm::drop_begin(graph.input(), inputs.size()), hasDefault),
@@ -124,7 +127,14 @@ Value Node::inlineDefinition() {
   check(wantsOutput(0), "its first output has no name");
   llvm::SaveAndRestore modelOpset(whole.opset);
   llvm::SaveAndRestore inside(whole.isInDefinition, true);
-  onnx::GraphProto body = definitionOfOp(proto, opset(), llvm::map_to_vector(operands, [&](Value operand) { return operand ? std::optional(whole.contentsOf(operand)) : std::nullopt; }), whole.opset);
+  onnx::GraphProto body =
+      definitionOfOp(proto, opset(),
+                     llvm::map_to_vector(operands,
+                                         [&](Value operand) {
+                                           return operand ? std::optional(whole.contentsOf(operand))
+                                                          : std::nullopt;
+                                         }),
+                     whole.opset);
   Importer::NamedValues arguments;
   for (Value operand : operands)
     if (operand)

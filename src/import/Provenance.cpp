@@ -46,7 +46,8 @@ std::string sourceLine(const onnx::NodeProto &node) {
     if (StringRef line = rest.take_while(llvm::isDigit); !line.empty())
       frames.push_back(format("{0}:{1}", file, line));
   };
-  StringRef trace = lookUp(node.metadata_props(), "pkg.torch.onnx.stack_trace").value_or(node.doc_string());
+  StringRef trace =
+      lookUp(node.metadata_props(), "pkg.torch.onnx.stack_trace").value_or(node.doc_string());
   // Python's own form, outermost first: File "model.py", line 12, in forward
   for (StringRef line : llvm::split(trace, '\n'))
     if (auto [file, rest] = line.ltrim().split("\", line "); file.consume_front("File \""))

@@ -77,7 +77,8 @@ static double readInStreams(const std::byte *start, size_t bytes) {
   size_t stretch = ((bytes / Streams / lineBytes - 1) | 1) * lineBytes;
   for (size_t offset = 0; offset < stretch; offset += lineBytes)
     for (size_t stream = 0; stream < Streams; ++stream)
-      static_cast<void>(*reinterpret_cast<const volatile size_t *>(start + stream * stretch + offset));
+      static_cast<void>(
+          *reinterpret_cast<const volatile size_t *>(start + stream * stretch + offset));
   return static_cast<double>(Streams * stretch);
 }
 
@@ -91,8 +92,10 @@ MachineLimits measureLimits(size_t threads) {
   size_t share = bytes / threads / sizeof(size_t) * sizeof(size_t);
   MachineLimits limits{bestRate(threads, [](size_t) { return widestMultiplyAdd(); })};
   for (auto read : {readInStreams<1>, readInStreams<4>, readInStreams<8>})
-    limits.gigabytesPerSecond = std::max(limits.gigabytesPerSecond,
-        bestRate(threads, [&](size_t thread) { return read(memory.data() + thread * share, share); }));
+    limits.gigabytesPerSecond =
+        std::max(limits.gigabytesPerSecond, bestRate(threads, [&](size_t thread) {
+                   return read(memory.data() + thread * share, share);
+                 }));
   return limits;
 }
 

@@ -161,7 +161,8 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
   };
   auto examine = [&](glassine_phase phase, const glassine_step &step) {
     auto [place, isNew] = places.try_emplace(step.index, result.kernels.size());
-    ProfileRow &row = isNew ? result.kernels.emplace_back(describe(step)) : result.kernels[place->second];
+    ProfileRow &row =
+        isNew ? result.kernels.emplace_back(describe(step)) : result.kernels[place->second];
     if (phase == GLASSINE_BEFORE && !isNew) {
       row.operations += step.operations;
       row.bytes += step.bytes;

@@ -30,8 +30,9 @@ struct Outline {
   /// The tensors that no node makes: inputs and initializers.
   std::vector<std::string> sources;
 
-  /// Each tensor has a name of its own here, though graphs in the file may reuse one. Where only one
-  /// of two such tensors can exist, as in the branches of an If, users know both by the file's name.
+  /// Each tensor has a name of its own here, though graphs in the file may reuse one. Where only
+  /// one of two such tensors can exist, as in the branches of an If, users know both by the file's
+  /// name.
   llvm::StringMap<std::string> spellings;
 
   StringRef spellingOf(StringRef tensor) const {

@@ -71,7 +71,8 @@ static void describeKernels(mlir::ModuleOp module, const Bindings &bindings, Sum
     auto launch = dyn_cast<LaunchOp>(step);
     Dim operations = launch ? workOf(kernels.lookup<KernelOp>(launch.getKernel())).operations : 0;
     total += operations;
-    Summary::Kernel &kernel = summary.kernels.emplace_back(step->getAttrOfType<mlir::StringAttr>("name").str());
+    Summary::Kernel &kernel =
+        summary.kernels.emplace_back(step->getAttrOfType<mlir::StringAttr>("name").str());
     kernel.operations = bindings.lookup(operations);
     summary.operations.value += kernel.operations.value_or(0);
     for (NodeAttr node : nodesOf(step->getLoc()))

@@ -97,7 +97,9 @@ static const ModelNode &onlyNode(const Outline &outline, const std::string &sele
   std::vector<const ModelNode *> nodes = select(outline, selector).nodes;
   if (nodes.size() > 1 && llvm::any_of(outline.nodes, [](auto &node) { return node.op == "If"; })) {
     std::set<int64_t> ran;
-    Prober(session).probe(inputs, selector, {[&](const Probe &probe) { ran.insert(probe.node ? probe.node->position : -1); }});
+    Prober(session).probe(inputs, selector, {[&](const Probe &probe) {
+                            ran.insert(probe.node ? probe.node->position : -1);
+                          }});
     if (!ran.empty())
       std::erase_if(nodes, [&](const ModelNode *node) { return !ran.contains(node->position); });
   }
@@ -120,7 +122,8 @@ static std::vector<NamedTensor> realOperands(const Session &session, ArrayRef<Na
       seen[probe.name.str()] = probe.tensor.copy();
   };
   auto hasAll = [&] {
-    return llvm::all_of(node.inputs, [&](StringRef name) { return seen.contains(outline.spellingOf(name).str()); });
+    return llvm::all_of(
+        node.inputs, [&](StringRef name) { return seen.contains(outline.spellingOf(name).str()); });
   };
   try {
     Prober(session).probe(inputs, "tensor:" + node.outputs.front(), {keep});
@@ -241,7 +244,8 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
                        "  hint: trace it without --optimized",
                        node.name, node.op);
   } else {
-    traced = traceAlone(model, node, realOperands(session, inputs, outline, node), wanted, options.cpu);
+    traced =
+        traceAlone(model, node, realOperands(session, inputs, outline, node), wanted, options.cpu);
   }
 
   std::vector<Tensor> outputs = traced->run(nullptr);
@@ -274,7 +278,8 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
 
 std::string toText(const TraceResult &trace) {
   if (trace.lines.empty())
-    return format("no statement of node '{0}' ran: nothing had to be stored, or a routine of the runtime did it\n",
+    return format("no statement of node '{0}' ran: nothing had to be stored, or a routine of the "
+                  "runtime did it\n",
                   printable(trace.node));
   std::string text;
   for (const TraceLine &line : trace.lines)

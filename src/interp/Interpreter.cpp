@@ -98,8 +98,10 @@ std::string describeUnmet(const Dim &lhs, Relation relation, const Dim &rhs,
 
 void checkGuard(GuardOp guard, const Bindings &bindings) {
   if (!holds(bindings(guard.getLhs()), guard.getRelation(), bindings(guard.getRhs())))
-    throw GuardError(format("{0}: {1}\n  {2}", describe(blamedNode(guard.getLoc())), guard.getReason(),
-                     describeUnmet(guard.getLhs(), guard.getRelation(), guard.getRhs(), bindings)), guard.getGuess());
+    throw GuardError(
+        format("{0}: {1}\n  {2}", describe(blamedNode(guard.getLoc())), guard.getReason(),
+               describeUnmet(guard.getLhs(), guard.getRelation(), guard.getRhs(), bindings)),
+        guard.getGuess());
 }
 
 static bool fits(const Tensor &tensor, TensorType type) {

@@ -14,13 +14,15 @@ struct Observer {
   /// Called before and after each op, and at the start of each of its regions.
   std::function<void(Operation *op, const Bindings &bindings)> before;
   std::function<void(Operation *op, ArrayRef<Tensor> results, const Bindings &bindings)> after;
-  std::function<void(mlir::Block &block, ArrayRef<Tensor> arguments, const Bindings &bindings)> enter;
+  std::function<void(mlir::Block &block, ArrayRef<Tensor> arguments, const Bindings &bindings)>
+      enter;
 };
 
 /// Runs a graph of tensors, and returns outputs that share memory with nothing. Throws `InputError`
 /// for inputs of the wrong type, `GuardError` for a failed guard or a symbol that the inputs give
 /// two values, and `RunError` for an op that fails.
-std::vector<Tensor> interpret(GraphOp graph, ArrayRef<Tensor> inputs, const Observer &observer = {});
+std::vector<Tensor> interpret(GraphOp graph, ArrayRef<Tensor> inputs,
+                              const Observer &observer = {});
 
 /// The result of one op that makes a tensor, which may share memory with an operand. Operands of an
 /// op that only moves elements may have any one element type. Throws `RunError` if the op fails.

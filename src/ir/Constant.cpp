@@ -1,8 +1,8 @@
 #include "ir/Constant.h"
 
 #include "ir/GraphOps.h"
-#include "tensor/Error.h"
 #include "ir/ShapeRules.h"
+#include "tensor/Error.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 

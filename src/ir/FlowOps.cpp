@@ -30,7 +30,8 @@ void forEachValueUsed(Operation *op, function_ref<void(Value)> visit) {
   }
   op->walk([&](Operation *user) {
     for (Value value : user->getOperands())
-      if (Operation *owner = value.getParentBlock()->getParentOp(); !owner || !op->isAncestor(owner))
+      if (Operation *owner = value.getParentBlock()->getParentOp();
+          !owner || !op->isAncestor(owner))
         visit(value);
   });
 }
@@ -47,7 +48,8 @@ void forEachOpIn(mlir::Block &block, function_ref<void(Operation *)> visit) {
 //===--- Names ------------------------------------------------------------------------------===//
 
 Value namedValueOf(Value value) {
-  return isFlow(value.getDefiningOp()) && !value.use_empty() ? value.user_begin()->getResult(0) : value;
+  return isFlow(value.getDefiningOp()) && !value.use_empty() ? value.user_begin()->getResult(0)
+                                                             : value;
 }
 
 static StringRef labelOf(Operation *op) { return op->getAttrOfType<mlir::StringAttr>("label"); }
@@ -55,7 +57,9 @@ static StringRef labelOf(Operation *op) { return op->getAttrOfType<mlir::StringA
 std::string stepNameAtStart(mlir::Block &block) {
   Operation *op = block.getParentOp();
   return format("{0}.{1}", labelOf(op),
-                isa<LoopOp>(op) ? "body" : block.getParent()->getRegionNumber() == 0 ? "then" : "else");
+                isa<LoopOp>(op)                             ? "body"
+                : block.getParent()->getRegionNumber() == 0 ? "then"
+                                                            : "else");
 }
 
 std::string stepNameAtEnd(Operation *op) {

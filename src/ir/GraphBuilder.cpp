@@ -119,12 +119,14 @@ Value GraphBuilder::scatter(std::optional<Reduction> kind, Value data, Value upd
                             ArrayRef<Value> indices, ArrayRef<int64_t> axes) {
   checkIndices(indices);
   return make<ScatterOp>(
-      shapeOf(data), kind ? dtypeFor(combinerOf(*kind), {data, updates}) : commonDType({data, updates}),
+      shapeOf(data),
+      kind ? dtypeFor(combinerOf(*kind), {data, updates}) : commonDType({data, updates}),
       kind ? ReductionAttr::get(context(), *kind) : nullptr, data, updates, indices, axes);
 }
 
 Value GraphBuilder::scan(Reduction kind, Value input, int64_t axis) {
-  return make<ScanOp>(shapeOf(input), dtypeFor(combinerOf(kind), {input, input}), kind, input, axis);
+  return make<ScanOp>(shapeOf(input), dtypeFor(combinerOf(kind), {input, input}), kind, input,
+                      axis);
 }
 
 Value GraphBuilder::reduce(Reduction kind, Value input, ArrayRef<int64_t> axes) {
@@ -158,7 +160,8 @@ Value GraphBuilder::pool(Reduction kind, Value input, WindowAttr window) {
                       kind, input, window);
 }
 
-void GraphBuilder::guard(const Dim &lhs, Relation relation, const Dim &rhs, StringRef reason, std::optional<Guess> guess) {
+void GraphBuilder::guard(const Dim &lhs, Relation relation, const Dim &rhs, StringRef reason,
+                         std::optional<Guess> guess) {
   GuardOp::create(builder, origin, lhs, relation, rhs, reason, nullptr).setGuess(guess);
 }
 

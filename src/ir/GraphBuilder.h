@@ -48,7 +48,8 @@ public:
   Value conv(Value input, Value weights, WindowAttr window, int64_t groups);
   Value pool(Reduction kind, Value input, WindowAttr window);
 
-  void guard(const Dim &lhs, Relation relation, const Dim &rhs, StringRef reason, std::optional<Guess> guess = std::nullopt);
+  void guard(const Dim &lhs, Relation relation, const Dim &rhs, StringRef reason,
+             std::optional<Guess> guess = std::nullopt);
   void readDim(const Dim &symbol, Value source, int64_t element);
 
 private:

@@ -134,8 +134,8 @@ LogicalResult ConstantOp::verify() {
   return verifyShape(*this, [&] {
     Shape shape(shapeOf(*this));
     check(constantValues(shape) && product(shape) == lengthOfRecipe(getRecipe()) &&
-                dtypeOf(*this) == dtypeOfRecipe(getRecipe()),
-            "must have its recipe's length and element type");
+              dtypeOf(*this) == dtypeOfRecipe(getRecipe()),
+          "must have its recipe's length and element type");
     return shape;
   });
 }
@@ -162,7 +162,7 @@ LogicalResult MapOp::verify() {
       dtypes.push_back(dtypeOf(input));
     }
     check(resultDType(getFn(), dtypes, dtypeOf(*this)) == dtypeOf(*this),
-            "has the wrong element type");
+          "has the wrong element type");
     return shape;
   });
 }
@@ -188,7 +188,7 @@ LogicalResult SliceOp::verify() {
   return verifyUniform(*this, [&] {
     ArrayRef<Dim> input = shapeOf(getInput()), result = shapeOf(*this);
     check(llvm::all_equal({input.size(), result.size(), getStarts().size(), getSteps().size()}),
-            "needs a start and a step for each axis");
+          "needs a start and a step for each axis");
     for (auto [extent, count, start, step] : llvm::zip(input, result, getStarts(), getSteps())) {
       if (count.range().low <= 0)
         continue;

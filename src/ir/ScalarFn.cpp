@@ -77,7 +77,9 @@ DType resultDType(ScalarFn fn, ArrayRef<DType> operands, DType castTo) {
   if (changesType(fn))
     check(!isReference(castTo) && (fn == ScalarFn::Cast || byteWidth(castTo) == byteWidth(dtype)),
           "{0} cannot make {1} of {2}", name, nameOf(castTo), nameOf(dtype));
-  if (isReference(dtype) || !(signature.domain & (isFloat(dtype) ? Floats : isInteger(dtype) ? Integers : Bools)))
+  if (isReference(dtype) || !(signature.domain & (isFloat(dtype)     ? Floats
+                                                  : isInteger(dtype) ? Integers
+                                                                     : Bools)))
     fail<ModelError>("{0} is not defined for {1}", name, nameOf(dtype));
   return changesType(fn) ? castTo : signature.isPredicate ? DType::Bool : dtype;
 }

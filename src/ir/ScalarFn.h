@@ -5,8 +5,8 @@
 namespace glassine {
 
 /// The element type that `fn` makes of `operands`, which must all be of one type, apart from the
-/// condition of `Select`. `castTo` is the result of either cast. Throws `ModelError` for types that the
-/// function does not take.
+/// condition of `Select`. `castTo` is the result of either cast. Throws `ModelError` for types that
+/// the function does not take.
 DType resultDType(ScalarFn fn, ArrayRef<DType> operands, DType castTo);
 
 inline bool changesType(ScalarFn fn) { return fn == ScalarFn::Cast || fn == ScalarFn::BitCast; }

@@ -64,7 +64,7 @@ Shape concatenatedShape(ArrayRef<ArrayRef<Dim>> inputs, int64_t axis) {
 
 Shape paddedShape(ArrayRef<Dim> input, ArrayRef<Dim> before, ArrayRef<Dim> after) {
   check(before.size() == input.size() && after.size() == input.size(),
-          "each axis needs two amounts of padding");
+        "each axis needs two amounts of padding");
   Shape result;
   for (auto [dim, low, high] : llvm::zip(input, before, after)) {
     result.push_back(dim + low + high);
@@ -75,7 +75,7 @@ Shape paddedShape(ArrayRef<Dim> input, ArrayRef<Dim> before, ArrayRef<Dim> after
 
 Shape reducedShape(ArrayRef<Dim> input, ArrayRef<int64_t> axes) {
   check(llvm::is_sorted(axes) && areDistinctAxes(axes, input.size()),
-          "the axes must be in range, sorted and distinct");
+        "the axes must be in range, sorted and distinct");
   Shape result(input);
   for (int64_t axis : axes)
     result[axis] = 1;
@@ -93,16 +93,16 @@ Shape matMulShape(ArrayRef<Dim> lhs, ArrayRef<Dim> rhs) {
 Shape pooledShape(ArrayRef<Dim> input, WindowAttr window) {
   size_t rank = window.getSize().size();
   check(rank >= 1 && input.size() == rank + 2,
-          "the input needs a batch axis, a channel axis and one axis for each of the window's");
+        "the input needs a batch axis, a channel axis and one axis for each of the window's");
   check(llvm::all_equal({rank, window.getStrides().size(), window.getDilations().size(),
-                           window.getBefore().size(), window.getAfter().size()}),
-          "the window's size, strides, dilations and padding differ in length");
+                         window.getBefore().size(), window.getAfter().size()}),
+        "the window's size, strides, dilations and padding differ in length");
   Shape result(input.take_front(2));
   for (size_t axis = 0; axis < rank; ++axis) {
     int64_t size = window.getSize()[axis], stride = window.getStrides()[axis],
             dilation = window.getDilations()[axis];
     check(size > 0 && stride > 0 && dilation > 0,
-            "the window's size, strides and dilations must be positive");
+          "the window's size, strides and dilations must be positive");
     Dim padded = input[axis + 2] + window.getBefore()[axis] + window.getAfter()[axis];
     result.push_back(floorDiv(padded - Dim(size - 1) * dilation - 1, stride) + 1);
     check(result.back().range().high >= 0, "the window is larger than the padded input");
@@ -115,9 +115,9 @@ Shape convolvedShape(ArrayRef<Dim> input, ArrayRef<Dim> weights, WindowAttr wind
   Shape result = pooledShape(input, window);
   check(weights.size() == input.size(), "the input and the weights differ in rank");
   check(weights.drop_front(2) == ArrayRef(toDims(window.getSize())),
-          "the weights do not have the window's size");
+        "the weights do not have the window's size");
   check(groups > 0 && divideExactly(weights[0], groups),
-          "the groups do not divide the output channels");
+        "the groups do not divide the output channels");
   check(input[1] == weights[1] * groups, "the input does not have the weights' channels");
   result[1] = weights[0];
   return result;

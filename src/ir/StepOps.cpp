@@ -20,7 +20,8 @@ static bool arePlaced(Operation *step, mlir::ArrayAttr tensors, size_t buffers) 
   for (auto tensor : tensors.getAsRange<PlacedAttr>()) {
     if (tensor.getOperand() >= buffers ||
         std::ssize(tensor.getLayout().getStrides()) != tensor.getType().getRank()) {
-      step->emitOpError("does not give a buffer and a stride for each axis of ") << tensor.getName();
+      step->emitOpError("does not give a buffer and a stride for each axis of ")
+          << tensor.getName();
       return false;
     }
   }
@@ -29,7 +30,8 @@ static bool arePlaced(Operation *step, mlir::ArrayAttr tensors, size_t buffers) 
 
 mlir::LogicalResult LaunchOp::verifySymbolUses(mlir::SymbolTableCollection &symbols) {
   // A gl.kernel until the loops stage, and then a function that takes the buffers first.
-  Operation *kernel = symbols.lookupNearestSymbolFrom((*this)->getParentOfType<GraphOp>(), getKernelAttr());
+  Operation *kernel =
+      symbols.lookupNearestSymbolFrom((*this)->getParentOfType<GraphOp>(), getKernelAttr());
   if (!kernel || kernel->getNumRegions() != 1 || kernel->getRegion(0).empty())
     return emitOpError("refers to no kernel");
   mlir::TypeRange parameters = kernel->getRegion(0).front().getArgumentTypes();
@@ -46,7 +48,8 @@ mlir::LogicalResult InvokeOp::verify() {
              cast<BufferType>(buffer).getDtype() == cast<TensorType>(tensor).getDtype();
     });
   };
-  if (!runtime::findRoutine(getRoutine()) || !hold(getBuffers().getTypes(), getSignature().getInputs()) ||
+  if (!runtime::findRoutine(getRoutine()) ||
+      !hold(getBuffers().getTypes(), getSignature().getInputs()) ||
       !hold(getResultTypes(), getSignature().getResults()))
     return emitOpError("must name a routine, and have the buffers of its signature");
   return mlir::success(arePlaced(*this, getReads(), getBuffers().size()) &&

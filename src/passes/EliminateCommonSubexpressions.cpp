@@ -26,7 +26,8 @@ void eliminateCommonSubexpressions(mlir::ModuleOp module, const Decisions &decis
         Equivalence::computeHash(op, Equivalence::directHashValue, Equivalence::ignoreHashValue,
                                  Equivalence::IgnoreLocations);
     for (Operation *earlier : llvm::make_second_range(llvm::make_range(seen.equal_range(hash))))
-      if (isInScope(earlier) && Equivalence::isEquivalentTo(op, earlier, Equivalence::exactValueMatch, nullptr,
+      if (isInScope(earlier) &&
+          Equivalence::isEquivalentTo(op, earlier, Equivalence::exactValueMatch, nullptr,
                                       Equivalence::IgnoreLocations))
         return earlier;
     return seen.emplace(hash, op)->second;

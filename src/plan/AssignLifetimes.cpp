@@ -10,7 +10,8 @@ public:
   /// A use within a region lasts as long as the op around it, since a loop comes round again.
   void visit(mlir::Block &block) {
     for (Operation &op : block) {
-      // A step between two numbered ones counts with the earlier: nothing is written until the later.
+      // A step between two numbered ones counts with the earlier: nothing is written until the
+      // later.
       number += isNumbered(&op) ? 1 : 0;
       for (mlir::Region &region : op.getRegions())
         visit(region.front());

@@ -32,6 +32,15 @@ Contraction Contraction::of(Operation *op) {
   return contraction;
 }
 
+Dim rowsHandedOn(Tile tile, const Dim &rows) {
+  int64_t shortRows = shortTileRows(tile);
+  if (2 * shortRows <= tile.rows)
+    return 0;
+  Dim rest = floorMod(rows, tile.rows), room = 2 * shortRows - tile.rows + 1 - rest;
+  Dim pays = min(min(rest, 1), min(max(room, 0), floorDiv(rows, tile.rows)));
+  return pays * (tile.rows - shortRows);
+}
+
 /// Cycles for one step of the sum, on a core with two loads and two multiply-adds a cycle, the
 /// latter taking four.
 static double stepCycles(int64_t rows, int64_t vectors) {
@@ -43,10 +52,11 @@ static double stepCycles(int64_t rows, int64_t vectors) {
 /// Cycles for one step of every tile, with the sizes in `rows` and `columns`.
 static double totalCycles(Tile tile, int64_t rows, int64_t columns, int64_t lanes) {
   auto panelCycles = [&](int64_t vectors) {
-    int64_t fullTiles = rows / tile.rows, rest = rows % tile.rows;
-    int64_t last = rest <= shortTileRows(tile.rows) ? shortTileRows(tile.rows) : tile.rows;
-    return static_cast<double>(fullTiles) * stepCycles(tile.rows, vectors) +
-           (rest ? stepCycles(last, vectors) : 0);
+    int64_t rest = rows % tile.rows, shortRows = shortTileRows(tile);
+    int64_t shortTiles = rowsHandedOn(tile, rows) != 0 ? 2 : rest != 0 && rest <= shortRows;
+    return static_cast<double>(llvm::divideCeilSigned(rows, tile.rows) - shortTiles) *
+               stepCycles(tile.rows, vectors) +
+           static_cast<double>(shortTiles) * stepCycles(shortRows, vectors);
   };
   int64_t vectors = llvm::divideCeilSigned(columns, lanes);
   int64_t fullPanels = vectors / tile.vectors, rest = vectors % tile.vectors;

@@ -30,8 +30,14 @@ inline Tile attentionTile(const Target &target) {
   return {target.vectorRegisters >= 32 ? 8 : 6, 2};
 }
 
-/// The height of the tile for the last rows, if they fit.
-inline int64_t shortTileRows(int64_t rows) { return (rows + 1) / 2; }
+/// The height of the tiles for the last rows. Fewer than eight sums would be no faster, since each
+/// waits for its own last step.
+inline int64_t shortTileRows(Tile tile) {
+  return std::max((tile.rows + 1) / 2, std::min(8 / tile.vectors, (2 * tile.rows + 2) / 3));
+}
+
+/// The rows that the last tile takes from the one before, if both are then short.
+Dim rowsHandedOn(Tile tile, const Dim &rows);
 
 /// The second operand of `op` in the layout `#gl.panels<width>`, if it has one matrix per group.
 std::optional<Constant> packPanels(Operation *op, const Constant &weights, int64_t width);

@@ -34,12 +34,13 @@ View Memory::find(Value value, ArrayRef<int64_t> order) {
 }
 
 View Memory::allocate(Value value, ArrayRef<int64_t> order) {
-  // The arena has room for a region that does not run, where no guard keeps sizes from going negative.
+  // The arena has room for a region that does not run, where no guard keeps sizes from going
+  // negative.
   Dim count = product(shapeOf(value));
   if (!isa<GraphOp>(steps.getBlock()->getParentOp()))
     count = max(count, 0);
-  Value buffer = AllocOp::create(steps, value.getLoc(), bufferFor(value), bufferName(value),
-                                 count, /*live=*/nullptr);
+  Value buffer = AllocOp::create(steps, value.getLoc(), bufferFor(value), bufferName(value), count,
+                                 /*live=*/nullptr);
   return {buffer, 0, denseStrides(shapeOf(value), order)};
 }
 

@@ -15,7 +15,9 @@ inline bool isPointwise(Operation *op) { return isa<MapOp, GatherOp, PadOp, Iota
 inline bool isRowwise(Operation *op) { return isa<ReduceOp, ScanOp, SoftmaxOp, NormOp>(op); }
 
 /// Dictates the loop nest of its kernel, which can therefore have only one.
-inline bool isAnchor(Operation *op) { return isRowwise(op) || isa<MatMulOp, ConvOp, PoolOp, ScatterOp>(op); }
+inline bool isAnchor(Operation *op) {
+  return isRowwise(op) || isa<MatMulOp, ConvOp, PoolOp, ScatterOp>(op);
+}
 
 /// Each output channel is a window over the same input channel.
 inline bool isChannelwise(Operation *op) {

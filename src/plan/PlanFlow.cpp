@@ -19,7 +19,8 @@ SmallVector<Value> Planner::denseBuffers(mlir::ValueRange values, Location cause
   SmallVector<Value> buffers;
   for (Value value : values) {
     View view = memory.find(value);
-    if (view.offset != 0 || !sameStrides(shapeOf(value), view.strides, denseStrides(shapeOf(value))))
+    if (view.offset != 0 ||
+        !sameStrides(shapeOf(value), view.strides, denseStrides(shapeOf(value))))
       view = copied(value, rowMajor(value), cause);
     buffers.push_back(view.buffer);
   }
@@ -74,8 +75,8 @@ void Planner::planFlow(Operation *op) {
     if (StringRef name = nameOf(operand); !name.empty())
       reads.push_back(placeDensely(name, operand, position));
   auto step = InvokeOp::create(
-      steps, op->getLoc(), types, stepNameAtEnd(op), call.getRoutine(), operands, call.getIntegers(),
-      call.getTexts(), call.getSymbols(),
+      steps, op->getLoc(), types, stepNameAtEnd(op), call.getRoutine(), operands,
+      call.getIntegers(), call.getTexts(), call.getSymbols(),
       mlir::FunctionType::get(op->getContext(), op->getOperandTypes(), op->getResultTypes()),
       steps.getArrayAttr(reads), steps.getArrayAttr({}));
   step.setWritesAttr(receive(op->getResults(), step.getResults()));

@@ -132,8 +132,7 @@ void Planner::planScatter(ScatterOp scatter) {
 void Planner::planReadDim(ReadDimOp read) {
   View view = memory.find(read.getSource());
   Dim rest = read.getElement();
-  for (auto [extent, stride] :
-       llvm::reverse(llvm::zip(shapeOf(read.getSource()), view.strides))) {
+  for (auto [extent, stride] : llvm::reverse(llvm::zip(shapeOf(read.getSource()), view.strides))) {
     view.offset += floorMod(rest, extent) * stride;
     rest = floorDiv(rest, extent);
   }

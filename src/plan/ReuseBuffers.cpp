@@ -42,8 +42,8 @@ void reuseBuffers(mlir::ModuleOp module, const Decisions &decisions) {
       continue;
     for (Value parameter : kernel.getBody()->getArguments()) {
       AllocOp operand = allocOf(parameter);
-      if (!operand || isHandedOn(operand) || lastUser[operand] != launch || operand.getCount() != result.getCount() ||
-          !readsInStep(parameter, store) ||
+      if (!operand || isHandedOn(operand) || lastUser[operand] != launch ||
+          operand.getCount() != result.getCount() || !readsInStep(parameter, store) ||
           !decisions.allow(Rewrite::InPlace, launch.getLoc(),
                            "writes over '" + operand.getName() + "'"))
         continue;

@@ -45,7 +45,8 @@ std::string defaultWeightsPath() {
   return beside;
 }
 
-glassine_status report(glassine_error *error, glassine_status status, std::string_view message, int64_t guess = -1) {
+glassine_status report(glassine_error *error, glassine_status status, std::string_view message,
+                       int64_t guess = -1) {
   if (error) {
     error->guess = guess;
     size_t size = std::min(message.size(), sizeof error->message - 1);

@@ -40,8 +40,8 @@ private:
 
 Context::Context(std::shared_ptr<const Model> sharedModel, size_t threads)
     : model(std::move(sharedModel)), program(model->program), pool(threads),
-      values(program.dims.size()), addresses(program.buffers.size()), sites(model->callSites), outputs(program),
-      faults(threads) {
+      values(program.dims.size()), addresses(program.buffers.size()), sites(model->callSites),
+      outputs(program), faults(threads) {
   for (size_t slot = 0; slot < values.size(); ++slot)
     values[slot] = program.dims[slot].constant;
   for (size_t id = 0; id < addresses.size(); ++id) {
@@ -187,8 +187,9 @@ void Context::execute(const JumpUnless &step) {
 
 void Context::work(const Launch &step) {
   int64_t tasks = checkedSize(step.tasks, "tasks", step.report.name);
-  size_t stride = roundUp<size_t>(checkedSize(step.scratchBytes, "bytes of scratch", step.report.name),
-                                  tuning::falseSharingBytes);
+  size_t stride =
+      roundUp<size_t>(checkedSize(step.scratchBytes, "bytes of scratch", step.report.name),
+                      tuning::falseSharingBytes);
   if (!scratch.reserve(stride * pool.size()))
     fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", stride * pool.size(),
          " bytes of scratch of '", step.report.name, "'");
@@ -201,8 +202,9 @@ void Context::work(const Launch &step) {
     numbers.push_back(values[slot]);
 
   // Captured by value, so that a worker finds all it needs in one cache line.
-  pool.parallelFor(tasks, [kernel = reinterpret_cast<Kernel>(model->functions[step.kernel]), buffers = pointers.data(),
-                           dims = numbers.data(), memory = scratch.data(), stride,
+  pool.parallelFor(tasks, [kernel = reinterpret_cast<Kernel>(model->functions[step.kernel]),
+                           buffers = pointers.data(), dims = numbers.data(),
+                           memory = scratch.data(), stride,
                            slots = faults.data()](size_t thread, int64_t begin, int64_t end) {
     kernel(buffers, dims, begin, end, memory + thread * stride, &slots[thread].fault);
   });

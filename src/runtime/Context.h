@@ -33,7 +33,6 @@ private:
     Fault fault;
   };
 
-
   void execute(const std::vector<Step> &steps);
   void execute(const ComputeDims &step);
   void execute(const CheckGuard &step);

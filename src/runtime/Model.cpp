@@ -48,7 +48,8 @@ void Model::describePorts() {
         dims.push_back(fixed ? dim.constant : -1);
         names.push_back(fixed ? "" : port.dimNames[axis].c_str());
       }
-      ports.push_back({port.name.c_str(), port.dtype, dims.size(), dims.data(), names.data(), port.notation.c_str()});
+      ports.push_back({port.name.c_str(), port.dtype, dims.size(), dims.data(), names.data(),
+                       port.notation.c_str()});
     }
   }
   signature = {ports.data(), program.inputs.size(), ports.data() + program.inputs.size(),

@@ -49,8 +49,8 @@ struct Port {
 };
 
 struct Buffer {
-  /// `Heap` is for sizes that depend on data, and so are unknown when the arena is laid out, and for
-  /// what loops and branches hand on. Heap buffers may share memory, which `Assign` arranges.
+  /// `Heap` is for sizes that depend on data, and so are unknown when the arena is laid out, and
+  /// for what loops and branches hand on. Heap buffers may share memory, which `Assign` arranges.
   enum class Storage : uint8_t { Input, Output, Weights, Arena, Heap };
   std::string name;
   Storage storage = Storage::Arena;

@@ -58,8 +58,8 @@ glassine_step StepReport::describe(const Program &program, const Report &report,
           .operations = values[report.operations],
           .bytes = values[report.bytes],
           .handicap = report.handicap.c_str(),
-.iterations = evaluate(report.iterations),
-.loop_depth = report.iterations.size()};
+          .iterations = evaluate(report.iterations),
+          .loop_depth = report.iterations.size()};
 }
 
 } // namespace glassine::runtime

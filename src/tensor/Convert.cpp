@@ -5,7 +5,9 @@
 
 namespace glassine {
 
-bool isConvertible(DType from, DType to) { return from == to || (isFloat(from) == isFloat(to) && !isReference(from) && !isReference(to)); }
+bool isConvertible(DType from, DType to) {
+  return from == to || (isFloat(from) == isFloat(to) && !isReference(from) && !isReference(to));
+}
 
 void normalizeBools(const Tensor &tensor) {
   if (tensor.dtype() == DType::Bool)

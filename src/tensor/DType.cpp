@@ -59,14 +59,18 @@ std::optional<FloatFormat> formatOf(DType dtype) {
   });
 }
 
-bool isInteger(DType dtype) { return dtype != DType::Bool && !isFloat(dtype) && !isReference(dtype); }
+bool isInteger(DType dtype) {
+  return dtype != DType::Bool && !isFloat(dtype) && !isReference(dtype);
+}
 
 bool isSigned(DType dtype) {
-  return isInteger(dtype) && visitDType(dtype, []<typename T>() { return std::is_signed_v<Widened<T>>; });
+  return isInteger(dtype) &&
+         visitDType(dtype, []<typename T>() { return std::is_signed_v<Widened<T>>; });
 }
 
 DType widened(DType dtype) {
-  return visitDType(dtype, [&]<typename T>() { return isNarrow<T> ? dtypeOf<Widened<T>>() : dtype; });
+  return visitDType(dtype,
+                    [&]<typename T>() { return isNarrow<T> ? dtypeOf<Widened<T>>() : dtype; });
 }
 
 } // namespace glassine

@@ -13,7 +13,7 @@
 namespace glassine {
 
 /// Every type of number: enumerator, code in ONNX's TensorProto.DataType, host type, NumPy's name.
-#define GLASSINE_NUMBER_DTYPES(X)                                                                         \
+#define GLASSINE_NUMBER_DTYPES(X)                                                                  \
   X(F32, 1, float, "float32")                                                                      \
   X(U8, 2, uint8_t, "uint8")                                                                       \
   X(I8, 3, int8_t, "int8")                                                                         \
@@ -26,24 +26,24 @@ namespace glassine {
   X(F64, 11, double, "float64")                                                                    \
   X(U32, 12, uint32_t, "uint32")                                                                   \
   X(U64, 13, uint64_t, "uint64")                                                                   \
-  X(BF16, 16, BFloat16, "bfloat16") \
-  X(F8E4M3FN, 17, Float8E4M3FN, "float8_e4m3fn") \
-  X(F8E4M3FNUZ, 18, Float8E4M3FNUZ, "float8_e4m3fnuz") \
-  X(F8E5M2, 19, Float8E5M2, "float8_e5m2") \
-  X(F8E5M2FNUZ, 20, Float8E5M2FNUZ, "float8_e5m2fnuz") \
-  X(U4, 21, UInt4, "uint4") \
-  X(I4, 22, Int4, "int4") \
-  X(F4E2M1, 23, Float4E2M1, "float4_e2m1fn") \
-  X(F8E8M0, 24, Float8E8M0, "float8_e8m0fnu") \
-  X(U2, 25, UInt2, "uint2") \
+  X(BF16, 16, BFloat16, "bfloat16")                                                                \
+  X(F8E4M3FN, 17, Float8E4M3FN, "float8_e4m3fn")                                                   \
+  X(F8E4M3FNUZ, 18, Float8E4M3FNUZ, "float8_e4m3fnuz")                                             \
+  X(F8E5M2, 19, Float8E5M2, "float8_e5m2")                                                         \
+  X(F8E5M2FNUZ, 20, Float8E5M2FNUZ, "float8_e5m2fnuz")                                             \
+  X(U4, 21, UInt4, "uint4")                                                                        \
+  X(I4, 22, Int4, "int4")                                                                          \
+  X(F4E2M1, 23, Float4E2M1, "float4_e2m1fn")                                                       \
+  X(F8E8M0, 24, Float8E8M0, "float8_e8m0fnu")                                                      \
+  X(U2, 25, UInt2, "uint2")                                                                        \
   X(I2, 26, Int2, "int2")
 
 /// The types whose elements are pointers, as the C header describes them. Whatever only moves
 /// elements sees them as integers.
-#define GLASSINE_REFERENCE_DTYPES(X) \
-  X(String, 8, uint64_t, "string") \
-  X(Sequence, 128, uint64_t, "sequence") \
-  X(Optional, 129, uint64_t, "optional") \
+#define GLASSINE_REFERENCE_DTYPES(X)                                                               \
+  X(String, 8, uint64_t, "string")                                                                 \
+  X(Sequence, 128, uint64_t, "sequence")                                                           \
+  X(Optional, 129, uint64_t, "optional")                                                           \
   X(Map, 130, uint64_t, "map")
 
 #define GLASSINE_DTYPES(X) GLASSINE_NUMBER_DTYPES(X) GLASSINE_REFERENCE_DTYPES(X)

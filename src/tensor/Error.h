@@ -28,7 +28,9 @@ public:
 
 /// The importer's answer to one of its questions about data, which no input's shape can settle.
 using Guess = int64_t;
-constexpr Guess guessOf(size_t question, bool answer) { return static_cast<Guess>(2 * question) + answer; }
+constexpr Guess guessOf(size_t question, bool answer) {
+  return static_cast<Guess>(2 * question) + answer;
+}
 constexpr Guess oppositeOf(Guess guess) { return guess ^ 1; }
 
 /// The inputs break an assumption that compilation made. Another variant may accept them.

@@ -158,7 +158,8 @@ Tensor fromValue(const json::Value &value, TypePath wanted) {
     json::Array keys, values;
     for (const json::Object::value_type *entry : json::sortedElements(*object)) {
       int64_t number = 0;
-      bool isNumber = wanted[0] != DType::String && !StringRef(entry->first).getAsInteger(10, number);
+      bool isNumber =
+          wanted[0] != DType::String && !StringRef(entry->first).getAsInteger(10, number);
       keys.push_back(isNumber ? json::Value(number) : entry->first.str());
       values.push_back(entry->second);
     }

@@ -28,8 +28,8 @@ struct FloatFormat {
   constexpr int codeMask() const { return (1 << (exponentBits + mantissaBits)) - 1; }
   constexpr int signBit() const { return isScale() ? 0 : codeMask() + 1; }
   constexpr int largestCode() const {
-    return codeMask() - (specials == Specials::Ieee ? 1 << mantissaBits
-                                                    : specials == Specials::HighestIsNaN);
+    return codeMask() -
+           (specials == Specials::Ieee ? 1 << mantissaBits : specials == Specials::HighestIsNaN);
   }
   /// The bits of a positive NaN. A format without one gives negative zero, as ml_dtypes does.
   constexpr int nanBits() const {
@@ -73,7 +73,8 @@ public:
       return;
     }
     int code = nearestCode(std::fabs(value));
-    bool hasSign = std::signbit(value) && (code != 0 || format.specials != Specials::NegativeZeroIsNaN);
+    bool hasSign =
+        std::signbit(value) && (code != 0 || format.specials != Specials::NegativeZeroIsNaN);
     bits = (code > format.largestCode() ? format.overflowBits() : code) |
            (hasSign ? format.signBit() : 0);
   }
@@ -82,7 +83,8 @@ public:
     int code = bits & format.codeMask();
     double magnitude = format.valueOf(code);
     if (code > format.largestCode())
-      magnitude = format.specials == Specials::Ieee && code == format.overflowBits() ? INFINITY : NAN;
+      magnitude =
+          format.specials == Specials::Ieee && code == format.overflowBits() ? INFINITY : NAN;
     if (format.specials == Specials::NegativeZeroIsNaN && bits == format.nanBits())
       return NAN;
     return static_cast<float>(bits & format.signBit() ? -magnitude : magnitude);

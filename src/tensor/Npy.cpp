@@ -39,7 +39,8 @@ DType dtypeFromDescr(StringRef descr, DType wanted) {
 
   if (code.starts_with("O"))
     fail<Error>("it holds pickled Python objects, not numbers\n"
-                "  hint: save one rectangular array, as in np.asarray(x, dtype=np.float32), or with dtype=str");
+                "  hint: save one rectangular array, as in np.asarray(x, dtype=np.float32), or "
+                "with dtype=str");
   if (code.starts_with("c"))
     fail<Error>("it holds complex numbers ('{0}'), which are not supported", descr);
   fail<Error>("its element type '{0}' is not supported", descr);
@@ -185,7 +186,8 @@ Tensor parseNpy(StringRef bytes, DType wanted) {
 
   StringRef code = descr.ltrim("<>=|");
   int64_t length = 1;
-  bool isText = (code.starts_with("U") || code.starts_with("S")) && !code.drop_front().getAsInteger(10, length);
+  bool isText = (code.starts_with("U") || code.starts_with("S")) &&
+                !code.drop_front().getAsInteger(10, length);
   DType dtype = !isText ? dtypeFromDescr(descr, wanted) : code[0] == 'U' ? DType::U32 : DType::U8;
   Extents stored = shape;
   if (isText)
@@ -211,9 +213,10 @@ NpyContents toNpy(const Tensor &tensor) {
   bool isText = tensor.dtype() == DType::String;
   Tensor elements = isText ? encodeStrings(tensor) : tensor;
   constexpr size_t prefixBytes = 10, alignment = 64;
-  std::string text = format("{{'descr': '{0}', 'fortran_order': False, 'shape': ({1}{2}), }",
-                            isText ? format("<U{0}", elements.shape().back()) : descrOf(tensor.dtype()), llvm::iterator_range(tensor.shape()),
-                            tensor.rank() == 1 ? "," : "");
+  std::string text =
+      format("{{'descr': '{0}', 'fortran_order': False, 'shape': ({1}{2}), }",
+             isText ? format("<U{0}", elements.shape().back()) : descrOf(tensor.dtype()),
+             llvm::iterator_range(tensor.shape()), tensor.rank() == 1 ? "," : "");
   text.resize(llvm::alignTo(prefixBytes + text.size() + 1, alignment) - prefixBytes, ' ');
   text.back() = '\n';
   char versionAndSize[4] = {1, 0};

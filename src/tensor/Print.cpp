@@ -146,7 +146,8 @@ std::string formatValues(const Tensor &tensor, const PrintOptions &options) {
     std::vector<std::string> parts;
     for (const Tensor &item : tensor.items())
       parts.push_back(formatValues(item, options));
-    return parts.empty() ? "(empty)" : llvm::join(parts, tensor.dtype() == DType::Map ? " to " : "\n");
+    return parts.empty() ? "(empty)"
+                         : llvm::join(parts, tensor.dtype() == DType::Map ? " to " : "\n");
   }
   return tensor.size() == 0 ? "[]" : Printer(tensor, options).print();
 }

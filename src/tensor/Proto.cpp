@@ -66,7 +66,8 @@ static std::string pack(const Tensor &tensor) {
   std::string packed(packedBytes(tensor.dtype(), tensor.size()), '\0');
   int64_t bits = bitWidth(tensor.dtype()), position = 0;
   for (uint8_t element : tensor.values<uint8_t>()) {
-    reinterpret_cast<uint8_t &>(packed[position / 8]) |= (element & ((1 << bits) - 1)) << position % 8;
+    reinterpret_cast<uint8_t &>(packed[position / 8]) |= (element & ((1 << bits) - 1))
+                                                         << position % 8;
     position += bits;
   }
   return packed;
@@ -95,7 +96,8 @@ Tensor fromProto(const onnx::TensorProto &proto) {
   size_t expected = packedBytes(*dtype, elementCount(shape));
   bool isPacked = bitWidth(*dtype) < 8;
   if (raw.empty() && isPacked)
-    return unpack(*dtype, shape, fromTypedField<UInt4>(proto, static_cast<int64_t>(expected)).bytes());
+    return unpack(*dtype, shape,
+                  fromTypedField<UInt4>(proto, static_cast<int64_t>(expected)).bytes());
   if (raw.empty())
     return visitDType(*dtype, [&]<typename T>() { return fromTypedField<T>(proto, shape); });
   if (raw.size() != expected)
@@ -109,10 +111,12 @@ Tensor fromProto(const onnx::TensorProto &proto) {
 static Tensor fromProto(const onnx::MapProto &map) {
   std::vector<Tensor> values;
   for (const onnx::TensorProto &value : map.values().tensor_values())
-    if (values.emplace_back(fromProto(value)).size() != 1 || values.back().dtype() != values[0].dtype())
+    if (values.emplace_back(fromProto(value)).size() != 1 ||
+        values.back().dtype() != values[0].dtype())
       fail<Error>("a map's values must be single elements of one type");
   Tensor keys = map.key_type() == onnx::TensorProto::STRING
-                    ? Tensor::ofStrings(map.string_keys_size(), llvm::to_vector_of<StringRef>(map.string_keys()))
+                    ? Tensor::ofStrings(map.string_keys_size(),
+                                        llvm::to_vector_of<StringRef>(map.string_keys()))
                     : Tensor::of<int64_t>(map.keys_size(), llvm::to_vector(map.keys()));
   if (keys.size() != std::ssize(values))
     fail<Error>("a map has {0} keys, but {1} values", keys.size(), values.size());

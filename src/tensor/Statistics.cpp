@@ -14,7 +14,9 @@ template <typename T>
 static constexpr double smallestNormal() {
   if constexpr (isMinifloat<T>)
     return T::format.smallestNormal();
-  return std::is_integral_v<Widened<T>> ? 0 : static_cast<double>(std::numeric_limits<Widened<T>>::min());
+  return std::is_integral_v<Widened<T>>
+             ? 0
+             : static_cast<double>(std::numeric_limits<Widened<T>>::min());
 }
 
 template <typename T>

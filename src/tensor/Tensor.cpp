@@ -113,7 +113,11 @@ std::string Tensor::describeType() const {
 }
 
 Tensor Tensor::scalar(DType dtype, double value) {
-  return visitDType(dtype, [&]<typename T>() { return of<T>({}, static_cast<T>(static_cast<std::conditional_t<isMinifloat<T>, double, Widened<T>>>(value))); });
+  return visitDType(dtype, [&]<typename T>() {
+    return of<T>(
+        {},
+        static_cast<T>(static_cast<std::conditional_t<isMinifloat<T>, double, Widened<T>>>(value)));
+  });
 }
 
 double Tensor::floatAt(int64_t index) const {

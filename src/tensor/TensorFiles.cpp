@@ -34,7 +34,8 @@ static bool isZip(StringRef bytes) {
   return bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6");
 }
 
-static std::vector<NamedTensor> parseNpz(StringRef bytes, function_ref<DType(StringRef)> wantedFor) {
+static std::vector<NamedTensor> parseNpz(StringRef bytes,
+                                         function_ref<DType(StringRef)> wantedFor) {
   if (!isZip(bytes))
     fail<Error>(bytes.starts_with(npyMagic) ? "it is one unnamed array (.npy), not an .npz archive"
                                             : "it is not an .npz archive");
@@ -73,7 +74,8 @@ NamedTensor readTensorFile(StringRef path, TypePath wanted) {
   });
 }
 
-/// Undoes `withoutLists` for one value, and takes its arrays out of `arrays`. Null if there are none.
+/// Undoes `withoutLists` for one value, and takes its arrays out of `arrays`. Null if there are
+/// none.
 static Tensor takeList(llvm::StringMap<Tensor> &arrays, const std::string &name, TypePath wanted) {
   auto take = [&](const std::string &key) {
     Tensor tensor = arrays.lookup(key);
@@ -90,12 +92,14 @@ static Tensor takeList(llvm::StringMap<Tensor> &arrays, const std::string &name,
   return Tensor::ofItems(wanted.front(), items);
 }
 
-std::vector<NamedTensor> readNpz(StringRef path, const std::map<std::string, SmallVector<DType>> &wanted) {
+std::vector<NamedTensor> readNpz(StringRef path,
+                                 const std::map<std::string, SmallVector<DType>> &wanted) {
   auto wantedFor = [&](StringRef name) {
     auto found = wanted.find(name.str());
     return found == wanted.end() ? DType::F32 : found->second.back();
   };
-  std::vector<NamedTensor> tensors = parseFile(path, [&](StringRef bytes) { return parseNpz(bytes, wantedFor); });
+  std::vector<NamedTensor> tensors =
+      parseFile(path, [&](StringRef bytes) { return parseNpz(bytes, wantedFor); });
   llvm::StringMap<Tensor> arrays;
   for (const auto &[name, tensor] : tensors)
     arrays[name] = tensor;

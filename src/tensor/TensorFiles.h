@@ -19,8 +19,8 @@ NamedTensor readTensorFile(StringRef path, TypePath wanted);
 std::vector<NamedTensor> readNpz(StringRef path,
                                  const std::map<std::string, SmallVector<DType>> &wanted = {});
 
-/// NumPy's files hold only arrays. So the items of a list "x" become "x.0", "x.1" and so on, where a
-/// map's are its keys and its values, and an empty list becomes an empty array.
+/// NumPy's files hold only arrays. So the items of a list "x" become "x.0", "x.1" and so on, where
+/// a map's are its keys and its values, and an empty list becomes an empty array.
 std::vector<NamedTensor> withoutLists(ArrayRef<NamedTensor> values);
 
 /// Writes a tensor as .pb if the path has that extension, and otherwise as .npy. Throws as

@@ -4,7 +4,8 @@
 
 namespace glassine {
 
-/// Writes an uncompressed archive, which depends on nothing but its members, and keeps none of them.
+/// Writes an uncompressed archive, which depends on nothing but its members, and keeps none of
+/// them.
 class ZipWriter {
 public:
   explicit ZipWriter(llvm::raw_ostream &stream);

@@ -14,7 +14,11 @@ def cases(kind):
 
 
 def model_path(case):
-    return Path(onnx.__file__).parents[1] / case.url if case.url else Path(case.model_dir, "model.onnx")
+    return (
+        Path(onnx.__file__).parents[1] / case.url
+        if case.url
+        else Path(case.model_dir, "model.onnx")
+    )
 
 
 def known_failures():

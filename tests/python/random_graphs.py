@@ -236,7 +236,9 @@ class RandomGraph(Graph):
         axis = self.below(len(shape))
         indices = self.feed(self.rng.integers(-shape[axis], shape[axis], shape))
         reduction = self.pick("add", "max", "min")
-        return self.op("ScatterElements", x, indices, self.fresh(shape), axis=axis, reduction=reduction)
+        return self.op(
+            "ScatterElements", x, indices, self.fresh(shape), axis=axis, reduction=reduction
+        )
 
     def select(self, x, shape):
         """Elements that the runtime's routines choose."""
@@ -273,10 +275,13 @@ class RandomGraph(Graph):
         nodes = self.nodes[start:]
         # Each leaves a dead node in its place, so that later names stay distinct.
         self.nodes[start:] = [
-            helper.make_node("Constant", [], [f"{node.output[0]}_unused"], value_int=0) for node in nodes
+            helper.make_node("Constant", [], [f"{node.output[0]}_unused"], value_int=0)
+            for node in nodes
         ]
         results = [helper.make_empty_tensor_value_info(name) for name in outputs]
-        return helper.make_graph(nodes, "inner", inputs, results), not self.inexact.intersection(outputs)
+        return helper.make_graph(nodes, "inner", inputs, results), not self.inexact.intersection(
+            outputs
+        )
 
     def branch(self, x, shape):
         kinds = [self.unary, self.binary, self.concat, self.reduce, self.slice, self.matmul]
@@ -284,7 +289,9 @@ class RandomGraph(Graph):
             self.subgraph([], lambda: [self.pick(*kinds)(x, shape) or x]) for _ in range(2)
         )
         condition = self.feed(np.array(self.chance(0.5)))
-        return self.op("If", condition, then_branch=taken, else_branch=other, exact=first and second)
+        return self.op(
+            "If", condition, then_branch=taken, else_branch=other, exact=first and second
+        )
 
     def loop(self, x, shape):
         """Its carried value changes by an outer one, or else grows."""
@@ -306,4 +313,6 @@ class RandomGraph(Graph):
         trips = self.pick(self.feed, self.constant)(np.array(1 + self.below(3)))
         last = self.op("Loop", trips, "", x, body=body, exact=exact)
         self.nodes[-1].output.append(f"{last}_stacked")
-        return self.pick(last, self.op("Identity", f"{last}_stacked", exact=last not in self.inexact))
+        return self.pick(
+            last, self.op("Identity", f"{last}_stacked", exact=last not in self.inexact)
+        )

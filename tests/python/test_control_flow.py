@@ -139,7 +139,10 @@ def test_branches_of_different_sizes_share_a_compilation(compare, options):
         y = Relu(r)
     }""")
     # The sizes differ only where the branch that adds is not taken.
-    feeds = [{"x": np.ones(3, np.float32), "z": floats(5)}, {"x": -np.ones(4, np.float32), "z": floats(4)}]
+    feeds = [
+        {"x": np.ones(3, np.float32), "z": floats(5)},
+        {"x": -np.ones(4, np.float32), "z": floats(4)},
+    ]
     assert compare(model, feeds, options) == 1
 
 
@@ -162,7 +165,9 @@ def test_a_carried_rank_that_changes_once(compare, options):
             more = Add(sum, x)
         }>
     }""")
-    assert compare(model, [{"x": floats(3), "trips": np.array(n)} for n in (4, 1, 0, 9)], options) <= 2
+    assert (
+        compare(model, [{"x": floats(3), "trips": np.array(n)} for n in (4, 1, 0, 9)], options) <= 2
+    )
 
 
 @every_engine
@@ -242,7 +247,9 @@ def test_two_ranks_that_the_data_decides(compare):
         b = Squeeze(other)
     }""")
     masks = np.array([[True, False], [True, True]])
-    feeds = [{"x": floats(2), "p": masks[p], "q": masks[q]} for p, q in [(0, 1), (1, 0), (0, 0), (1, 1)]]
+    feeds = [
+        {"x": floats(2), "p": masks[p], "q": masks[q]} for p, q in [(0, 1), (1, 0), (0, 0), (1, 1)]
+    ]
     assert compare(model, feeds, {}) == 4
 
 
@@ -290,7 +297,9 @@ def test_a_sequence_that_a_loop_builds(compare, options):
     feeds = [{"x": floats(n, 2), "at": np.array(at)} for n, at in [(4, 2), (1, 0), (9, -3)]]
     assert compare(model, feeds, options) == 1
     with pytest.raises(glassine.RunError, match="position 7 is out of range"):
-        glassine.InferenceSession(model, **options).run(None, {"x": floats(2, 2), "at": np.array(7)})
+        glassine.InferenceSession(model, **options).run(
+            None, {"x": floats(2, 2), "at": np.array(7)}
+        )
 
 
 def test_a_sequence_of_known_items_leaves_no_work():
@@ -315,7 +324,10 @@ def test_sequence_and_optional_inputs(options):
         same = Identity(bias)
     }""")
     session, bias = glassine.InferenceSession(model, **options), floats(2)
-    assert [port.type for port in session.get_inputs()] == ["seq(tensor(float))", "optional(tensor(float))"]
+    assert [port.type for port in session.get_inputs()] == [
+        "seq(tensor(float))",
+        "optional(tensor(float))",
+    ]
     for first in (floats(2), floats(3, 2)):
         assert_same(session.run(None, {"s": [first], "bias": bias}), [first + bias, bias])
         assert_same(session.run(None, {"s": [first, first], "bias": None}), [first, None])
@@ -470,3 +482,18 @@ def test_each_stage_of_a_loop_can_be_resumed(tmp_path, stage):
         glassine.InferenceSession(tmp_path / "libm.so").run(None, feeds),
         glassine.InferenceSession(GROWING).run(None, feeds),
     )
+
+
+def test_a_guess_is_revised_though_both_answers_of_a_later_one_failed():
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["" : 21]>
+        g (float[3] x, bool a, bool b) => (float[n] y) <int64[1] zero = {0}> {
+          first = If(a) <then_branch = t () => (r) { r = ReduceSum<keepdims = 0>(x) },
+                         else_branch = e () => (s) { s = Neg(x) }>
+          second = If(b) <then_branch = t () => (u) { u = ReduceSum<keepdims = 0>(first, zero) },
+                          else_branch = e () => (v) { v = Concat<axis = 0>(first, x) }>
+          y = Concat<axis = 0>(second, x)
+        }""")
+    feeds = {"x": np.float32([1, 2, 3]), "a": np.array(False), "b": np.array(False)}
+    [y] = glassine.InferenceSession(model).run(None, feeds)
+    assert y.tolist() == [-1, -2, -3, 1, 2, 3, 1, 2, 3]

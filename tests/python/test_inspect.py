@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from real_models import each
 from graphs import Graph
+from real_models import each
 
 import glassine
 from bench import models

@@ -5,8 +5,8 @@
 namespace glassine {
 
 /// A scalar or vector of generated code, with the element type that gives its bits their meaning.
-/// Narrow types are held as their wide ones, and bools as bits. Each operation is the `ScalarFn` of that
-/// name, as the interpreter defines it, and so rounds to the element type.
+/// Narrow types are held as their wide ones, and bools as bits. Each operation is the `ScalarFn` of
+/// that name, as the interpreter defines it, and so rounds to the element type.
 class Number {
 public:
   Number() = default;

@@ -1,13 +1,15 @@
 // softmax(f(Q K)) V, where f and whatever follows the softmax are any elementwise ops:
 //
 //   for each batch, panel of queries:                     dealt out to threads
+//     pack the keys and values, if the thread has not yet for this batch
 //     scores[key, :] = f(K[:, key] . Q[panel, :])
 //     weights[key, :] = softmax over the keys
 //     sums[column, :] = V[:, column] . weights
 //     apply the epilogue and store
 //
-// Lanes hold queries, so that the keys are read where they lie, with any strides, and
-// the softmax needs no sums across lanes. Fewer queries than a panel go one by one, as in decoding.
+// Lanes hold queries, so that the softmax needs no sums across lanes. Packing pays because a head's
+// rows often lie a power of two apart, and so push each other out of the cache. Fewer queries than
+// a panel go one by one, as in decoding, and read the keys and values where they lie.
 
 #include "codegen/generators/Elements.h"
 #include "codegen/generators/Generators.h"
@@ -37,6 +39,7 @@ public:
         zero(Number::constant(emit, Tensor::scalar(dtype, 0), width)),
         lowest(Number::constant(emit, identityOf(Reduction::Max, dtype), width)),
         packedQueries(kernel.scratch(dtype, depth * panel)),
+        packedKeys(kernel.scratch(dtype, (keys + tile.rows) * keyLength())),
         packedValues(kernel.scratch(dtype, ceilDiv(columns, tile.rows) * valuesPerTile())),
         scores(kernel.scratch(dtype, (keys + tile.rows) * panel)),
         sums(kernel.scratch(dtype, (columns + tile.rows) * panel)) {}
@@ -48,7 +51,10 @@ public:
       batch = unit / emit.dim(panels);
       auto together = [&] {
         Index number = unit % emit.dim(panels);
-        emit.when(emit.less(min(number, unit - kernel.firstUnit()), 1), [&] { packValues(); });
+        emit.when(emit.less(min(number, unit - kernel.firstUnit()), 1), [&] {
+          packKeys();
+          packValues();
+        });
         attendTogether(number * panel);
       };
       auto singly = [&] {
@@ -85,13 +91,13 @@ private:
         .at(last, column, lanes);
   }
 
-  /// With a whole vector of lanes down a column.
-  Point down(ArrayRef<Dim> shape, Index row, Index column) {
+  /// With lanes down a column.
+  Point down(ArrayRef<Dim> shape, Index row, Index column, Lanes lanes) {
     int64_t last = std::ssize(shape) - 1;
     return Point(emit, shape)
         .at(axisRange(0, last - 1), batch)
         .at(last, column)
-        .at(last - 1, row, whole());
+        .at(last - 1, row, lanes);
   }
 
   Lanes whole() const { return {width, nullptr}; }
@@ -138,11 +144,24 @@ private:
 
   //===--- A panel of queries ---------------------------------------------------------------===//
 
+  Dim keyLength() const { return ceilDiv(depth, width) * width; }
+
+  void packKeys() {
+    emit.loop(0, emit.dim(ceilDiv(keys, tile.rows) * tile.rows), 1, [&](Index number) {
+      prefetch(key, -2, at(key.shape, 0, number + tile.rows));
+      // Rows past the last key repeat it.
+      Index source = min(number, emit.dim(keys - 1));
+      forEachVector(emit, depth, width, [&](Index k, Lanes lanes) {
+        save(packedKeys, number * emit.dim(keyLength()) + k,
+             read(key, down(key.shape, k, source, lanes)));
+      });
+    });
+  }
+
   /// Includes room for the last key's whole vector.
   Dim valuesPerTile() const { return keys * tile.rows + width; }
 
-  /// Gives each tile of columns its own stretch. Where they lie, a head's rows are often a power of
-  /// two apart, and so push each other out of the cache.
+  /// Gives each tile of columns its own stretch.
   void packValues() {
     emit.loop(0, emit.dim(keys), 1, [&](Index number) {
       prefetch(value, -1, at(value.shape, number + tile.rows, 0));
@@ -164,7 +183,7 @@ private:
     emit.loop(0, emit.dim(depth), 1, [&](Index k) {
       for (int64_t v = 0; v < tile.vectors; ++v)
         save(packedQueries, k * panel + v * width,
-             read(query, down(query.shape, first + v * width, k)));
+             read(query, down(query.shape, first + v * width, k, whole())));
     });
     weighPanel(first, scorePanel(first));
     sumPanel();
@@ -179,19 +198,10 @@ private:
   /// Returns the largest score of each query.
   SmallVector<Number> scorePanel(Index first) {
     emit.loop(0, emit.dim(keys), tile.rows, [&](Index firstKey) {
-      // Rows past the last key repeat it.
-      auto keyAt = [&](int64_t r) { return min(firstKey + r, emit.dim(keys - 1)); };
-      SmallVector<Address> rows;
-      for (int64_t r = 0; r < tile.rows; ++r) {
-        prefetch(key, -2, at(key.shape, 0, firstKey + tile.rows + r));
-        Address &row = rows.emplace_back(kernel.address(key.load, at(key.shape, 0, keyAt(r))));
-        row.buffer = emit.advance(row.buffer, row.offset, dtype);
-      }
+      Value rows = emit.advance(packedKeys, firstKey * emit.dim(keyLength()), dtype);
       auto left = [&](int64_t r, Index k) {
-        Address address = rows[r];
-        address.offset = k * emit.dim(layoutOf(key.load).getStrides().take_back(2)[0]);
-        address.indices.end()[-2] = k;
-        return Number::read(emit, address, dtype, {});
+        return Number::read(emit, {.buffer = rows, .offset = emit.dim(keyLength() * r) + k}, dtype,
+                            {});
       };
       auto right = [&](Index k, int64_t v) { return load(packedQueries, k * panel + v * width); };
       SmallVector<Number> dots =
@@ -201,7 +211,8 @@ private:
         save(scores, firstKey * panel + static_cast<int64_t>(number) * width, dot);
     });
     return forEachKey(lowest, [&](Index number, int64_t v, Index slot, const Number &largest) {
-      Number score = scoreAt(down(shapeOf(softmax), first + v * width, number), load(scores, slot));
+      Number score =
+          scoreAt(down(shapeOf(softmax), first + v * width, number, whole()), load(scores, slot));
       return larger(largest, save(scores, slot, score));
     });
   }
@@ -243,7 +254,7 @@ private:
       scale = 1 / scale;
     forEachKey(zero, [&](Index number, int64_t v, Index slot, const Number &unused) {
       save(scores, slot,
-           weightAt(down(shapeOf(softmax), first + v * width, number),
+           weightAt(down(shapeOf(softmax), first + v * width, number, whole()),
                     load(scores, slot) * scales[v]));
       return unused;
     });
@@ -362,9 +373,9 @@ private:
   int64_t panel;
   Matrices query, key, value;
   Number zero, lowest;
-  /// Scratch memory. For a panel, all but the values have a row of lanes for each step of the sum,
-  /// key or column.
-  Value packedQueries, packedValues, scores, sums;
+  /// Scratch memory. For a panel, all but the keys and values have a row of lanes for each step of
+  /// the sum, key or column.
+  Value packedQueries, packedKeys, packedValues, scores, sums;
   Index batch;
 };
 

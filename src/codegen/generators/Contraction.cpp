@@ -189,9 +189,14 @@ private:
 
   void multiplyBlock(const Panel &panel, Index firstTile, Index endTile) {
     Dim rest = floorMod(problem.rows, tile.rows);
-    int64_t shortRows = shortTileRows(tile.rows);
+    int64_t shortRows = shortTileRows(tile);
     bool mayEndShort = rest != 0 && shortRows < tile.rows && !provablyAtMost(shortRows + 1, rest);
     bool mayEndRagged = rest != 0 && !(mayEndShort && provablyAtMost(rest, shortRows));
+
+    Dim handedOn = rowsHandedOn(tile, problem.rows);
+    auto startOf = [&](Index number) {
+      return number * tile.rows - max(number - emit.dim(rowTiles - 2), 0) * emit.dim(handedOn);
+    };
 
     // The next panel is spread over this block's tiles, at no more than a line for each iteration.
     Index perStep = min((panelWidth - 1) / max(endTile - firstTile, 1) + 1,
@@ -202,11 +207,14 @@ private:
         prefetch = {packedStart(panel) + emit.dim(sumLength * panelWidth) +
                         (number - firstTile) * emit.dim(sumLength) * perStep,
                     perStep};
-      Index row = number * tile.rows;
+      Index row = startOf(number);
       auto tall = [&] { multiplyTile(panel, row, tile.rows, mayEndRagged, prefetch); };
-      auto last = [&] { multiplyTile(panel, row, shortRows, rest != shortRows, prefetch); };
+      auto last = [&] {
+        multiplyTile(panel, row, shortRows, rest + handedOn != shortRows, prefetch);
+      };
       if (mayEndShort)
-        emit.when(emit.less(row + shortRows, emit.dim(problem.rows)), tall, last);
+        emit.when(emit.less(row + shortRows, min(startOf(number + 1), emit.dim(problem.rows))),
+                  tall, last);
       else
         tall();
     });

@@ -1,4 +1,5 @@
-// The kernels whose steps must come in order: running totals, and scatters whose indices may repeat.
+// The kernels whose steps must come in order: running totals, and scatters whose indices may
+// repeat.
 
 #include "codegen/generators/Elements.h"
 #include "codegen/generators/Generators.h"
@@ -20,7 +21,8 @@ void generateScan(Kernel &kernel) {
 
   Dim cycles = shape[axis] * pointwiseCycles(kernel.op);
   forEachPoint(kernel, shape, LoopNest(kernel, shape, order, width), cycles, [&](const Point &row) {
-    Number none = Number::constant(emit, identityOf(scan.getKind(), dtypeOf(scan)), row.lanes().width);
+    Number none =
+        Number::constant(emit, identityOf(scan.getKind(), dtypeOf(scan)), row.lanes().width);
     emit.loop(0, emit.dim(shape[axis]), 1, {none.value()}, [&](Index index, const Values &before) {
       Elements elements(kernel, row.at(axis, index));
       Number total = Number::apply(combinerOf(scan.getKind()),

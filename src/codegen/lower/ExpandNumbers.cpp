@@ -24,8 +24,9 @@ static void expand(Emitter &emit, ApplyOp op) {
   }
   if (!fits)
     fail<ModelError>("the types of a gl.apply {0} do not fit", stringifyScalarFn(op.getFn()));
-  Number result = op.getFn() == ScalarFn::Cast ? operands[0].to(op.getResultDtype())
-                                               : op.getFn() == ScalarFn::BitCast ? operands[0].bitCast(op.getResultDtype()) : Number::apply(op.getFn(), operands);
+  Number result = op.getFn() == ScalarFn::Cast      ? operands[0].to(op.getResultDtype())
+                  : op.getFn() == ScalarFn::BitCast ? operands[0].bitCast(op.getResultDtype())
+                                                    : Number::apply(op.getFn(), operands);
   op.replaceAllUsesWith(result.value());
   op.erase();
 }

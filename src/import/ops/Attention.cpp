@@ -1,6 +1,6 @@
-// ONNX's own Attention. Its definition in libonnx copies the keys for each head that shares them, and
-// makes NaN of a query that sees no key, as every left-padded batch has. That one gets zeros here, as
-// in PyTorch and ONNX Runtime.
+// ONNX's own Attention. Its definition in libonnx copies the keys for each head that shares them,
+// and makes NaN of a query that sees no key, as every left-padded batch has. That one gets zeros
+// here, as in PyTorch and ONNX Runtime.
 
 #include "import/ops/Heads.h"
 #include "import/ops/Ops.h"
@@ -23,22 +23,29 @@ static Value biasOf(Node &node, const Attention &attention, const Dim &past) {
   Value bias = node.optionalInput(3), zero = node.emit().scalar(dtype, 0),
         hidden = node.emit().scalar(dtype, -INFINITY);
   if (bias) {
-    bias = dtypeOf(bias) == DType::Bool ? node.map(Select, {bias, zero, hidden}) : node.emit().cast(bias, dtype);
+    bias = dtypeOf(bias) == DType::Bool ? node.map(Select, {bias, zero, hidden})
+                                        : node.emit().cast(bias, dtype);
     // From opset 24 on, a mask that is too short hides the other keys.
     if (node.opset() >= 24 && rankOf(bias) > 0 &&
-        !node.assumptions().presume(isEqual(shapeOf(bias).back(), keys), "compiled for a mask of all keys")) {
-      node.assumptions().require(isAtMost(shapeOf(bias).back(), keys), "the mask is longer than the keys");
+        !node.assumptions().presume(isEqual(shapeOf(bias).back(), keys),
+                                    "compiled for a mask of all keys")) {
+      node.assumptions().require(isAtMost(shapeOf(bias).back(), keys),
+                                 "the mask is longer than the keys");
       Shape before(rankOf(bias), Dim(0)), after = before;
       after.back() = keys - shapeOf(bias).back();
       bias = node.emit().pad(bias, hidden, before, after);
     }
   }
-  auto showOnly = [&](Value isVisible) { bias = node.map(Select, {isVisible, bias ? bias : zero, hidden}); };
+  auto showOnly = [&](Value isVisible) {
+    bias = node.map(Select, {isVisible, bias ? bias : zero, hidden});
+  };
   Value key = node.emit().iota(keys, 0);
   if (node.flagAttr("is_causal"))
-    showOnly(node.map(LessEqual, {key, node.map(Add, {node.emit().iota({queries, 1}, 0), node.scalar(past)})}));
+    showOnly(node.map(
+        LessEqual, {key, node.map(Add, {node.emit().iota({queries, 1}, 0), node.scalar(past)})}));
   if (Value lengths = node.optionalInput(6)) {
-    lengths = node.conform(lengths, shapeOf(attention.query)[0], "'nonpad_kv_seqlen' needs one element for each batch");
+    lengths = node.conform(lengths, shapeOf(attention.query)[0],
+                           "'nonpad_kv_seqlen' needs one element for each batch");
     showOnly(node.map(Less, {key, withTrailingAxes(node, lengths, 3)}));
   }
   return bias;
@@ -46,7 +53,8 @@ static Value biasOf(Node &node, const Attention &attention, const Dim &past) {
 
 static Value importAttention(Node &node) {
   check(rankOf(node.input(0)) == 3 || rankOf(node.input(0)) == 4, "Q must have rank 3 or 4");
-  check(!node.optionalInput(4) == !node.optionalInput(5), "it needs both past_key and past_value, or neither");
+  check(!node.optionalInput(4) == !node.optionalInput(5),
+        "it needs both past_key and past_value, or neither");
   DType dtype = dtypeOf(node.input(0)), wide = widened(dtype);
   if (node.intAttr("softmax_precision") == static_cast<int64_t>(DType::F64))
     wide = DType::F64;

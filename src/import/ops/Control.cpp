@@ -71,8 +71,8 @@ static std::optional<SmallVector<Value>> branchAtRunTime(Node &node, Branch &tak
     }
     types.push_back(TensorType::get(a.getContext(), shape, dtypeOf(a)));
   }
-  auto op = IfOp::create(importer.cursor.builder, importer.cursor.origin, types, importer.newLabel(),
-                         condition, symbols);
+  auto op = IfOp::create(importer.cursor.builder, importer.cursor.origin, types,
+                         importer.newLabel(), condition, symbols);
   taken.draft.keep(op.getThenRegion(), taken.dims, taken.results);
   other.draft.keep(op.getElseRegion(), other.dims, other.results);
   SmallVector<Value> results = importer.resultsOf(op);
@@ -116,7 +116,8 @@ static Value setOutputs(Node &node, Iteration last) {
 
 static Iteration splitOutputs(ArrayRef<Value> outputs, size_t carried) {
   check(outputs.size() >= carried, "its body has too few outputs for {0} carried values", carried);
-  return {llvm::to_vector(outputs.take_front(carried)), llvm::to_vector(outputs.drop_front(carried))};
+  return {llvm::to_vector(outputs.take_front(carried)),
+          llvm::to_vector(outputs.drop_front(carried))};
 }
 
 static Value importLoop(Node &node) {
@@ -124,7 +125,8 @@ static Value importLoop(Node &node) {
   if (Value given = node.scalarInput(0, "the trip count"))
     tripCount = node.values().read(given).front();
   Value condition = node.optionalInput(1);
-  Iteration first{llvm::to_vector(node.inputs().drop_front(std::min<size_t>(2, node.inputs().size())))};
+  Iteration first{
+      llvm::to_vector(node.inputs().drop_front(std::min<size_t>(2, node.inputs().size())))};
   if (condition)
     first.goesOn = truthOf(node, condition);
 
@@ -177,7 +179,8 @@ static Extents listAttr(Node &node, StringRef name, size_t count) {
 
 static size_t countScanInputs(Node &node, size_t operands) {
   int64_t count = node.intAttr("num_scan_inputs");
-  check(count >= 1 && count <= static_cast<int64_t>(operands), "'num_scan_inputs' cannot be {0}", count);
+  check(count >= 1 && count <= static_cast<int64_t>(operands), "'num_scan_inputs' cannot be {0}",
+        count);
   return count;
 }
 
@@ -192,7 +195,8 @@ static Value importBatchedScan(Node &node) {
   auto scanOne = [&](const Dim &number, ArrayRef<Value>) {
     auto own = [&](Value tensor) {
       check(rankOf(tensor) > 0, "each input needs a batch axis");
-      return pickAlong(node, node.conformAxis(tensor, 0, batch, "the batch sizes differ"), 0, number);
+      return pickAlong(node, node.conformAxis(tensor, 0, batch, "the batch sizes differ"), 0,
+                       number);
     };
     Dim length = longest;
     if (Value lengths = node.optionalInput(0)) {
@@ -202,13 +206,16 @@ static Value importBatchedScan(Node &node) {
     SmallVector<Scanned> inputs;
     for (auto [tensor, direction] : llvm::zip(operands.take_back(count), directions)) {
       check(rankOf(tensor) >= 2, "a scanned input needs a batch axis and a sequence axis");
-      inputs.push_back({own(node.conformAxis(tensor, 1, longest, "the lengths differ")), 0, direction != 0});
+      inputs.push_back(
+          {own(node.conformAxis(tensor, 1, longest, "the lengths differ")), 0, direction != 0});
     }
-    Iteration last = scanOver(node, llvm::map_to_vector(operands.drop_back(count), own), inputs, length);
+    Iteration last =
+        scanOver(node, llvm::map_to_vector(operands.drop_back(count), own), inputs, length);
     for (Value scanned : last.scanned) {
       Shape before(rankOf(scanned), Dim(0)), after = before;
       after[0] = longest - shapeOf(scanned)[0];
-      last.carried.push_back(node.emit().pad(scanned, node.emit().scalar(dtypeOf(scanned), 0), before, after));
+      last.carried.push_back(
+          node.emit().pad(scanned, node.emit().scalar(dtypeOf(scanned), 0), before, after));
     }
     return Iteration{.scanned = last.carried};
   };
@@ -240,7 +247,8 @@ static Value importScan(Node &node) {
 }
 
 OpFamily controlOps() {
-  return {{"Identity", importIdentity}, {"If", importIf}, {"Loop", importLoop}, {"Scan", importScan}};
+  return {
+      {"Identity", importIdentity}, {"If", importIf}, {"Loop", importLoop}, {"Scan", importScan}};
 }
 
 } // namespace glassine

@@ -59,7 +59,8 @@ Indexing indexingByCoordinates(Node &node, Value data, Value indices, int64_t ba
 
 static Value importGatherND(Node &node) {
   Value data = node.input(0);
-  auto [indices, axes, shape] = indexingByCoordinates(node, data, node.input(1), node.intAttr("batch_dims"));
+  auto [indices, axes, shape] =
+      indexingByCoordinates(node, data, node.input(1), node.intAttr("batch_dims"));
   return node.emit().gather(data, indices, axes, shape);
 }
 

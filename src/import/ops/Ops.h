@@ -13,7 +13,6 @@ struct OpImporter {
 };
 using OpFamily = std::vector<OpImporter>;
 
-
 /// Null if the op is not supported.
 const OpImporter *findImporter(StringRef op);
 

@@ -46,7 +46,8 @@ struct Activation {
 };
 
 /// Each function that has a parameter takes the next of that list, or else its own op's default.
-std::vector<Activation> activationsOf(Node &node, ArrayRef<StringRef> defaults, int64_t directions) {
+std::vector<Activation> activationsOf(Node &node, ArrayRef<StringRef> defaults,
+                                      int64_t directions) {
   std::vector<std::string> names = node.stringsAttr("activations");
   if (names.empty())
     for (int64_t direction = 0; direction < directions; ++direction)
@@ -99,7 +100,8 @@ using Cell = SmallVector<Value> (*)(const Layer &layer, Value fromInput, ArrayRe
 
 Value recur(const Layer &layer, Value h, int64_t first, int64_t count) {
   return layer.add(layer.node.emit().matMul(h, layer.gates(layer.recurrence, first, count)),
-                   layer.recurrenceBias ? layer.gates(layer.recurrenceBias, first, count) : nullptr);
+                   layer.recurrenceBias ? layer.gates(layer.recurrenceBias, first, count)
+                                        : nullptr);
 }
 
 SmallVector<Value> plainCell(const Layer &layer, Value fromInput, ArrayRef<Value> states) {
@@ -110,7 +112,8 @@ SmallVector<Value> plainCell(const Layer &layer, Value fromInput, ArrayRef<Value
 SmallVector<Value> gruCell(const Layer &layer, Value fromInput, ArrayRef<Value> states) {
   Node &node = layer.node;
   Value h = states[0];
-  Value both = layer.activations[0](node, layer.add(recur(layer, h, 0, 2), layer.gates(fromInput, 0, 2)));
+  Value both =
+      layer.activations[0](node, layer.add(recur(layer, h, 0, 2), layer.gates(fromInput, 0, 2)));
   Value update = layer.gates(both, 0), reset = layer.gates(both, 1);
   Value fromState = node.flagAttr("linear_before_reset") ? layer.mul(reset, recur(layer, h, 2, 1))
                                                          : recur(layer, layer.mul(reset, h), 2, 1);
@@ -126,8 +129,10 @@ SmallVector<Value> lstmCell(const Layer &layer, Value fromInput, ArrayRef<Value>
     Value peep = layer.peepholes ? layer.mul(layer.gates(layer.peepholes, number), c) : nullptr;
     return layer.activations[0](node, layer.add(layer.gates(sums, number), peep));
   };
-  Value input = gate(0), forget = node.flagAttr("input_forget") ? node.map(Sub, {1, input}) : gate(2);
-  c = layer.add(layer.mul(forget, c), layer.mul(input, layer.activations[1](node, layer.gates(sums, 3))));
+  Value input = gate(0),
+        forget = node.flagAttr("input_forget") ? node.map(Sub, {1, input}) : gate(2);
+  c = layer.add(layer.mul(forget, c),
+                layer.mul(input, layer.activations[1](node, layer.gates(sums, 3))));
   // The bound is on the gates' sums, and not on the cell's state.
   Activation squash = layer.activations[2];
   squash.clip.reset();
@@ -142,7 +147,8 @@ struct CellKind {
 
 class Recurrence {
 public:
-  Recurrence(Node &node, const CellKind &kind) : node(node), kind(kind), dtype(dtypeOf(node.input(0))) {
+  Recurrence(Node &node, const CellKind &kind)
+      : node(node), kind(kind), dtype(dtypeOf(node.input(0))) {
     node.widenInputs();
     check(rankOf(node.input(0)) == 3 && rankOf(node.input(2)) == 3, "X and R must have rank 3");
     x = isBatchFirst ? node.emit().transpose(node.input(0), {1, 0, 2}) : node.input(0);
@@ -186,9 +192,11 @@ private:
     if (!operand)
       return operand;
     shape.insert(shape.begin(), directions);
-    return pickAlong(node, node.conform(operand, shape,
-                                        format("{0} must have the shape [{1}]", name, llvm::iterator_range(shape))),
-                     0, number);
+    return pickAlong(
+        node,
+        node.conform(operand, shape,
+                     format("{0} must have the shape [{1}]", name, llvm::iterator_range(shape))),
+        0, number);
   }
 
   Iteration run(int64_t number) {
@@ -197,7 +205,10 @@ private:
       return node.emit().transpose(partOf(node.input(index), number, {width, depth}, name), {1, 0});
     };
     Value bias = partOf(node.optionalInput(3), number, {2 * width}, "B");
-    Layer layer{node, hidden, matrix(2, hidden, "R"), nullptr,
+    Layer layer{node,
+                hidden,
+                matrix(2, hidden, "R"),
+                nullptr,
                 partOf(node.optionalInput(7), number, {3 * hidden}, "P"),
                 ArrayRef(activations).drop_front(number * kind.activations.size())};
     // The input's share of every step is one large product.
@@ -230,7 +241,8 @@ private:
       }
       return next;
     });
-    // A sequence without steps has no last state. ONNX leaves it open, and ONNX Runtime gives zeros.
+    // A sequence without steps has no last state. ONNX leaves it open, and ONNX Runtime gives
+    // zeros.
     if (lengths)
       for (Value &state : last.carried)
         state = node.map(Select, {node.map(Less, {0.0, lengths}), state, 0.0});
@@ -252,7 +264,9 @@ private:
 
 Value importRNN(Node &node) { return Recurrence(node, {plainCell, 1, 1, {"Tanh"}}).import(); }
 
-Value importGRU(Node &node) { return Recurrence(node, {gruCell, 3, 1, {"Sigmoid", "Tanh"}}).import(); }
+Value importGRU(Node &node) {
+  return Recurrence(node, {gruCell, 3, 1, {"Sigmoid", "Tanh"}}).import();
+}
 
 Value importLSTM(Node &node) {
   return Recurrence(node, {lstmCell, 4, 2, {"Sigmoid", "Tanh", "Tanh"}}).import();

@@ -25,15 +25,18 @@ static Value scatter(Node &node, Value updates, ArrayRef<Value> indices, ArrayRe
 static Value importScatterElements(Node &node) {
   Value data = node.input(0), indices = node.input(1);
   Axes axes = axesOfElements(node, data, indices);
-  return scatter(node, node.conform(node.input(2), shapeOf(indices), "the updates and the indices differ in shape"),
-                 indices, axes);
+  return scatter(
+      node,
+      node.conform(node.input(2), shapeOf(indices), "the updates and the indices differ in shape"),
+      indices, axes);
 }
 
 static Value importScatterND(Node &node) {
   Indexing indexing = indexingByCoordinates(node, node.input(0), node.input(1), /*batch=*/0);
   return scatter(node,
                  node.conform(node.input(2), indexing.shape,
-                              format("the updates must have the shape [{0}]", llvm::iterator_range(indexing.shape))),
+                              format("the updates must have the shape [{0}]",
+                                     llvm::iterator_range(indexing.shape))),
                  indexing.indices, indexing.axes);
 }
 
@@ -68,7 +71,8 @@ static Value importCumulative(Node &node) {
   if (node.flagAttr("exclusive")) {
     Shape before(rankOf(x), Dim(0)), after = before;
     before[axis] = 1, after[axis] = -1;
-    x = node.emit().pad(x, node.emit().scalar(dtypeOf(x), Kind == Reduction::Product), before, after);
+    x = node.emit().pad(x, node.emit().scalar(dtypeOf(x), Kind == Reduction::Product), before,
+                        after);
   }
   x = node.emit().scan(Kind, x, axis);
   return isBackward ? reversed(node, x, axis) : x;

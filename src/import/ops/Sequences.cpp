@@ -1,5 +1,5 @@
-// Sequences and optionals. Where their items are known, reading one is just that item, and the calls
-// that would have built the list are left dead.
+// Sequences and optionals. Where their items are known, reading one is just that item, and the
+// calls that would have built the list are left dead.
 
 #include "import/Importer.h"
 #include "import/Limits.h"
@@ -33,9 +33,11 @@ static std::optional<Dim> positionOf(Node &node, size_t index) {
 }
 
 /// The place among known items, counted from the front, if it is known and is at most `last`.
-static std::optional<int64_t> knownPlace(const Contents &contents, const Dim &position, int64_t past) {
+static std::optional<int64_t> knownPlace(const Contents &contents, const Dim &position,
+                                         int64_t past) {
   // Each edit copies the items, so a long chain of them would take quadratic time.
-  if (!contents.items || !position.isConstant() || std::ssize(*contents.items) > limits::maxKnownItems)
+  if (!contents.items || !position.isConstant() ||
+      std::ssize(*contents.items) > limits::maxKnownItems)
     return std::nullopt;
   int64_t length = std::ssize(*contents.items), place = position.constantTerm();
   if (place < -length || place >= length + past)
@@ -92,13 +94,15 @@ static Value importSplitToSequence(Node &node) {
     lengths = node.map(Min, {node.map(Sub, {node.scalar(extent), starts}), node.scalar(size)});
   }
 
-  if (!provablyAtMost(shapeOf(lengths)[0], limits::maxKnownItems) || !shapeOf(lengths)[0].isConstant()) {
+  if (!provablyAtMost(shapeOf(lengths)[0], limits::maxKnownItems) ||
+      !shapeOf(lengths)[0].isConstant()) {
     Contents contents{emptySequence(dtypeOf(x)).notation, dtypeOf(x), Shape(shapeOf(x))};
     (*contents.shape)[axis] = split ? Contents::anyExtent : 1;
     if (!keepsAxis)
       contents.shape->erase(contents.shape->begin() + axis);
     return node.importer().emitListCall(
-        {.routine = "list_split", .operands = {x, lengths}, .integers = {axis, keepsAxis}}, contents);
+        {.routine = "list_split", .operands = {x, lengths}, .integers = {axis, keepsAxis}},
+        contents);
   }
 
   SmallVector<Value> items;
@@ -110,7 +114,8 @@ static Value importSplitToSequence(Node &node) {
     start = node.values().abbreviate(start + size).front();
   node.unify(std::exchange(start, 0), extent, "the sizes do not add up to the axis");
   for (const Dim &size : sizes) {
-    items.push_back(keepsAxis ? sliceAxis(node, x, axis, start, size) : pickAlong(node, x, axis, start));
+    items.push_back(keepsAxis ? sliceAxis(node, x, axis, start, size)
+                              : pickAlong(node, x, axis, start));
     start = node.values().abbreviate(start + size).front();
   }
   return node.importer().emitList(emptySequence(dtypeOf(x)), items);

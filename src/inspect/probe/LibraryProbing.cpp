@@ -47,7 +47,11 @@ public:
       if (iterations.empty() ? loose.erase(view.name) : loose.contains(view.name))
         receive({.name = view.name, .tensor = copyOf(view), .iterations = iterations});
       if (node)
-        receive({.node = node, .isInput = moment == momentOf(step, GLASSINE_BEFORE), .name = view.name, .tensor = copyOf(view), .iterations = iterations});
+        receive({.node = node,
+                 .isInput = moment == momentOf(step, GLASSINE_BEFORE),
+                 .name = view.name,
+                 .tensor = copyOf(view),
+                 .iterations = iterations});
     }
   }
 

@@ -81,8 +81,8 @@ Tensor incomingMarks(Operation *op, ArrayRef<Tensor> operands, ArrayRef<Tensor> 
       })
       .Case([&](ScanOp running) { return scan(Reduction::Max, in[0], running.getAxis()); })
       .Case([&](ScatterOp updating) {
-        return scatter(updating.getKind() ? std::optional(Reduction::Max) : std::nullopt, in[0], in[1],
-                       operands.drop_front(2), updating.getAxes());
+        return scatter(updating.getKind() ? std::optional(Reduction::Max) : std::nullopt, in[0],
+                       in[1], operands.drop_front(2), updating.getAxes());
       })
       // The rest only move elements.
       .Default([&](Operation *) { return run.evaluate(op, in); });

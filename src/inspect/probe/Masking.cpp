@@ -10,7 +10,8 @@ static bool isFn(Operation *op, ScalarFn fn) {
 }
 
 static bool onlyMoves(Operation *op) {
-  return isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp, ConcatOp, PadOp, GatherOp, ScatterOp, ResultOp>(op);
+  return isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp, ConcatOp, PadOp, GatherOp, ScatterOp,
+             ResultOp>(op);
 }
 
 bool weighsBySoftmax(Operation *op) {

@@ -74,7 +74,8 @@ public:
     for (const ModelNode *node : selection.nodes) {
       auto [inputs, outputs] = turns[node - outline.nodes.data()];
       for (StringRef name : node->inputs)
-        outputs = std::max(outputs, schedule(graph.blockOf(*node), inputs, {node, /*isInput=*/true, name}));
+        outputs = std::max(outputs,
+                           schedule(graph.blockOf(*node), inputs, {node, /*isInput=*/true, name}));
       for (StringRef name : node->outputs)
         schedule(graph.blockOf(*node), outputs, {node, /*isInput=*/false, name});
     }

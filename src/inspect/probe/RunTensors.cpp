@@ -19,7 +19,8 @@ static SmallVector<Value> inputsOf(Operation *op) {
 
 /// What it takes to run a control. A dead branch, loop or call binds its symbols as it is computed.
 static mlir::ValueRange needsOf(Operation *control) {
-  return isFlow(control) ? mlir::ValueRange(control->getResults().take_front()) : control->getOperands();
+  return isFlow(control) ? mlir::ValueRange(control->getResults().take_front())
+                         : control->getOperands();
 }
 
 RunTensors::RunTensors(const SourceGraph &graph, const Attempt &attempt)
@@ -54,9 +55,10 @@ void RunTensors::addBlock(mlir::Block &block, Frame *outer, Moment dimsReady) {
     for (Value result : op.getResults()) {
       std::optional<Moment> stored = timeline.storedAt(result);
       // The file has a constant at any time, and no run changes it.
-      slots[result] = isa<ConstantOp>(op) ? Slot{.ready = timeline.startOf(&block)}
-                                          : Slot{stored.has_value(), stored ? std::max(*stored, dimsReady) : ready,
-                                                 &frame, frame.controls.size()};
+      slots[result] = isa<ConstantOp>(op)
+                          ? Slot{.ready = timeline.startOf(&block)}
+                          : Slot{stored.has_value(), stored ? std::max(*stored, dimsReady) : ready,
+                                 &frame, frame.controls.size()};
     }
 
     if (!isa<GuardOp>(op) && symbolsDefinedBy(&op).empty())
@@ -104,7 +106,8 @@ void RunTensors::reserve(Value value, mlir::Block *block) {
     size_t count = slot.controlsBefore;
     for (Frame *frame = slot.frame; frame; count = frame->controlsBefore, frame = frame->outer)
       for (; frame->controlsReserved < count; ++frame->controlsReserved)
-        add(needsOf(frame->controls[frame->controlsReserved]), frame->controls[frame->controlsReserved]);
+        add(needsOf(frame->controls[frame->controlsReserved]),
+            frame->controls[frame->controlsReserved]);
   }
 }
 
@@ -213,8 +216,10 @@ void RunTensors::compute(Value value) {
   }
   try {
     if (result.failure.empty())
-      result.tensor = isFlow(op) ? evaluateFlow(op, operands, symbols)[cast<mlir::OpResult>(value).getResultNumber()]
-                                 : evaluate(op, operands);
+      result.tensor =
+          isFlow(op)
+              ? evaluateFlow(op, operands, symbols)[cast<mlir::OpResult>(value).getResultNumber()]
+              : evaluate(op, operands);
   } catch (const Error &error) {
     result.failure = error.what();
   }

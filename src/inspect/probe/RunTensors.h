@@ -65,8 +65,8 @@ private:
   };
 
   void addBlock(mlir::Block &block, Frame *outer, Moment dimsReady);
-  /// Makes the value ready by then if it can. A region may read one whose use there was folded away,
-  /// and which the run only stores later.
+  /// Makes the value ready by then if it can. A region may read one whose use there was folded
+  /// away, and which the run only stores later.
   void recomputeBy(Moment moment, Value value);
   void restart(mlir::Block &block, ArrayRef<int64_t> iterations);
 

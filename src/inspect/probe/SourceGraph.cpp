@@ -19,9 +19,13 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
   auto list = [&](ImportedNode imported) {
     blocks.push_back(imported.block);
     NodeAttr node = imported.node;
-    names.nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str(),
-                           std::move(imported.inputs), std::move(imported.outputs),
-                           node.getPosition(), {model, imported.proto}});
+    names.nodes.push_back({node.getName().str(),
+                           node.getOp().str(),
+                           node.getModule().str(),
+                           std::move(imported.inputs),
+                           std::move(imported.outputs),
+                           node.getPosition(),
+                           {model, imported.proto}});
   };
   module = importModel(context, *model,
                        {.dims = options.dims,
@@ -29,7 +33,7 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
                         .bound = options.bound,
                         .keptInputs = options.keptInputs,
                         .witness = options.witness,
-.refuted = options.refuted,
+                        .refuted = options.refuted,
                         .list = list});
   context.enableMultithreading();
 
@@ -58,9 +62,11 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
   });
 
   for (const ModelNode &node : names.nodes) {
-    auto written = llvm::make_filter_range(node.proto->output(), [](auto &name) { return !name.empty(); });
+    auto written =
+        llvm::make_filter_range(node.proto->output(), [](auto &name) { return !name.empty(); });
     for (auto [name, spelling] : llvm::zip(node.outputs, written))
-      if (const ModelNode *first = makerOf(spelling); first && areExclusive(blockOf(*first), blockOf(node)))
+      if (const ModelNode *first = makerOf(spelling);
+          first && areExclusive(blockOf(*first), blockOf(node)))
         names.spellings[name] = spelling;
   }
 }

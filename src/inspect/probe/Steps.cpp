@@ -60,7 +60,9 @@ std::vector<Tensor> runFollowed(const Session &session, ArrayRef<NamedTensor> in
   auto step = [&](glassine_phase phase, const glassine_step &described) {
     setKernel("");
     start();
-    follower->reach({momentOf(described.index, phase), viewsOf(phase, described), {described.iterations, described.loop_depth}});
+    follower->reach({momentOf(described.index, phase),
+                     viewsOf(phase, described),
+                     {described.iterations, described.loop_depth}});
     if (phase == GLASSINE_BEFORE)
       setKernel(describeKernel(described));
   };

@@ -98,7 +98,7 @@ public:
           named.node = &node;
       for (StringRef name : node.outputs)
         if (Value value = graph.valueOf(name); value.getParentBlock() == graph.blockOf(node))
- names.try_emplace(value, Named{name, &node, /*isMade=*/true});
+          names.try_emplace(value, Named{name, &node, /*isMade=*/true});
     }
     addWalk(graph.body());
   }
@@ -160,7 +160,8 @@ private:
 
   /// The branch, loop or call that makes a value or has it as an argument, if one does.
   static Operation *flowOf(Value value) {
-    Operation *op = value.getDefiningOp() ? value.getDefiningOp() : value.getParentBlock()->getParentOp();
+    Operation *op =
+        value.getDefiningOp() ? value.getDefiningOp() : value.getParentBlock()->getParentOp();
     return isFlow(op) ? op : nullptr;
   }
 

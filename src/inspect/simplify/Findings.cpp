@@ -48,7 +48,9 @@ static Symbols guessedSymbols(GraphOp graph) {
 /// The tensors that depend on a guess, such as the branch that a symbolic dim chooses or the size
 /// of a broadcast. A compiled model guards the guess and has variants; an ONNX file cannot.
 static llvm::StringSet<> guessedTensors(GraphOp graph, const Nodes &nodes) {
-  auto decidesStructure = [](StringRef op) { return op == "If" || op == "Loop" || op == "Scan" || op == "Squeeze"; };
+  auto decidesStructure = [](StringRef op) {
+    return op == "If" || op == "Loop" || op == "Scan" || op == "Squeeze";
+  };
   bool guessesStructure = llvm::any_of(graph.getOps<GuardOp>(), [&](GuardOp guard) {
     return decidesStructure(blamedNode(guard.getLoc()).getOp());
   });
@@ -98,8 +100,8 @@ static void keepAsOutputs(GraphOp graph, const Nodes &nodes, const llvm::StringM
   llvm::DenseSet<Value> constant;
   auto isConstant = [&](Value value) { return constant.contains(value); };
   for (Operation &op : *graph.getBody())
-    if (op.getNumResults() == 1 && !isa<DimsOp>(op) && !isFlow(&op) && constantValues(shapeOf(op.getResult(0))) &&
-        llvm::all_of(op.getOperands(), isConstant))
+    if (op.getNumResults() == 1 && !isa<DimsOp>(op) && !isFlow(&op) &&
+        constantValues(shapeOf(op.getResult(0))) && llvm::all_of(op.getOperands(), isConstant))
       constant.insert(op.getResult(0));
 
   Operation *terminator = graph.getBody()->getTerminator();

@@ -23,7 +23,7 @@ static onnx::NodeProto protoOf(const ModelNode &node) {
 Model modelOfNode(const Model &model, const ModelNode &node, ArrayRef<NamedTensor> operands,
                   ArrayRef<std::string> outputs) {
   if (llvm::is_contained({"Constant", "If", "Loop", "Scan", "SequenceMap"}, node.op) ||
- llvm::any_of(operands, [](auto &operand) { return isList(operand.tensor.dtype()); }))
+      llvm::any_of(operands, [](auto &operand) { return isList(operand.tensor.dtype()); }))
     fail<InputError>("node '{0}' ({1}) has no loops of its own", node.name, node.op);
   onnx::ModelProto proto;
   proto.set_ir_version(model.proto().ir_version());

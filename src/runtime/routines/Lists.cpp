@@ -43,7 +43,9 @@ GLASSINE_ROUTINE(list) {
 }
 
 /// list -> int64
-GLASSINE_ROUTINE(list_length) { call.result<int64_t>(0, {})[0] = std::ssize(itemsOf(call.operands[0])); }
+GLASSINE_ROUTINE(list_length) {
+  call.result<int64_t>(0, {})[0] = std::ssize(itemsOf(call.operands[0]));
+}
 
 static const glassine_tensor &chosenItem(Invocation &call) {
   auto items = itemsOf(call.operands[0]);
@@ -111,7 +113,8 @@ GLASSINE_ROUTINE(list_split) {
     shape[axis] = length;
     if (!call.integers[1])
       shape.erase(shape.begin() + axis);
-    items.push_back(keep(call, {whole.dtype, shape.size(), shape.data(), part.data(), part.size()}));
+    items.push_back(
+        keep(call, {whole.dtype, shape.size(), shape.data(), part.data(), part.size()}));
     start += length;
   }
   if (start != extent)

@@ -48,9 +48,10 @@ constexpr StringRef model = R"(
 std::map<std::string, Tensor> namedValues(GraphOp graph, const Tensor &input) {
   std::map<std::string, Tensor> values;
   interpret(graph, input, {[&](Value value, const Tensor &tensor) {
-    for (StringRef name : namesOf(value.getLoc()))
-      EXPECT_TRUE(values.emplace(name, tensor).second) << name.str() << " is on two values";
-  }});
+              for (StringRef name : namesOf(value.getLoc()))
+                EXPECT_TRUE(values.emplace(name, tensor).second)
+                    << name.str() << " is on two values";
+            }});
   return values;
 }
 

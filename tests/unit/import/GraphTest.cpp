@@ -25,9 +25,9 @@ TEST(Graph, TheObserverSeesEveryNamedTensor) {
   Imported model("(float[2] x) => (y) <float w = {3}> { t = Mul(x, w) y = Relu(t) }");
   std::vector<std::string> seen;
   interpret(model.graph(), counting(2), {[&](Value value, const Tensor &tensor) {
-    if (!nameOf(value).empty())
-      seen.push_back(nameOf(value).str() + " " + show(tensor));
-  }});
+              if (!nameOf(value).empty())
+                seen.push_back(nameOf(value).str() + " " + show(tensor));
+            }});
   EXPECT_THAT(seen, ElementsAre("x float32[2] 1 2", "w float32[] 3", "t float32[2] 3 6",
                                 "y float32[2] 3 6"));
 }

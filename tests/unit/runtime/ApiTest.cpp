@@ -59,7 +59,8 @@ protected:
     Launch first = launch("div", divide, {a, b, quotient}, n);
     first.checks = {{Check::Kind::DivisionByZero, 0, {n}}};
     first.report.reads = {{"a", GLASSINE_INT64, a, constant(0), {n}, {constant(1)}}};
-    first.report.writes = {{"q", GLASSINE_INT64, quotient, constant(1), {constant(1)}, {constant(2)}}};
+    first.report.writes = {
+        {"q", GLASSINE_INT64, quotient, constant(1), {constant(1)}, {constant(2)}}};
     Launch second = launch("pick", gather, {quotient + 1, quotient, y}, n);
     second.scratchBytes = bytesOf(n);
     second.checks = {{Check::Kind::IndexOutOfRange, 1, {n}, constant(4)}};

@@ -17,9 +17,10 @@ namespace glassine::runtime {
 namespace {
 
 TEST(Encoding, RoundTripsAndNoticesTruncation) {
-  Program program = {.dims = {{DimExpr::Kind::Max, -5, 1, 2, std::string("a\0b", 3)}},
-                     .steps = {Allocate{7}, Launch{.checks = {{.shape = {4, 5}}}, .report = {.name = "k"}}},
-                     .metadata = "{}"};
+  Program program = {
+      .dims = {{DimExpr::Kind::Max, -5, 1, 2, std::string("a\0b", 3)}},
+      .steps = {Allocate{7}, Launch{.checks = {{.shape = {4, 5}}}, .report = {.name = "k"}}},
+      .metadata = "{}"};
   std::string bytes = encode(program);
   Program decoded = decode(bytes.data(), bytes.size());
   EXPECT_EQ(decoded.dims[0].name, program.dims[0].name);
