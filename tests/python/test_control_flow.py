@@ -86,9 +86,11 @@ def test_a_loop_that_never_runs(options, trips):
 
 @every_engine
 def test_carried_values_that_swap_and_alias(compare, options):
-    model = parsed("""(float[n] x, int64 trips) => (float[n] a, float[n] b, float[n] c, float[n] d) {
+    model = parsed("""(float[n] x, int64 trips)
+            => (float[n] a, float[n] b, float[n] c, float[n] d) {
         e = Exp(x)
-        a, b, c = Loop(trips, "", x, e, e) <body = l (int64 i, bool go, float[n] p, float[n] q, float[n] r)
+        a, b, c = Loop(trips, "", x, e, e)
+                <body = l (int64 i, bool go, float[n] p, float[n] q, float[n] r)
                                                 => (bool on, float[n] q2, float[n] s, float[n] s2) {
             on = Identity(go)
             q2 = Identity(q)
@@ -116,7 +118,8 @@ def test_nested_loops_and_branches_read_outer_values(compare, options):
             next = If(even) <
                 then_branch = t () => (float[4] r) { r = Add(h, row) },
                 else_branch = e () => (float[4] r) {
-                    r = Loop(i, "", h) <body = inner (int64 j, bool g2, float[4] v) => (bool o2, float[4] u) {
+                    r = Loop(i, "", h) <body = inner (int64 j, bool g2, float[4] v)
+                            => (bool o2, float[4] u) {
                         o2 = Identity(g2)
                         m = MatMul(v, w)
                         u = Tanh(m)
@@ -160,7 +163,8 @@ def test_a_rank_that_depends_on_data_takes_one_variant_for_each_rank(compare, op
 @every_engine
 def test_a_carried_rank_that_changes_once(compare, options):
     model = parsed("""(float[n] x, int64 trips) => (float[] y) <float zero = {0}> {
-        y = Loop(trips, "", zero) <body = l (int64 i, bool go, float[] sum) => (bool on, float[] more) {
+        y = Loop(trips, "", zero) <body = l (int64 i, bool go, float[] sum)
+                => (bool on, float[] more) {
             on = Identity(go)
             more = Add(sum, x)
         }>
@@ -189,7 +193,8 @@ def test_an_axis_that_follows_the_iteration(options):
 @every_engine
 def test_axes_that_a_loop_passes_on_unchanged(compare, options):
     model = parsed("""(float[3, 4] x, int64 trips) => (float[3, 4] y) <int64[1] zero = {0}> {
-        y, last = Loop(trips, "", x, zero) <body = l (int64 i, bool go, float[3, 4] v, int64[1] axes)
+        y, last = Loop(trips, "", x, zero)
+                <body = l (int64 i, bool go, float[3, 4] v, int64[1] axes)
                                                  => (bool on, float[3, 4] u, int64[1] same) {
             on = Identity(go)
             mean = ReduceMean(v, axes)
@@ -276,7 +281,8 @@ def test_a_fault_in_a_body_names_its_node():
 
 @every_engine
 def test_a_sequence_that_a_loop_builds(compare, options):
-    model = parsed("""(float[n, 2] x, int64 at) => (seq(float[?, 2]) s, float[?, 2] y, float[?, 2] one)
+    model = parsed("""(float[n, 2] x, int64 at)
+            => (seq(float[?, 2]) s, float[?, 2] y, float[?, 2] one)
         <int64 zero = {0}, int64[1] start = {0}, int64 step = {1}> {
         shape = Shape(x)
         n = Gather(shape, zero)
@@ -315,11 +321,13 @@ def test_a_sequence_of_known_items_leaves_no_work():
 
 @every_engine
 def test_sequence_and_optional_inputs(options):
-    model = parsed("""(seq(float[]) s, optional(float[2]) bias) => (float[] y, optional(float[2]) same)
+    model = parsed("""(seq(float[]) s, optional(float[2]) bias)
+            => (float[] y, optional(float[2]) same)
         <int64 zero = {0}> {
         first = SequenceAt(s, zero)
         given = OptionalHasElement(bias)
-        y = If(given) <then_branch = t () => (float[] a) { b = OptionalGetElement(bias) a = Add(first, b) },
+        y = If(given) <then_branch = t ()
+                => (float[] a) { b = OptionalGetElement(bias) a = Add(first, b) },
                        else_branch = e () => (float[] a) { a = Identity(first) }>
         same = Identity(bias)
     }""")
@@ -350,10 +358,13 @@ def test_items_whose_rank_only_the_run_knows(compare, options):
 
 @every_engine
 def test_scan_in_every_direction(compare, options):
-    model = parsed("""(float[2] h, float[2, n] a, float[n, 2] b) => (float[2] last, float[2, n] up, float[n, 2] down) {
+    model = parsed("""(float[2] h, float[2, n] a, float[n, 2] b)
+            => (float[2] last, float[2, n] up, float[n, 2] down) {
         last, up, down = Scan(h, a, b) <num_scan_inputs = 2, scan_input_axes = [-1, 0],
-            scan_input_directions = [0, 1], scan_output_axes = [1, 0], scan_output_directions = [0, 1],
-            body = s (float[2] state, float[2] p, float[2] q) => (float[2] next, float[2] u, float[2] d) {
+            scan_input_directions = [0, 1], scan_output_axes = [1, 0],
+                    scan_output_directions = [0, 1],
+            body = s (float[2] state, float[2] p, float[2] q)
+                    => (float[2] next, float[2] u, float[2] d) {
                 m = Mul(state, p)
                 next = Add(m, q)
                 u = Identity(next)
@@ -378,7 +389,8 @@ def test_scan_in_every_direction(compare, options):
 def test_recurrent_layers(compare, options, op, gates, attributes):
     extra = op == "LSTM"
     model = parsed(f"""(float[t, b, 5] x, float[2, {6 * gates}, 5] w, float[2, {6 * gates}, 6] r,
-        float[2, {12 * gates}] bias, int32[b] lengths, float[2, b, 6] h {extra * ", float[2, 18] p"})
+        float[2, {12 * gates}] bias, int32[b] lengths, float[2, b, 6] h
+                {extra * ", float[2, 18] p"})
         => (float[t, 2, b, 6] y, float[2, b, 6] yh {extra * ", float[2, b, 6] yc"}) {{
         y, yh {extra * ", yc"} = {op}<hidden_size = 6, direction = "bidirectional", {attributes}>(
             x, w, r, bias, lengths, h {extra * ", h, p"})
@@ -438,7 +450,8 @@ def test_a_nan_is_found_inside_a_loop(options):
 def test_a_body_reads_a_tensor_that_the_run_stores_later():
     model = parsed("""(float[2] x, int64 trips) => (float[2] y) <float[2] w = {1, 2}> {
         k = Neg(w)
-        last = Loop(trips, "", x) <body = l (int64 i, bool go, float[2] v) => (bool on, float[2] u) {
+        last = Loop(trips, "", x) <body = l (int64 i, bool go, float[2] v)
+                => (bool on, float[2] u) {
             on = Identity(go)
             [abs] m = Abs(k)
             u = Add(v, m)
@@ -453,7 +466,8 @@ def test_a_body_reads_a_tensor_that_the_run_stores_later():
 def test_a_name_in_a_branch_that_only_another_variant_has():
     model = parsed("""(float[2] x, bool c) => (float[] y) {
         y = If(c) <then_branch = t () => (float[2] a) { a = Neg(x) },
-                   else_branch = e () => (float b) { inner = Abs(x) b = ReduceSum<keepdims = 0>(inner) }>
+                   else_branch = e () => (float b) { inner = Abs(x)
+                           b = ReduceSum<keepdims = 0>(inner) }>
     }""")
     session, feeds = glassine.InferenceSession(model), {"x": floats(2), "c": np.array(False)}
     assert_same(session.run(["inner"], feeds), [abs(feeds["x"])])
