@@ -32,7 +32,8 @@ static std::string formatFinding(const Finding &finding) {
                             finding.type, finding.count, finding.count == 1 ? "" : "s");
   if (finding.cause == Finding::Cause::Kernel)
     text += "  this is the kernel's fault: recomputing the node does not make it\n"
-            "  hint: a float32 sum or a folded scale may have overflowed; compare with -O0\n";
+            "  hint: a float32 sum or a folded scale may have overflowed, or a convolution by "
+            "Winograd's method spread an infinity; compare with -O0\n";
   for (const Finding::Input &input : finding.inputs)
     text += format("  input {0}: {1}{2}\n    {3}\n", input.name, input.type,
                    input.element.empty() ? "" : ", there " + input.element,

@@ -86,9 +86,11 @@ Value Planner::prepareWinograd(KernelBuilder &builder, Operation *op) {
   if (!conv || !weights || !suitsWinograd(conv) || !decisions.isEnabled(Rewrite::PackWeights) ||
       weights->withoutBroadcast().size() < weights->size())
     return nullptr;
-  int64_t side = chooseWinograd(conv, target);
+  int64_t side = chooseWinograd(conv, target, maxWinogradGrowth - winogradBytes);
   if (side == 0) {
-    decisions.decline(Rewrite::Winograd, op->getLoc(), "it has too few channels or pixels to gain");
+    decisions.decline(
+        Rewrite::Winograd, op->getLoc(),
+        "it has too few channels or pixels to gain, or the weights have grown enough");
     return nullptr;
   }
   if (!decisions.allow(Rewrite::Winograd, op->getLoc(),
@@ -99,6 +101,7 @@ Value Planner::prepareWinograd(KernelBuilder &builder, Operation *op) {
   plane.taps = 1;
   int64_t width = setTile(builder, op, chooseTile(plane, DType::F32, target));
   builder.kernel().setWinograd(side);
+  winogradBytes += winogradGrowth(conv, side);
   Constant packed = packWinogradPanels(*weights, Winograd(side), width, nameOf(conv.getWeights()));
   return builder.loadPanels(conv.getWeights(), memory.weights(conv.getWeights(), packed), width);
 }

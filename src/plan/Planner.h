@@ -74,7 +74,7 @@ private:
   llvm::DenseMap<Operation *, const FusionGroup *> groupEndingAt;
   llvm::DenseMap<Value, SmallVector<View, 1>> copies;
   llvm::DenseSet<Value> listed;
-  int64_t kernelCount = 0;
+  int64_t kernelCount = 0, winogradBytes = 0;
 };
 
 } // namespace glassine

@@ -47,7 +47,13 @@ bool suitsWinograd(ConvOp conv) {
          constantValues(shapeOf(conv.getWeights()));
 }
 
-int64_t chooseWinograd(ConvOp conv, const Target &target) {
+int64_t winogradGrowth(ConvOp conv, int64_t outputs) {
+  int64_t side = outputs + windowSize - 1;
+  return *product(shapeOf(conv.getWeights()).take_front(2)).constant() *
+         (side * side - windowSize * windowSize) * byteWidth(DType::F32);
+}
+
+int64_t chooseWinograd(ConvOp conv, const Target &target, int64_t spareBytes) {
   // A side that only the run knows is taken to be this long, and the batch to be 1.
   constexpr int64_t usualSide = 56;
   // What one core reads from memory in a cycle, and the operations that transform one number.
@@ -72,7 +78,8 @@ int64_t chooseWinograd(ConvOp conv, const Target &target) {
     double arithmetic =
         planes * tiles * (inputs * outputs + transformOperations * (inputs + outputs)) / perCycle;
     double cycles = std::max(arithmetic, planes * inputs * outputs * sizeof(float) / bytesPerCycle);
-    if (cycles < fewest && inputs >= perCycle && outputs >= perCycle)
+    if (cycles < fewest && inputs >= perCycle && outputs >= perCycle &&
+        winogradGrowth(conv, m) <= spareBytes)
       std::tie(fewest, best) = std::pair(cycles, m);
   }
   return best;

@@ -22,8 +22,16 @@ struct Winograd {
 /// Whether the window and the types allow the method at all.
 bool suitsWinograd(ConvOp conv);
 
-/// The m that should be fastest for a convolution that suits it, or 0 if the direct sum should be.
-int64_t chooseWinograd(ConvOp conv, const Target &target);
+/// The most that the method may add to a model's weights. The first layers get it, which have the
+/// fewest weights for their work.
+constexpr int64_t maxWinogradGrowth = 96 << 20;
+
+/// The bytes that it adds to those of one convolution.
+int64_t winogradGrowth(ConvOp conv, int64_t outputs);
+
+/// The m that should be fastest for a convolution that suits it, of those that add at most
+/// `spareBytes`, or 0 if the direct sum should be.
+int64_t chooseWinograd(ConvOp conv, const Target &target, int64_t spareBytes);
 
 /// The weights as panels, in which each of the method's products takes the place of a tap.
 Constant packWinogradPanels(const Constant &weights, const Winograd &method, int64_t width,

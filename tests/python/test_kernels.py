@@ -283,6 +283,15 @@ def test_kernel_matches_interpreter(problem, seed):
             assert_close(actual, wanted, TOLERANCES.get(wanted.dtype, 2e-5))
 
 
+@pytest.mark.parametrize("options", [{}, {"disable_rewrite": "vectorize"}], ids=str)
+@pytest.mark.parametrize(("queries", "depth"), [(3, 1), (3, 8), (19, 1)])
+def test_plain_attention(queries, depth, options):
+    g = Graph()
+    scores = g.op("MatMul", g.input([queries, depth]), g.input([depth, 5]))
+    y = g.op("MatMul", g.op("Softmax", scores), g.input([5, 4]))
+    assert_close(g.run(y, **options)[0], g.reference(y)[0], 2e-5)
+
+
 @pytest.mark.parametrize("problem", (large_matmul, conv, winograd, attention, reduction, softmax))
 def test_threads_do_not_change_a_bit(problem):
     for seed in range(4):

@@ -219,3 +219,12 @@ def test_a_node_is_never_mistaken_for_one_of_the_other_branch():
 
     assert stores(trace("[other]"))[-1].endswith("-> -3")
     assert stores(trace(""))[-1].endswith("-> -3")
+
+
+def test_at_follows_operands_that_an_earlier_unit_packed():
+    g = Graph()
+    scores = g.op("MatMul", g.input([70, 4]), g.input([4, 5]))
+    y = g.op("MatMul", g.op("Softmax", scores), g.input([5, 3]))
+    text = str(open_session(g, y).trace(f"n_{y}", g.feeds, at=[69, 0], optimized=True, limit=0))
+    assert all(element in text for element in ("x0[69,3]", "x1[3,4]", "x2[4,0]"))
+    assert "x2[4,1]" not in text

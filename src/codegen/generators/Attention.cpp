@@ -305,7 +305,8 @@ private:
           Point(emit, key.shape).at(axisRange(0, depthAxis), batch).at(depthAxis + 1, number);
       Number dot = fold(depth, zero, [&](Index k, Lanes lanes, const Number &partial) {
         return read(query, row, k, lanes)
-            .mulAdd(read(key, column.at(depthAxis, k, lanes)), partial, kernel.op.getFma());
+            .mulAdd(read(key, column.at(depthAxis, k, lanes)), partial, kernel.op.getFma())
+            .where(lanes.mask, partial);
       });
       save(scores, number, dot.acrossLanes(std::plus<>()));
     });

@@ -55,7 +55,7 @@ Kernel::Kernel(KernelOp op, mlir::Block *entry, const Target &target)
     fail<ModelError>("kernel {0} stores nothing", op.getSymName());
   for (StoreOp store : stores) {
     DType dtype = dtypeOf(store.getValue());
-    if (!op.getVectorized() && store.getValue().getDefiningOp() == anchor &&
+    if (!op.getVectorized() && !isAttention(op) && store.getValue().getDefiningOp() == anchor &&
         widened(dtype) == dtype)
       partialResults = store;
   }

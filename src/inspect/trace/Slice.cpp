@@ -6,11 +6,14 @@ namespace glassine::trace {
 
 using Cells = std::set<Cell>;
 
-/// For each unit that stores a wanted cell, the number of the last statement that does.
+/// For each unit that stores a wanted cell, the number of the last statement that does. With
+/// `before`, only each cell's last store before that unit counts.
 /// Adds the buffers that the launch stores to `written`.
-static std::map<int64_t, int64_t> unitsThatStore(size_t launch, const Cells &wanted, Rerun rerun,
+static std::map<int64_t, int64_t> unitsThatStore(size_t launch, const Cells &wanted,
+                                                 std::optional<int64_t> before, Rerun rerun,
                                                  std::set<int64_t> &written) {
   std::map<int64_t, int64_t> units;
+  std::map<Cell, std::pair<int64_t, int64_t>> lastStores;
   int64_t count = 0;
   rerun([&](const Site &site, const Frame &frame) {
     if (site.launch != launch)
@@ -27,10 +30,16 @@ static std::map<int64_t, int64_t> unitsThatStore(size_t launch, const Cells &wan
         continue;
       Cell cell = frame.cellOf(site.target, lane);
       written.insert(cell.buffer);
-      if (wanted.contains(cell))
+      if (!wanted.contains(cell))
+        continue;
+      if (!before)
         units[frame.unit()] = first + lane;
+      else if (frame.unit() < *before)
+        lastStores[cell] = {frame.unit(), first + lane};
     }
   });
+  for (auto [unit, number] : llvm::make_second_range(lastStores))
+    units[unit] = std::max(units[unit], number);
   return units;
 }
 
@@ -44,12 +53,15 @@ struct Statement {
 
 /// Adds one launch's share to `selection`, and returns what is wanted of the launches before it.
 static Cells sliceLaunch(const Instrumentation &code, size_t launch, const Cells &wanted,
-                         Rerun rerun, Selection &selection) {
+                         Rerun rerun, Selection &selection,
+                         std::optional<int64_t> beforeUnit = std::nullopt) {
   // Operands that no traced statement can have stored lead nowhere, and are most of a layer's.
   std::set<int64_t> written{Cell::variable};
   for (const Launch &before : ArrayRef(code.launches).take_front(launch))
     written.insert(before.buffers.begin(), before.buffers.end());
-  std::map<int64_t, int64_t> units = unitsThatStore(launch, wanted, rerun, written);
+  std::map<int64_t, int64_t> units = unitsThatStore(launch, wanted, beforeUnit, rerun, written);
+  // What each unit finds in scratch memory, such as operands that an earlier one packed.
+  std::map<int64_t, Cells> inherited;
   Cells untouched = wanted, earlier;
   std::deque<Statement> statements;
   int64_t unit = 0, count = 0;
@@ -61,8 +73,12 @@ static Cells sliceLaunch(const Instrumentation &code, size_t launch, const Cells
       selection[{launch, unit}].insert(statement.number);
       live.insert(statement.operands.begin(), statement.operands.end());
     }
-    llvm::copy_if(live, std::inserter(earlier, earlier.end()),
-                  [](Cell cell) { return cell.buffer >= 0; });
+    for (Cell cell : live) {
+      if (cell.buffer >= 0)
+        earlier.insert(cell);
+      else if (cell.buffer == Cell::scratch)
+        inherited[unit].insert(cell);
+    }
     statements.clear();
   };
 
@@ -87,7 +103,10 @@ static Cells sliceLaunch(const Instrumentation &code, size_t launch, const Cells
         });
       }
     });
-  earlier.merge(untouched);
+  if (!beforeUnit)
+    earlier.merge(untouched);
+  for (const auto &[heir, cells] : inherited)
+    earlier.merge(sliceLaunch(code, launch, cells, rerun, selection, heir));
   return earlier;
 }
 

@@ -149,7 +149,7 @@ TEST(Npy, RefusesEveryTruncation) {
   Tensor x(DType::F32, {2});
   std::string good = toNpy(x).header + x.bytes().str();
   for (size_t size = npyMagic.size(); size < good.size(); ++size)
-    EXPECT_REFUSED(parseNpy(good.substr(0, size)), "cut short");
+    EXPECT_REFUSED(parseNpy(good.substr(0, size), DType::F32), "cut short");
 }
 
 TEST_F(Files, NamesThePathAndTheCause) {
