@@ -204,7 +204,7 @@ def floats(*shape):
         ("Einsum", [], {"equation": "iik"}, "diagonal differ"),
         ("ConvTranspose", [floats(2, 1, 3)], {}, "weights' channels"),
         ("ConvTranspose", [floats(3, 1, 3)], {"pads": [9, 9]}, "size is negative"),
-        ("QuantizeLinear", [floats(2)], {}, "one for each along 'axis'"),
+        ("QuantizeLinear", [floats(2)], {}, "one for each along axis 1"),
         ("QuantizeLinear", [floats(2, 3, 4)], {"block_size": 2}, "for each block"),
     ],
 )

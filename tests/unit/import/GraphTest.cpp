@@ -119,7 +119,7 @@ TEST(Graph, InvalidModelsAreExplained) {
       {"y = Softmax<axes = 1>(x)", "it has no attribute 'axes' in opset 21"},
       {"y = Gelu<approximate = \"fast\">(x)", "must be one of none, tanh"},
       {"y = Swish(x)", "there is no such op in opset 21"},
-      {"y = Cast<to = 17>(x)", "the element type float8e4m3fn is not supported"},
+      {"y = Cast<to = 14>(x)", "the element type complex64 is not supported"},
       {"s = Constant<value_ints = [4611686018427387904, 4]>() y = ConstantOfShape(s)", "too large"},
       {"a = Foo(x) b = Foo(a) [last] y = my.Bar(b)",
        "2 unsupported ops\n  Foo, in node 'Foo_0' and 1 more\n  my.Bar, in node 'last'"},
@@ -136,10 +136,12 @@ TEST(Graph, InvalidModelsAreExplained) {
 TEST(Graph, AnOutputThatCannotBeMadeMattersOnlyIfUsed) {
   auto graph = [](StringRef output) {
     return "(float[1, 1, 2] x) => (" + output.str() +
-           ") { y, at = MaxPool<kernel_shape = [2]>(x) }";
+           ") { s = Constant<value_floats = [1.0]>() "
+           "y, mean, variance = BatchNormalization<epsilon = 0.0>(x, s, s, s, s) }";
   };
-  EXPECT_EQ(Imported(graph("y")).run(counting({1, 1, 2})), "float32[1, 1, 1] 2");
-  EXPECT_THAT([&] { Imported{graph("at")}; }, failsWith<ModelError>("'at' is an optional output"));
+  EXPECT_EQ(Imported(graph("y")).run(counting({1, 1, 2})), "float32[1, 1, 2] 1 2");
+  EXPECT_THAT([&] { Imported{graph("mean")}; },
+              failsWith<ModelError>("'mean' is an optional output"));
 }
 
 } // namespace

@@ -55,10 +55,10 @@ np.savez_compressed("deflated", **arrays)
     EXPECT_EQ(read(name), "int16[2, 3, 2] 0 1 2 3 4 5 6 7 8 9 10 11") << name;
   EXPECT_EQ(read("scalar.npy"), "float64[] 0.1");
   EXPECT_EQ(read("empty.npy"), "float16[2, 0]");
+  EXPECT_EQ(read("strings.npy"), "string[1] 'a'");
   EXPECT_EQ(read("bfloat.npy"), "bfloat16[1] 1.5");
   EXPECT_EQ(readTensorFile(folder + "bool.npy", DType::F32).tensor.bytes(), StringRef("\0\1", 2));
   EXPECT_REFUSED(read("pickled.npy"), "pickled.npy': it holds pickled");
-  EXPECT_REFUSED(read("strings.npy"), "holds strings");
   EXPECT_REFUSED(read("complex.npy"), "complex numbers");
   EXPECT_REFUSED(read("records.npy"), "structured");
   EXPECT_REFUSED(read("void.npy"), "'|V2' is not supported");
@@ -85,7 +85,8 @@ save_tensor(T(data_type=T.FLOAT, dims=[1], raw_data=b"abc"), "bytes.pb")
 save_tensor(T(data_type=T.FLOAT, dims=[-1]), "negative.pb")
 save_tensor(T(data_type=T.INT8, int32_data=[200]), "range.pb")
 save_tensor(T(data_type=T.FLOAT, data_location=T.EXTERNAL), "external.pb")
-save_tensor(T(data_type=T.STRING), "string.pb")
+save_tensor(T(data_type=T.STRING, string_data=[b"a"]), "string.pb")
+save_tensor(T(data_type=T.COMPLEX64), "complex.pb")
 )py");
   EXPECT_EQ(read("FLOAT.pb"), "float32[2] 0.0 1.0");
   EXPECT_EQ(read("DOUBLE.pb"), "float64[2] 0.0 1.0");
@@ -94,6 +95,7 @@ save_tensor(T(data_type=T.STRING), "string.pb")
     EXPECT_EQ(read(name.str() + ".pb"), name.lower() + "[2] 0.0 1.0");
   for (StringRef name : {"INT8", "UINT16", "UINT32", "INT64", "UINT64"})
     EXPECT_EQ(read(name.str() + ".pb"), name.lower() + "[2] 0 1");
+  EXPECT_EQ(read("string.pb"), "string[] 'a'");
   EXPECT_EQ(read("raw.pb"), "int32[1, 1] -3");
   EXPECT_EQ(readTensorFile(folder + "raw.pb", DType::F32).name, "x");
   EXPECT_REFUSED(read("count.pb"), "but has 1 elements");
@@ -101,7 +103,7 @@ save_tensor(T(data_type=T.STRING), "string.pb")
   EXPECT_REFUSED(read("negative.pb"), "negative dimension");
   EXPECT_REFUSED(read("range.pb"), "200 does not fit int8");
   EXPECT_REFUSED(read("external.pb"), "external file");
-  EXPECT_REFUSED(read("string.pb"), "string is not supported");
+  EXPECT_REFUSED(read("complex.pb"), "complex64 is not supported");
 }
 
 TEST_F(Files, WritesWhatNumPyAndOnnxLoad) {
