@@ -34,7 +34,7 @@ static Value inGroups(Node &node, Value x, const Dim &groups, const Dim &members
   Shape shape(shapeOf(x));
   if (members == 1)
     return x;
-  Dim count = shape[1] == groups * members ? members : 1;
+  Dim count = shape[1] == groups || shape[1] == 1 ? 1 : members;
   shape[1] = shape[1] == 1 ? 1 : groups;
   shape.insert(shape.begin() + 2, count);
   return node.emit().reshape(x, shape);
