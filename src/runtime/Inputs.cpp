@@ -8,8 +8,6 @@
 
 #include <algorithm>
 
-#include <algorithm>
-
 namespace glassine::runtime {
 
 static bool fitsSignature(const Program &program, const Port &port, const glassine_tensor &input) {
