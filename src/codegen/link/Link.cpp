@@ -11,6 +11,7 @@
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/SaveAndRestore.h"
 
+#include <future>
 #include <mutex>
 
 LLD_HAS_DRIVER(elf)
@@ -52,7 +53,10 @@ void runLld(ArrayRef<std::string> arguments) {
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
   llvm::SaveAndRestore strategy(llvm::parallel::strategy);
-  lld::Result result = lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  // It frees the input sections only when their thread ends.
+  lld::Result result = std::async(std::launch::async, [&] {
+                         return lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}});
+                       }).get();
   if (result.retCode != 0)
     fail<InternalError>("linking failed:\n{0}", StringRef(diagnostics).rtrim());
 }
