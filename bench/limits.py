@@ -8,6 +8,7 @@ import onnx
 
 import glassine
 from bench import Feeds, models
+from bench.measure import bytes_of
 
 # Other work on the machine only ever lowers a rate.
 ATTEMPTS = 3
@@ -62,9 +63,5 @@ def demand(model: Path, feeds: Feeds) -> Demand:
 
     return Demand(
         sum(2 * math.prod(shapes[node.output[0]]) * terms(node) for node in nodes),
-        sum(
-            math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
-            for tensor in graph.initializer
-            if tensor.name in weights
-        ),
+        bytes_of(tensor for tensor in graph.initializer if tensor.name in weights),
     )

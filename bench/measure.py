@@ -1,7 +1,7 @@
 """The two measurements: speed in the steady state, and the cost of starting."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -99,7 +99,7 @@ def starts(engines: Sequence[str], settings: Settings, feeds: Feeds) -> list[Sta
     Glassine does so without its compile cache, and then with it.
     """
     # Reading the file first also spares the first engine the disk.
-    weights = _weights_bytes(settings)
+    weights = bytes_of(onnx.load(settings.model, load_external_data=False).graph.initializer)
 
     def start(engine: str, cached: bool) -> tuple[Worker, bool]:
         with Worker(engine, replace(settings, cache=cached), feeds) as worker:
@@ -172,9 +172,8 @@ def _ratio_and_spread(
     return ratio(every), min(ratios), max(ratios)
 
 
-def _weights_bytes(settings: Settings) -> int:
-    graph = onnx.load(settings.model, load_external_data=False).graph
+def bytes_of(tensors: Iterable[onnx.TensorProto]) -> int:
     return sum(
         math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
-        for tensor in graph.initializer
+        for tensor in tensors
     )

@@ -1,5 +1,6 @@
 #include "driver/InputAnalysis.h"
 
+#include "import/Assumptions.h"
 #include "interp/Interpreter.h"
 #include "tensor/Error.h"
 
@@ -39,14 +40,6 @@ static mlir::OperandRange operandsPassedOn(Operation *op) {
 
 //===--- Dims -------------------------------------------------------------------------------===//
 
-namespace {
-struct Condition {
-  Dim lhs;
-  Relation relation;
-  Dim rhs;
-};
-} // namespace
-
 /// How many different places a gather reads, if its indices are made by counting.
 static Dim placesCounted(GatherOp gather) {
   Dim places = 1;
@@ -74,7 +67,7 @@ static SmallVector<Condition> conditionsOf(GraphOp graph) {
     for (auto [axis, dim] : llvm::zip(gather.getAxes(), shapeOf(gather.getData())))
       length *= axis < 0 ? dim : 1;
     if (!length.isConstant())
-      conditions.push_back({placesCounted(gather), Relation::AtMost, length});
+      conditions.push_back(isAtMost(placesCounted(gather), length));
   }
   return conditions;
 }
