@@ -4,6 +4,8 @@
 """
 
 import argparse
+import inspect
+import runpy
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +16,9 @@ from torch import nn
 
 # A name for each dynamic axis, by its position.
 Axes = dict[int, str]
+
+# This environment lacks the package's native half, which that file does not need.
+capture = runpy.run_path(str(Path(__file__).parents[2] / "python/glassine/torch.py"))["capture"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,10 @@ class Signature:
     @property
     def examples(self) -> tuple[torch.Tensor, ...]:
         return tuple(example for example, _ in self.inputs.values())
+
+    @property
+    def names(self) -> dict[str, list[str]]:
+        return {"input_names": list(self.inputs), "output_names": list(self.outputs)}
 
     @property
     def input_axes(self) -> dict[str, Axes]:
@@ -56,8 +65,7 @@ def torchscript(
         network.eval(),
         signature.examples,
         path,
-        input_names=list(signature.inputs),
-        output_names=list(signature.outputs),
+        **signature.names,
         dynamic_axes=signature.input_axes | signature.outputs,
         opset_version=opset,
         dynamo=False,
@@ -68,14 +76,15 @@ def torchscript(
 def dynamo(
     network: nn.Module, signature: Signature, path: Path, *, opset: int = 20, **options: bool
 ) -> None:
-    """The network's `forward` takes `*inputs`. By default, weights go in a file beside `path`."""
+    """By default, weights go in a file beside `path`."""
+    axes = tuple(signature.input_axes.values())
+    takes_any_number = inspect.getfullargspec(network.forward).varargs is not None
     torch.onnx.export(
         network.eval(),
         signature.examples,
         path,
-        input_names=list(signature.inputs),
-        output_names=list(signature.outputs),
-        dynamic_shapes=(tuple(signature.input_axes.values()),),
+        **signature.names,
+        dynamic_shapes=(axes,) if takes_any_number else axes,
         opset_version=opset,
         dynamo=True,
         verbose=False,

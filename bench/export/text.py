@@ -93,6 +93,15 @@ def bert_dynamo(path: Path) -> None:
     exporters.dynamo(load_bert(), encoder_signature(), path)
 
 
+def bert_capture(path: Path) -> None:
+    """Of the network alone, whose paths lack the adapter's, on a batch with padding."""
+    torch.manual_seed(0)
+    tokens = torch.randint(1000, 30000, (2, 24))
+    mask = torch.arange(24) < torch.tensor([[24], [15]])
+    inputs = {"input_ids": tokens, "attention_mask": mask.long(), "token_type_ids": tokens * 0}
+    exporters.capture(load_bert().model.eval(), inputs, path=path)
+
+
 def gpt2(path: Path) -> None:
     model = transformers.GPT2LMHeadModel.from_pretrained("openai-community/gpt2")
     exporters.torchscript(Decoder(model), decoder_signature(model.config), path)
@@ -107,4 +116,4 @@ def smollm2(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    exporters.main(bert, bert_dynamo, gpt2, smollm2)
+    exporters.main(bert, bert_dynamo, bert_capture, gpt2, smollm2)

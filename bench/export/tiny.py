@@ -210,7 +210,14 @@ def tiny_exports(folder: Path) -> None:
         path = folder / f"{make.__name__}-dynamo.onnx"
         exporters.dynamo(*randomized(make), path, opset=opset, external_data=False)
         trim(path)
+    tiny_captures(folder)
+
+
+def tiny_captures(folder: Path) -> None:
+    for make in (bert, cnn, recurrent):
+        network, signature = randomized(make)
+        exporters.capture(network.eval(), signature.examples, path=folder / f"{make.__name__}.npz")
 
 
 if __name__ == "__main__":
-    exporters.main(tiny_exports)
+    exporters.main(tiny_exports, tiny_captures)

@@ -19,9 +19,21 @@ def classifier(image: str) -> Signature:
     )
 
 
+def load_resnet50() -> nn.Module:
+    return timm.create_model("resnet50.a1_in1k", pretrained=True)
+
+
 def resnet50(path: Path) -> None:
-    network = timm.create_model("resnet50.a1_in1k", pretrained=True)
-    exporters.torchscript(network, classifier("image"), path)
+    exporters.torchscript(load_resnet50(), classifier("image"), path)
+
+
+def resnet50_dynamo(path: Path) -> None:
+    exporters.dynamo(load_resnet50(), classifier("image"), path)
+
+
+def resnet50_capture(path: Path) -> None:
+    torch.manual_seed(0)
+    exporters.capture(load_resnet50().eval(), torch.randn(1, *IMAGE_SHAPE), path=path)
 
 
 def mobilenetv2(path: Path) -> None:
@@ -51,4 +63,4 @@ def vit(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    exporters.main(resnet50, mobilenetv2, vit)
+    exporters.main(resnet50, resnet50_dynamo, resnet50_capture, mobilenetv2, vit)

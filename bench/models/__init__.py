@@ -45,7 +45,12 @@ def _converted_minilm(function: str) -> Model:
 
 CATALOG = {
     "mlp": Model(_MLP, _MLP.feeds),
-    "resnet50": Model(Export("vision.py", "resnet50"), inputs.classifier),
+    "resnet50": Model(
+        Export("vision.py", "resnet50"),
+        inputs.classifier,
+        {"capture.npz": Export("vision.py", "resnet50_capture")},
+    ),
+    "resnet50-dynamo": Model(Export("vision.py", "resnet50_dynamo"), inputs.classifier),
     "mobilenetv2": Model(Export("vision.py", "mobilenetv2"), inputs.classifier),
     "vit": Model(
         Export("vision.py", "vit"), partial(inputs.classifier, name="pixel_values"), _labels(_VIT)
@@ -59,7 +64,11 @@ CATALOG = {
     "minilm-fp16": _converted_minilm("float16"),
     "minilm-q4": _converted_minilm("four_bit"),
     "minilm-fused": _converted_minilm("fused"),
-    "bert": Model(Export("text.py", "bert"), inputs.bert, _tokenizer(_BERT)),
+    "bert": Model(
+        Export("text.py", "bert"),
+        inputs.bert,
+        _tokenizer(_BERT) | {"capture.npz": Export("text.py", "bert_capture")},
+    ),
     "bert-dynamo": Model(Export("text.py", "bert_dynamo"), inputs.bert, _tokenizer(_BERT)),
     "gpt2": Model(
         Export("text.py", "gpt2"),

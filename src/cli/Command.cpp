@@ -15,7 +15,10 @@ void Parser::positional(StringRef name, std::string &value, StringRef help) {
 }
 
 void Parser::option(StringRef names, StringRef valueName, StringRef help, Handler handle) {
-  auto named = [name = names.split(',').first.str(), handle](const CLI::results_t &values) {
+  auto named = [name = names.split(',').first.str(), handle,
+                echo = echo](const CLI::results_t &values) {
+    if (echo)
+      llvm::append_values(*echo, name, values.front());
     try {
       handle(values.front());
     } catch (const Error &error) {
@@ -39,7 +42,12 @@ void Parser::option(StringRef names, StringRef valueName, StringRef help, std::s
 }
 
 void Parser::flag(StringRef names, StringRef help, std::function<void()> handle) {
-  app.add_flag_callback(names.str(), std::move(handle), help.str())->group(heading);
+  auto echoed = [name = names.split(',').first.str(), handle = std::move(handle), echo = echo] {
+    if (echo)
+      echo->push_back(name);
+    handle();
+  };
+  app.add_flag_callback(names.str(), echoed, help.str())->group(heading);
 }
 
 void Parser::optionalValue(StringRef name, StringRef implied, StringRef help, Handler handle) {

@@ -2,6 +2,7 @@
 
 #include "driver/InputChecks.h"
 #include "driver/Suggest.h"
+#include "inspect/Reference.h"
 #include "tensor/Error.h"
 #include "tensor/Json.h"
 #include "tensor/TensorFiles.h"
@@ -33,6 +34,10 @@ static bool isLiteral(StringRef text) {
 
 static NamedTensor readValue(StringRef text, const Declaration &input) {
   SmallVector<DType> wanted = typePathOf(input);
+  if (text.ends_with_insensitive(".npz"))
+    for (const NamedTensor &array : readNpz(text, {{input.name, wanted}}))
+      if (array.name == input.name)
+        return array;
   if (!isLiteral(text))
     return {input.name, readTensorFile(text, wanted).tensor};
   try {
@@ -75,6 +80,8 @@ static std::vector<NamedTensor> readUnnamed(StringRef argument, const Signature 
     for (StringRef name : names)
       wanted[name.str()] = typePathOf(inputNamed(signature, name));
     std::vector<NamedTensor> inputs = readNpz(argument, wanted);
+    if (llvm::any_of(inputs, [](const NamedTensor &one) { return isCapturedInput(one.name); }))
+      return inputsAmong(inputs, signature);
     // NumPy's name for an array that was saved without one.
     if (isSingle && inputs.size() == 1 && inputs[0].name == "arr_0" &&
         !llvm::is_contained(names, "arr_0"))
@@ -128,13 +135,18 @@ void InputOptions::declare(Parser &parser) {
   parser.option("--save-inputs", "FILE.npz", "Write all the inputs, before the run", savePath);
 }
 
+void InputOptions::defaultTo(std::vector<std::string> values) {
+  if (arguments.empty() && makeUp.fills.empty())
+    implied = std::move(values);
+}
+
 std::vector<NamedTensor> InputOptions::gather(const Session &session,
                                               const Reporter &reporter) const {
   std::vector<NamedTensor> inputs;
-  for (const std::string &argument : arguments)
+  for (const std::string &argument : arguments.empty() ? implied : arguments)
     llvm::append_range(inputs, readInputs(argument, session.signature()));
   MakeUp request = makeUp;
-  request.allMissing = fillMissing || arguments.empty();
+  request.allMissing = fillMissing || (arguments.empty() && implied.empty());
   makeUpInputs(session, request, inputs, reporter);
   if (!savePath.empty()) {
     checkFeeds(session.signature(), inputs);

@@ -162,9 +162,9 @@ std::vector<Tensor> ProbeOptions::run(const Prober &prober, ArrayRef<NamedTensor
   return outputs;
 }
 
-bool ProbeOptions::check(const Prober &prober, ArrayRef<NamedTensor> inputs,
-                         json::Object *json) const {
-  bool hasFound = false;
+std::optional<CheckResult> ProbeOptions::check(const Prober &prober, ArrayRef<NamedTensor> inputs,
+                                               json::Object *json) const {
+  std::optional<CheckResult> found;
   for (std::optional<Check> check : {nanCheck, rangeCheck}) {
     if (!check)
       continue;
@@ -178,13 +178,14 @@ bool ProbeOptions::check(const Prober &prober, ArrayRef<NamedTensor> inputs,
       for (auto &[key, value] : toJson(result)) {
         if (json::Array *earlier = json->getArray(key))
           earlier->insert(earlier->end(), value.getAsArray()->begin(), value.getAsArray()->end());
-        else if (key != "first" || !hasFound)
+        else if (key != "first" || !found)
           (*json)[key] = std::move(value);
       }
     }
-    hasFound |= !result.findings.empty();
+    if (!found && !result.findings.empty())
+      found = std::move(result);
   }
-  return hasFound;
+  return found;
 }
 
 } // namespace glassine

@@ -15,9 +15,10 @@ public:
   std::vector<Tensor> run(const Prober &prober, ArrayRef<NamedTensor> inputs,
                           llvm::json::Array *json) const;
 
-  /// Makes each check in a run of its own, and prints its result or adds it to `json`. Returns
-  /// whether any found something.
-  bool check(const Prober &prober, ArrayRef<NamedTensor> inputs, llvm::json::Object *json) const;
+  /// Makes each check in a run of its own, and prints its result or adds it to `json`. Returns the
+  /// first result that has a finding.
+  std::optional<CheckResult> check(const Prober &prober, ArrayRef<NamedTensor> inputs,
+                                   llvm::json::Object *json) const;
 
   /// Whether anything is to be probed. Throws `Error` for options that have no effect without that.
   bool hasProbes() const;

@@ -3,6 +3,7 @@
 #include "cli/ModelOptions.h"
 #include "cli/ProbeOptions.h"
 #include "inspect/Profile.h"
+#include "inspect/Reproducer.h"
 #include "tensor/Error.h"
 #include "tensor/Print.h"
 #include "tensor/TensorFiles.h"
@@ -70,6 +71,9 @@ public:
     parser.flag("-v,--verbose", "Also print times and peak memory, to stderr",
                 [this] { verbose = true; });
     probeOptions.declare(parser);
+    parser.option("--save-repro", "DIR",
+                  "On a finding or a failure, write the smallest model that has it too",
+                  reproFolder);
     model.declare(parser, "An .onnx or .onnxtxt file, or a compiled library");
     declareWatchOptions(parser, model.watch());
     parser.examples({"glassine run digits.onnx -i seven.npy",
@@ -93,7 +97,13 @@ public:
                                         : session.run(inputs);
       for (auto [declared, tensor] : llvm::zip(session.signature().outputs, results))
         outputs.push_back({declared.name, tensor});
+    } catch (const GuardError &) {
+      if (!reproFolder.empty())
+        saveFailureReproducer(session, inputs, reproFolder, reporter);
+      throw;
     } catch (const RunError &error) {
+      if (!reproFolder.empty())
+        saveFailureReproducer(session, inputs, reproFolder, reporter);
       // The probes so far, or a check's finding, may tell why.
       if (!hasProbes && !probeOptions.hasChecks())
         throw;
@@ -105,7 +115,10 @@ public:
     if (!json)
       printOutputs(outputs);
     llvm::json::Object document{{"outputs", toJson(outputs)}, {"probes", std::move(probes)}};
-    bool hasFound = probeOptions.check(prober, inputs, json ? &document : nullptr);
+    std::optional<CheckResult> found =
+        probeOptions.check(prober, inputs, json ? &document : nullptr);
+    if (found && !failure && !reproFolder.empty())
+      saveReproducer(session, inputs, *found, reproFolder, reporter);
     if (failure)
       document["error"] = jsonText(*failure);
     if (json)
@@ -114,7 +127,7 @@ public:
       throw RunError(*failure);
     if (verbose)
       llvm::errs() << measureTotals(session, inputs);
-    return hasFound ? 1 : 0;
+    return found ? 1 : 0;
   }
 
 private:
@@ -129,7 +142,7 @@ private:
   ModelOptions model;
   InputOptions inputOptions;
   ProbeOptions probeOptions;
-  std::string outputPath;
+  std::string outputPath, reproFolder;
   bool json = false, verbose = false;
 };
 

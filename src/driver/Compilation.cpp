@@ -44,6 +44,14 @@ Compilation::Compilation(const Options &given, Reporter sinks)
     if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)
       diagnostics += describe(diagnostic);
   });
+  if (options.admitRewrite)
+    filterRewrites(context, [this, count = size_t{0}](Rewrite rewrite, Location origin,
+                                                      StringRef what) mutable {
+      RewriteApplication application{count++, nameOf(rewrite).str(), what.str()};
+      for (NodeAttr node : nodesOf(origin))
+        application.nodes.push_back(node.getName().str());
+      return options.admitRewrite(application);
+    });
   lap("set-up");
 }
 
@@ -68,6 +76,15 @@ void Compilation::configure(Target target) {
   settings = {std::move(target), std::move(decisions), options.foldGrowthLimit};
 }
 
+ImportOptions importOptionsOf(const Options &options) {
+  return {.dims = options.dims,
+          .shapes = options.shapes,
+          .bound = options.bound,
+          .keptInputs = options.keptInputs,
+          .witness = options.witness,
+          .refuted = options.refuted};
+}
+
 void Compilation::import(const ModelSource &source) {
   if (Timings::Duration time = source.takeOpeningTime(); time.count() > 0)
     timings.addEarlier("open-model", time);
@@ -76,14 +93,9 @@ void Compilation::import(const ModelSource &source) {
 
 void Compilation::import(const Model &model) {
   perform("import", [&] {
-    ir = importModel(context, model,
-                     {.dims = options.dims,
-                      .shapes = options.shapes,
-                      .bound = options.bound,
-                      .keptInputs = options.keptInputs,
-                      .witness = options.witness,
-                      .refuted = options.refuted,
-                      .warn = reporter.warn});
+    ImportOptions request = importOptionsOf(options);
+    request.warn = reporter.warn;
+    ir = importModel(context, model, request);
     verify();
   });
   record.library.model = model.metadata();

@@ -18,6 +18,8 @@ public:
 
   const Signature &signature() const { return record.signature; }
   const ModelMetadata &metadata() const { return record.metadata; }
+  /// The file's absolute path, or else empty and the model's bytes.
+  std::pair<StringRef, StringRef> origin() const { return {path, path.empty() ? held.bytes : ""}; }
   /// A digest of the model and its external data.
   StringRef identity() const { return wholeDigest; }
   /// Throws `Error` if a file is the model's or holds its external data.

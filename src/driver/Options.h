@@ -47,6 +47,14 @@ struct WatchOptions {
   std::optional<std::string> remarks;
 };
 
+/// One change that a rewrite is about to make.
+struct RewriteApplication {
+  /// Counts from 0 in each compilation.
+  size_t number = 0;
+  std::string rewrite, text;
+  std::vector<std::string> nodes;
+};
+
 /// How to compile and run a model, from the command line or Python alike. A field that changes the
 /// compiled code must be in the cache's key, in CachedEngine.cpp.
 struct Options {
@@ -63,6 +71,8 @@ struct Options {
   /// By name. A compilation refuses one that is no rewrite's.
   std::set<std::string> disabledRewrites;
   WatchOptions watch;
+  /// If set, it decides on each application of an enabled rewrite, and nothing is cached.
+  std::function<bool(const RewriteApplication &application)> admitRewrite;
 
   // As in `ImportOptions`. Only a session sets the last two, for a variant.
   std::map<std::string, int64_t> dims;

@@ -9,7 +9,8 @@ namespace glassine {
 /// Only native code is cached, and a compilation that is to be watched must take place.
 static Cache cacheFor(const Options &options, const Reporter &reporter) {
   checkPassOptions(options);
-  bool isCached = options.backend == Backend::Native && !options.watch.isOn();
+  bool isCached =
+      options.backend == Backend::Native && !options.watch.isOn() && !options.admitRewrite;
   return isCached ? Cache::open(options, reporter) : Cache();
 }
 

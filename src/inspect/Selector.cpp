@@ -1,6 +1,7 @@
 #include "inspect/Selector.h"
 
 #include "driver/Suggest.h"
+#include "import/Protos.h"
 #include "inspect/probe/SourceGraph.h"
 #include "tensor/Error.h"
 
@@ -8,6 +9,19 @@
 #include "llvm/Support/GlobPattern.h"
 
 namespace glassine {
+
+onnx::NodeProto protoOf(const ModelNode &node) {
+  onnx::NodeProto found = *node.proto;
+  found.set_name(node.name);
+  auto rename = [](auto &written, ArrayRef<std::string> names) {
+    for (std::string &name : written)
+      if (!name.empty() && !names.empty())
+        name = names.consume_front();
+  };
+  rename(*found.mutable_input(), node.inputs);
+  rename(*found.mutable_output(), node.outputs);
+  return found;
+}
 
 std::vector<StringRef> Outline::tensorNames() const {
   std::vector<StringRef> names(sources.begin(), sources.end());

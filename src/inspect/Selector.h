@@ -23,6 +23,10 @@ struct ModelNode {
   std::shared_ptr<const onnx::NodeProto> proto;
 };
 
+/// The node's message, with the names that the outline has for it and its tensors. Those differ
+/// from the file's where it has none, or where a branch reuses one.
+onnx::NodeProto protoOf(const ModelNode &node);
+
 /// The names in one variant of a model.
 struct Outline {
   /// In the order of execution. A node with graphs follows their nodes.

@@ -218,7 +218,7 @@ SimplifyResult simplifyModel(const ModelSource &source, StringRef path, Options 
     StringRef parent = llvm::sys::path::parent_path(path);
     TemporaryFolder folder(parent.empty() ? "." : parent);
     std::string inlined = folder.file("inlined.onnx");
-    writeModel(proto, fresh, model, context, inlined);
+    writeModel(proto, fresh, model, context, inlined, !model.externalFiles().empty());
     options.dims.clear();
     options.shapes.clear();
     options.bound.clear();
@@ -227,7 +227,7 @@ SimplifyResult simplifyModel(const ModelSource &source, StringRef path, Options 
     return last;
   }
   dropOutputIdentities(graph);
-  result.externalData = writeModel(proto, fresh, model, context, path);
+  result.externalData = writeModel(proto, fresh, model, context, path, !model.externalFiles().empty());
   result.after = measure(graph, static_cast<int64_t>(proto.ByteSizeLong()), result.externalData);
   return result;
 }

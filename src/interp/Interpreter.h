@@ -11,9 +11,12 @@ namespace glassine {
 struct Observer {
   /// Sees each value, the arguments of blocks included, as soon as it exists.
   std::function<void(Value value, const Tensor &tensor)> define;
-  /// Called before and after each op, and at the start of each of its regions.
+  /// Called before and after each op, and at the start of each of its regions. `after` may replace
+  /// a result with a tensor of the same type and shape.
   std::function<void(Operation *op, const Bindings &bindings)> before;
-  std::function<void(Operation *op, ArrayRef<Tensor> results, const Bindings &bindings)> after;
+  std::function<void(Operation *op, llvm::MutableArrayRef<Tensor> results,
+                     const Bindings &bindings)>
+      after;
   std::function<void(mlir::Block &block, ArrayRef<Tensor> arguments, const Bindings &bindings)>
       enter;
 };

@@ -15,11 +15,14 @@ struct RewriteAction : mlir::tracing::ActionImpl<RewriteAction> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RewriteAction)
   static constexpr llvm::StringLiteral tag = "gl-rewrite";
 
-  RewriteAction(ArrayRef<mlir::IRUnit> units, Rewrite rewrite)
-      : ActionImpl(units), rewrite(rewrite) {}
+  RewriteAction(ArrayRef<mlir::IRUnit> units, Rewrite rewrite, Location origin,
+                const llvm::Twine *what)
+      : ActionImpl(units), rewrite(rewrite), origin(origin), what(what) {}
   void print(llvm::raw_ostream &os) const override { os << nameOf(rewrite); }
 
   Rewrite rewrite;
+  Location origin;
+  const llvm::Twine *what;
 };
 } // namespace
 
@@ -27,10 +30,20 @@ ArrayRef<RewriteInfo> allRewrites() { return rewrites; }
 
 StringRef nameOf(Rewrite rewrite) { return rewrites[static_cast<size_t>(rewrite)].name; }
 
+void filterRewrites(MLIRContext &context, std::function<bool(Rewrite, Location, StringRef)> admit) {
+  context.registerActionHandler(
+      [admit = std::move(admit)](function_ref<void()> apply, const mlir::tracing::Action &action) {
+        const auto *request = dyn_cast<RewriteAction>(&action);
+        if (!request || admit(request->rewrite, request->origin, request->what->str()))
+          apply();
+      });
+}
+
 bool Decisions::allow(Rewrite rewrite, Location origin, const llvm::Twine &what) const {
   bool allowed = false;
   if (isEnabled(rewrite))
-    origin.getContext()->executeAction<RewriteAction>([&] { allowed = true; }, {}, rewrite);
+    origin.getContext()->executeAction<RewriteAction>([&] { allowed = true; }, {}, rewrite, origin,
+                                                      &what);
   if (allowed)
     report(Remark::Kind::Applied, nameOf(rewrite), origin, what);
   return allowed;

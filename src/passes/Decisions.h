@@ -64,6 +64,10 @@ struct Remark {
   std::string text;
 };
 
+/// Makes `admit` the context's action handler for the requests of `Decisions::allow`.
+void filterRewrites(MLIRContext &context,
+                    std::function<bool(Rewrite rewrite, Location origin, StringRef what)> admit);
+
 /// The one gate for optional changes: it says which may be made, and hears of each. `-O0` is
 /// nothing but all of them disabled.
 class Decisions {

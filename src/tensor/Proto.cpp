@@ -167,7 +167,11 @@ NamedTensor parseProto(StringRef bytes, DType wanted) {
   return {proto.name(), fromProto(proto)};
 }
 
-std::string serializeProto(const NamedTensor &named) {
+std::string rawDataOf(const Tensor &tensor) {
+  return bitWidth(tensor.dtype()) < 8 ? pack(tensor) : tensor.bytes().str();
+}
+
+onnx::TensorProto toProto(const NamedTensor &named) {
   onnx::TensorProto proto;
   proto.set_name(named.name);
   proto.set_data_type(static_cast<int32_t>(named.tensor.dtype()));
@@ -175,13 +179,30 @@ std::string serializeProto(const NamedTensor &named) {
   if (named.tensor.dtype() == DType::String)
     for (int64_t i = 0; i < named.tensor.size(); ++i)
       proto.add_string_data(std::string_view(named.tensor.stringAt(i)));
-  else if (bitWidth(named.tensor.dtype()) < 8)
-    proto.set_raw_data(pack(named.tensor));
   else
-    proto.set_raw_data(std::string_view(named.tensor.bytes()));
-  if (proto.ByteSizeLong() > INT32_MAX)
-    fail<Error>("'{0}' is too large for a .pb file; use .npy", named.name);
-  return proto.SerializeAsString();
+    proto.set_raw_data(rawDataOf(named.tensor));
+  return proto;
+}
+
+std::string serializeProto(const NamedTensor &named) {
+  auto serialize = [&](const auto &message) {
+    if (message.ByteSizeLong() > INT32_MAX)
+      fail<Error>("'{0}' is too large for a .pb file; use .npy", named.name);
+    return message.SerializeAsString();
+  };
+  DType dtype = named.tensor.dtype();
+  if (!isList(dtype))
+    return serialize(toProto(named));
+  onnx::SequenceProto sequence;
+  sequence.set_name(named.name);
+  sequence.set_elem_type(onnx::SequenceProto::TENSOR);
+  for (const Tensor &item : named.tensor.items())
+    if (!isList(item.dtype()))
+      *sequence.add_tensor_values() = toProto({"", item});
+  if (dtype != DType::Sequence || sequence.tensor_values_size() != std::ssize(named.tensor.items()))
+    fail<Error>("'{0}' cannot be written as a .pb file: it is no tensor, nor a sequence of them",
+                named.name);
+  return serialize(sequence);
 }
 
 } // namespace glassine

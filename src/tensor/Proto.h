@@ -16,10 +16,17 @@ Tensor fromProto(const onnx::TensorProto &proto);
 /// Throws as `fromProto` does.
 NamedTensor parseProto(StringRef bytes, DType wanted);
 
-/// The contents of a .pb file. Throws `Error` past protobuf's limit of 2 GB.
+/// For a tensor that is no list.
+onnx::TensorProto toProto(const NamedTensor &named);
+
+/// The numbers as ONNX's `raw_data`, which packs those of fewer than 8 bits.
+std::string rawDataOf(const Tensor &tensor);
+
+/// The contents of a .pb file, for a tensor or a sequence of them. Throws `Error` for other lists,
+/// and past protobuf's limit of 2 GB.
 std::string serializeProto(const NamedTensor &named);
 
-/// What `count` numbers take as `raw_data`, which packs those of fewer than 8 bits.
+/// What `count` numbers take as `raw_data`.
 int64_t packedBytes(DType dtype, int64_t count);
 
 } // namespace glassine

@@ -1,5 +1,7 @@
 // A `recognize-gelu` that goes wrong in the way that $FAULT names. The product has no such switch.
 
+#include "WrongRewrites.h"
+
 #include "ir/GraphOps.h"
 #include "passes/Passes.h"
 #include "tensor/Error.h"
@@ -14,8 +16,10 @@ static int descend(const volatile int *depth) {
   return next < 0 ? 0 : descend(&next) + next;
 }
 
-void recognizeGelu(mlir::ModuleOp module, const Decisions &) {
+void recognizeGelu(mlir::ModuleOp module, const Decisions &decisions) {
   StringRef fault = std::getenv("FAULT");
+  if (fault.consume_front("wrong-"))
+    return rewriteWrongly(fault, module, decisions);
   if (fault == "throw")
     throw InternalError("a deliberate fault");
 

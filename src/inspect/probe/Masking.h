@@ -5,6 +5,9 @@
 /// The shapes of graph in which healthy models get rid of infinities and NaNs.
 namespace glassine {
 
+/// No activation is this large: it stands for infinity, as a mask or as a bound of Clip.
+constexpr double standInForInfinity = 1e30;
+
 /// A softmax, or the exponential of one that is spelled out.
 bool weighsBySoftmax(Operation *op);
 

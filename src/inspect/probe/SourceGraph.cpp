@@ -1,5 +1,6 @@
 #include "inspect/probe/SourceGraph.h"
 
+#include "driver/Compilation.h"
 #include "import/Import.h"
 #include "import/Protos.h"
 
@@ -27,14 +28,9 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
                            node.getPosition(),
                            {model, imported.proto}});
   };
-  module = importModel(context, *model,
-                       {.dims = options.dims,
-                        .shapes = options.shapes,
-                        .bound = options.bound,
-                        .keptInputs = options.keptInputs,
-                        .witness = options.witness,
-                        .refuted = options.refuted,
-                        .list = list});
+  ImportOptions request = importOptionsOf(options);
+  request.list = list;
+  module = importModel(context, *model, request);
   context.enableMultithreading();
 
   for (const ModelNode &node : names.nodes)

@@ -15,8 +15,6 @@ namespace {
 
 /// The least magnitude that rounds to infinity in float16.
 constexpr double float16Overflow = 65520;
-/// No activation is this large: it stands for infinity, as a mask or as a bound of Clip.
-constexpr double standInForInfinity = 1e30;
 /// A positive constant on its way to a softmax is a mask from here on, and below it a scale.
 constexpr double leastPositiveMask = 1e9;
 

@@ -6,6 +6,7 @@
 #include "import/TensorData.h"
 #include "interp/ConstantReader.h"
 #include "tensor/Error.h"
+#include "tensor/Proto.h"
 
 #include "llvm/Support/Path.h"
 
@@ -21,7 +22,12 @@ struct PendingTensor {
   onnx::TensorProto *proto;
   Constant elements;
 
-  int64_t bytes() const { return elements.size() * byteWidth(elements.dtype()); }
+  int64_t bytes() const { return packedBytes(elements.dtype(), elements.size()); }
+  void stream(function_ref<void(StringRef bytes)> consume) const {
+    if (bitWidth(elements.dtype()) < 8)
+      return consume(rawDataOf(evaluate(elements)));
+    streamRecipe(elements.recipe(), consume);
+  }
 };
 } // namespace
 
@@ -49,13 +55,14 @@ static void writeExternal(ArrayRef<PendingTensor> tensors, StringRef path) {
         entry->set_key(key);
         entry->set_value(value);
       }
-      streamRecipe(tensor.elements.recipe(), [&](StringRef bytes) { file << bytes; });
+      tensor.stream([&](StringRef bytes) { file << bytes; });
     }
   });
 }
 
 std::string writeModel(onnx::ModelProto &proto, const llvm::StringMap<Constant> &fresh,
-                       const Model &source, MLIRContext *context, StringRef path) {
+                       const Model &source, MLIRContext *context, StringRef path,
+                       bool prefersExternal) {
   TensorData original(context, source);
   std::vector<PendingTensor> pending;
   // The source's larger tensors are only references into its files.
@@ -79,7 +86,7 @@ std::string writeModel(onnx::ModelProto &proto, const llvm::StringMap<Constant> 
   auto total = static_cast<int64_t>(proto.ByteSizeLong() + 16 * pending.size());
   for (const PendingTensor &tensor : pending)
     total += tensor.bytes();
-  bool useExternal = !source.externalFiles().empty() || total > limits::maxModelBytes;
+  bool useExternal = prefersExternal || total > limits::maxModelBytes;
   std::vector<PendingTensor> external;
   for (const PendingTensor &tensor : pending) {
     if (useExternal && tensor.bytes() >= minExternalBytes) {
@@ -88,7 +95,7 @@ std::string writeModel(onnx::ModelProto &proto, const llvm::StringMap<Constant> 
     }
     std::string &raw = *tensor.proto->mutable_raw_data();
     raw.reserve(tensor.bytes());
-    streamRecipe(tensor.elements.recipe(), [&](StringRef bytes) { raw += bytes; });
+    tensor.stream([&](StringRef bytes) { raw += bytes; });
   }
 
   if (external.empty()) {

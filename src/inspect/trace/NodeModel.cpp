@@ -5,21 +5,6 @@
 
 namespace glassine::trace {
 
-/// The node's message, with the names that the outline has for it and its tensors. Those differ
-/// from the file's where it has none, or where a branch reuses one.
-static onnx::NodeProto protoOf(const ModelNode &node) {
-  onnx::NodeProto found = *node.proto;
-  found.set_name(node.name);
-  auto rename = [](auto &written, ArrayRef<std::string> names) {
-    for (std::string &name : written)
-      if (!name.empty() && !names.empty())
-        name = names.consume_front();
-  };
-  rename(*found.mutable_input(), node.inputs);
-  rename(*found.mutable_output(), node.outputs);
-  return found;
-}
-
 Model modelOfNode(const Model &model, const ModelNode &node, ArrayRef<NamedTensor> operands,
                   ArrayRef<std::string> outputs) {
   if (llvm::is_contained({"Constant", "If", "Loop", "Scan", "SequenceMap"}, node.op) ||

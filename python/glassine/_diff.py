@@ -1,0 +1,131 @@
+"""What `diff` takes and returns, and ONNX Runtime as its reference."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from glassine._arguments import Feeds, Model
+from glassine._compat import GraphOptimizationLevel
+from glassine._errors import Error
+from glassine._results import Element, Result
+
+Against = Model | Feeds
+NameMap = Mapping[str, str] | str | os.PathLike[str]
+OrtLevel = Literal["disable", "basic", "extended", "all"] | GraphOptimizationLevel
+
+_ORT_LEVELS = {"disable": 0, "basic": 1, "extended": 2, "all": 99}
+
+
+@dataclass(frozen=True)
+class Distance:
+    """How far two tensors are apart, without their masks."""
+
+    max_error: float
+    cosine: float
+    sqnr_db: float
+
+
+@dataclass(frozen=True)
+class NodeError:
+    """`own` is the error that the node made, and `total` includes what it inherited."""
+
+    node: str
+    op: str
+    tensor: str
+    verdict: Literal["ok", "tie", "fault", "shape"]
+    own: Distance | None
+    total: Distance | None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first faulty node. `expected` and `actual` are its worst element, or the two shapes."""
+
+    node: str
+    op: str
+    tensor: str
+    kind: Literal["value", "shape"]
+    index: list[int] | None
+    expected: Element | str | list[int]
+    actual: Element | str | list[int]
+    count: int
+    iterations: list[int]
+    glassine_at_fault: bool
+    #: The latest tensor before it that both sides have, the nodes from there on, and the small
+    #: constants that those read.
+    last_good: str | None
+    between: list[str]
+    constants: dict[str, Element | list[Element]]
+    trace: str | None
+
+
+@dataclass(frozen=True)
+class Pair:
+    reference: str
+    tensor: str
+    by: Literal["name", "map", "value", "module"]
+
+
+@dataclass(frozen=True)
+class Diff(Result):
+    """`nodes` are in the order of execution, and `ranking` by their own error."""
+
+    match: bool
+    first: Difference | None
+    rewrite: str | None
+    rewrite_nodes: list[str]
+    disable_rewrites: list[str]
+    against: str
+    ranking: list[NodeError]
+    nodes: list[NodeError]
+    pairs: list[Pair]
+    unpaired: list[str]
+    repro: str | None
+
+
+def onnxruntime_tensors(
+    model: bytes, is_path: bool, feeds: Feeds, level: OrtLevel
+) -> dict[str, Any]:
+    """The model's tensors that are left once ONNX Runtime has optimised it.
+
+    A tensor that is made an output is no longer fused away. So the model is optimised first, and
+    the result is run with all its tensors as outputs.
+    """
+    if isinstance(level, str) and level not in _ORT_LEVELS:
+        raise Error(f"there is no level '{level}'; choose from {', '.join(_ORT_LEVELS)}")
+    try:
+        import onnx
+        import onnxruntime
+    except ImportError as error:
+        raise Error(f"this needs the packages onnxruntime and onnx: {error}") from error
+
+    def open_at(source: str | bytes, number: int, saved: Path | None = None) -> Any:  # noqa: ANN401
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel(number)
+        options.log_severity_level = 3
+        if saved:
+            options.optimized_model_filepath = str(saved)
+            options.add_session_config_entry(
+                "session.optimized_model_external_initializers_file_name", "weights"
+            )
+        return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+
+    source = os.fsdecode(model) if is_path else model
+    if isinstance(source, str) and source.endswith(".onnxtxt"):
+        source = onnx.parser.parse_model(Path(source).read_text("utf-8-sig")).SerializeToString()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "optimized.onnx")
+        open_at(source, _ORT_LEVELS[level] if isinstance(level, str) else int(level), path)
+        optimized = onnx.load(path, load_external_data=False)
+        names = [name for node in optimized.graph.node for name in node.output if name]
+        listed = {output.name for output in optimized.graph.output}
+        optimized.graph.output.extend(
+            onnx.ValueInfoProto(name=name) for name in names if name not in listed
+        )
+        path.write_bytes(optimized.SerializeToString())
+        names += sorted(listed - set(names))
+        tensors = open_at(str(path), 0).run(names, dict(feeds))
+    return dict(zip(names, tensors, strict=True))

@@ -1,0 +1,52 @@
+#include "cli/Console.h"
+#include "cli/DiffOptions.h"
+#include "cli/ModelOptions.h"
+
+namespace glassine {
+namespace {
+
+class DiffCommand : public Command {
+public:
+  void declare(Parser &parser) override {
+    arguments.declare(parser);
+    parser.option("--save-repro", "DIR",
+                  "Write the smallest model that shows the finding, with its inputs and outputs",
+                  reproFolder);
+    parser.flag("--json", "Print every tensor's errors as JSON", [this] { json = true; });
+    parser.echoTo(runArguments);
+    inputOptions.declare(parser);
+    model.declare(parser, "An .onnx or .onnxtxt file");
+    parser.examples({"glassine diff digits.onnx -i seven.npy",
+                     "glassine diff resnet.onnx --against pytorch.npz --save-repro repro",
+                     "glassine diff bert-int8.onnx --against bert.onnx -i tokens.npz"});
+  }
+
+  int run() override {
+    Reporter reporter = consoleReporter(json);
+    Session session = Session::fromPath(model.path, model.resolve(), reporter);
+    DiffOptions options = arguments.resolve(session, inputOptions, reporter);
+    options.reproFolder = reproFolder;
+    options.traceArguments = {model.path};
+    llvm::append_range(options.traceArguments, runArguments);
+    for (const std::string &input : inputOptions.defaults())
+      llvm::append_values(options.traceArguments, "-i", input);
+    DiffResult result = diff(session, inputOptions.gather(session, reporter), options, reporter);
+    json ? printJson(toJson(result)) : print(toText(result));
+    return result.first ? 1 : 0;
+  }
+
+private:
+  ModelOptions model;
+  InputOptions inputOptions;
+  DiffArguments arguments;
+  /// The input, shape and engine options, as they were typed.
+  std::vector<std::string> runArguments;
+  std::string reproFolder;
+  bool json = false;
+};
+
+} // namespace
+
+std::unique_ptr<Command> makeDiffCommand() { return std::make_unique<DiffCommand>(); }
+
+} // namespace glassine

@@ -1,0 +1,91 @@
+#include "inspect/Reference.h"
+
+#include "driver/InputChecks.h"
+#include "tensor/TensorFiles.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/JSON.h"
+
+namespace glassine {
+
+namespace fs = llvm::sys::fs;
+
+/// Each is for the output that it names, or else for those in order.
+static std::vector<NamedTensor> readOutputs(StringRef folder, ArrayRef<Declaration> outputs) {
+  std::vector<NamedTensor> tensors;
+  for (auto [index, output] : llvm::enumerate(outputs)) {
+    std::string file = format("{0}/output_{1}.pb", folder, index);
+    if (!fs::exists(file))
+      break;
+    NamedTensor &read = tensors.emplace_back(readTensorFile(file, typePathOf(output)));
+    if (llvm::none_of(outputs, [&](const Declaration &one) { return one.name == read.name; }))
+      read.name = output.name;
+  }
+  if (tensors.empty())
+    fail<InputError>("the folder '{0}' has no output_0.pb\n"
+                     "  hint: give one ONNX test data set, such as test_data_set_0",
+                     folder);
+  return tensors;
+}
+
+Reference Reference::open(StringRef path, const Session &session, const Reporter &reporter) {
+  if (path == "reference")
+    return {};
+  Reference reference{.title = format("'{0}'", path)};
+  if (fs::is_directory(path)) {
+    reference.saved = readOutputs(path, session.signature().outputs);
+  } else if (path.ends_with_insensitive(".npz")) {
+    std::map<std::string, SmallVector<DType>> wanted;
+    for (const auto *ports : {&session.signature().inputs, &session.signature().outputs})
+      for (const Declaration &port : *ports)
+        wanted[port.name] = typePathOf(port);
+    reference.saved = readNpz(path, wanted);
+    reference.pairsByValue = true;
+  } else if (path.ends_with_insensitive(".npy") || path.ends_with_insensitive(".pb")) {
+    reference.saved = {readTensorFile(path, DType::F32)};
+    ArrayRef<Declaration> outputs = session.signature().outputs;
+    if (std::string &name = reference.saved->front().name; name.empty())
+      name = outputs.size() == 1 ? outputs.front().name : "arr_0";
+    reference.pairsByValue = true;
+  } else {
+    const Options &ours = session.options();
+    Options options{.threads = ours.threads, .cache = ours.cache};
+    reference.model = std::make_shared<Session>(Session::fromPath(path, options, reporter));
+  }
+  return reference;
+}
+
+std::vector<NamedTensor> inputsAmong(ArrayRef<NamedTensor> saved, const Signature &signature) {
+  std::vector<NamedTensor> named, captured;
+  for (const auto &[key, tensor] : saved) {
+    StringRef name = isCapturedInput(key) ? StringRef(key).split(':').second : key;
+    if (isCapturedInput(key))
+      captured.push_back({name.str(), tensor});
+    if (llvm::any_of(signature.inputs, [&](auto &input) { return input.name == name; }))
+      named.push_back({name.str(), tensor});
+  }
+  if (named.size() == signature.inputs.size() || captured.size() != signature.inputs.size())
+    return named;
+  // Those whose names fit keep them, and the others take the remaining inputs in order.
+  auto isTaken = [&](StringRef name) {
+    return llvm::any_of(named, [&](const NamedTensor &one) { return one.name == name; });
+  };
+  std::erase_if(captured, [&](const NamedTensor &one) { return isTaken(one.name); });
+  auto next = captured.begin();
+  for (const Declaration &input : signature.inputs)
+    if (!isTaken(input.name))
+      named.push_back({input.name, (next++)->tensor});
+  return named;
+}
+
+std::map<std::string, std::string> readNameMap(StringRef path) {
+  auto names = llvm::json::parse<std::map<std::string, std::string>>(
+      decodeText(mapFile(path).bytes), "the map");
+  if (!names)
+    fail<InputError>("cannot read '{0}': {1}\n"
+                     "  hint: a map is a JSON object: {{\"name in the reference\": \"tensor\"}",
+                     path, llvm::toString(names.takeError()));
+  return *names;
+}
+
+} // namespace glassine

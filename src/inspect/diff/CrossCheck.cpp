@@ -1,0 +1,143 @@
+#include "inspect/diff/CrossCheck.h"
+
+#include "driver/InputChecks.h"
+#include "driver/Suggest.h"
+#include "inspect/diff/Pairing.h"
+
+namespace glassine {
+
+void requireSameInputs(const Reference &reference, const Signature &signature,
+                       ArrayRef<NamedTensor> inputs) {
+  if (!reference.saved)
+    return;
+  Feeds feeds = checkFeeds(signature, inputs);
+  for (const auto &[name, tensor] : inputsAmong(*reference.saved, signature))
+    if (compare(tensor, feeds[inputIndex(signature, name)], {}).verdict != Verdict::Ok)
+      fail<InputError>("input '{0}' is not the one that {1} was made with\n"
+                       "  hint: give no inputs, and those saved with it are used",
+                       name, reference.title);
+}
+
+/// By name, or by their order if the other model's are as many but named otherwise.
+static std::vector<NamedTensor> inputsFor(const Signature &other, const Signature &ours,
+                                          ArrayRef<NamedTensor> inputs) {
+  auto has = [](ArrayRef<Declaration> ports, StringRef name) {
+    return llvm::any_of(ports, [&](const Declaration &port) { return port.name == name; });
+  };
+  bool byOrder =
+      other.inputs.size() == ours.inputs.size() &&
+      llvm::none_of(other.inputs, [&](auto &port) { return has(ours.inputs, port.name); });
+  std::vector<NamedTensor> fed;
+  for (const NamedTensor &input : inputs) {
+    if (size_t index = inputIndex(ours, input.name); byOrder && index < ours.inputs.size())
+      fed.push_back({other.inputs[index].name, input.tensor});
+    else if (has(other.inputs, input.name) || has(other.overridable, input.name))
+      fed.push_back(input);
+  }
+  return fed;
+}
+
+static std::vector<NamedTensor> tensorsOfModel(const Reference &reference, const Signature &ours,
+                                               ArrayRef<NamedTensor> inputs) try {
+  const Session &other = *reference.model;
+  std::vector<NamedTensor> fed = inputsFor(other.signature(), ours, inputs), tensors;
+  if (other.isLibrary()) {
+    std::vector<Tensor> outputs = other.run(fed);
+    for (auto [port, tensor] : llvm::zip(other.signature().outputs, outputs))
+      tensors.push_back({port.name, tensor});
+    return tensors;
+  }
+  RecordedRun run(other, fed);
+  if (run.failure())
+    std::rethrow_exception(run.failure());
+  if (std::optional<ReplayFailure> failure = run.complete())
+    throw RunError(failure->message);
+  for (const NodeTensor &tensor : nodeTensorsOf(run))
+    tensors.push_back({tensor.key, tensor.tensor});
+  return tensors;
+} catch (const InputError &error) {
+  fail<InputError>("in {0}: {1}", reference.title, error.what());
+} catch (const RunError &error) {
+  fail<RunError>("in {0}: {1}", reference.title, error.what());
+}
+
+/// That of the coarsest type that the other side computes in where we use a finer one. One that is
+/// only cast to is too narrow to compute in.
+static Precision storageOf(ArrayRef<Pairing::Pair> pairs) {
+  Precision storage;
+  for (const Pairing::Pair &pair : pairs)
+    if (DType dtype = pair.theirs->tensor.dtype();
+        bitWidth(dtype) >= 16 &&
+        Precision::of(dtype).unit > Precision::of(pair.ours->tensor.dtype()).unit &&
+        isFloat(pair.ours->tensor.dtype()))
+      storage = storage | Precision::of(dtype);
+  return storage;
+}
+
+[[noreturn]] static void refuseForNoPair(const Reference &reference, ArrayRef<NamedTensor> theirs) {
+  auto names = llvm::map_to_vector(theirs, [](auto &one) { return StringRef(one.name); });
+  fail<InputError>("no tensor of {0} could be paired with one that the model computes\n"
+                   "  it has {1}\n"
+                   "  hint: pair them with --map, and see that both had the same inputs",
+                   reference.title, names.empty() ? "none" : quoteAll(names));
+}
+
+CrossCheck checkAgainstReference(const RecordedRun &run, const Signature &signature,
+                                 ArrayRef<NamedTensor> inputs, const DiffOptions &options) {
+  const Reference &reference = options.against;
+  std::vector<NamedTensor> theirs =
+      reference.model ? tensorsOfModel(reference, signature, inputs) : *reference.saved;
+  std::vector<NodeTensor> ours = nodeTensorsOf(run);
+  Pairing pairing = pairTensors(run.graph(), ours, theirs, options.map, reference.pairsByValue);
+  if (pairing.pairs.empty())
+    refuseForNoPair(reference, theirs);
+
+  CrossCheck result{.unpaired = std::move(pairing.unpaired)};
+  std::vector<CheckedTensor> &rows = result.checked.tensors;
+  struct Due {
+    const Pairing::Pair *pair;
+    size_t row;
+  };
+  llvm::DenseMap<Value, std::map<Extents, SmallVector<Due, 1>>> due;
+  const NodeTensor *last = nullptr;
+  for (const Pairing::Pair &pair : pairing.pairs) {
+    const NodeTensor &tensor = *pair.ours;
+    result.pairs.push_back({pair.theirs->name, tensor.key, pair.basis});
+    if (std::exchange(last, &tensor) == &tensor)
+      continue;
+    if (rows.empty() || rows.back().name != tensor.name)
+      rows.push_back({tensor.node, tensor.name});
+    due[tensor.value][tensor.iterations].push_back({&pair, rows.size() - 1});
+    if (Tensor &anchor = result.theirs.at(tensor.value, tensor.iterations); !anchor)
+      anchor = pair.theirs->tensor;
+  }
+
+  Precision storage = storageOf(pairing.pairs);
+  auto show = [&](Value value, ArrayRef<int64_t> iterations, const Estimate &computed) {
+    auto found = due.find(value);
+    if (found == due.end())
+      return;
+    for (auto [pair, row] : found->second[Extents(iterations)]) {
+      const Tensor &expected = pair->theirs->tensor, &real = pair->ours->tensor;
+      Tally &tally = rows[row].tally;
+      tally.addTotal(compare(expected, real, {value}));
+      if (computed.isUnrelated)
+        continue;
+      Comparison own =
+          compare(expected, computed.tensor,
+                  {value, options.tolerance, computed.noise, computed.hasTie, storage});
+      // What the user can probe and trace is the real run's element.
+      if (own.verdict == Verdict::Fault && real.shape() == expected.shape() &&
+          !isList(real.dtype()))
+        own.worst.actual = elementOf(real, own.worst.index);
+      if (!tally.isFinding())
+        result.expected[rows[row].name] = expected;
+      tally.addOwn(own, iterations);
+    }
+  };
+  result.checked.failure = run.replay(
+      {.anchors = &result.theirs, .hasOtherDraws = true, .storage = storage, .show = show});
+  return result;
+}
+
+} // namespace glassine

@@ -1,0 +1,208 @@
+#include "inspect/diff/Replay.h"
+
+#include "inspect/diff/Arrays.h"
+#include "interp/Interpreter.h"
+#include "interp/Movement.h"
+#include "ir/ScalarFn.h"
+
+namespace glassine {
+
+/// The loops around a block, outermost first.
+static SmallVector<LoopOp> loopsAround(mlir::Block *block) {
+  SmallVector<LoopOp> loops;
+  for (Operation *op = block->getParentOp(); op; op = op->getParentOp())
+    if (auto loop = dyn_cast<LoopOp>(op))
+      loops.insert(loops.begin(), loop);
+  return loops;
+}
+
+Tensor TensorLog::find(Value value, ArrayRef<int64_t> iterations) const {
+  auto entries = tensors.find(value);
+  if (entries == tensors.end())
+    return {};
+  auto found =
+      entries->second.find(Extents(iterations.take_front(entries->second.begin()->first.size())));
+  return found == entries->second.end() ? Tensor() : found->second;
+}
+
+bool isDraw(Value value) {
+  auto call = value.getDefiningOp<CallOp>();
+  return call && call.getRoutine().starts_with("random_");
+}
+
+bool isWorthComparing(Value value) {
+  if (isFlow(value.getDefiningOp()) || nameOf(value).empty())
+    return false;
+  return !value.getDefiningOp<ConstantOp>() ||
+         llvm::any_of(value.getUsers(), llvm::IsaPred<ReturnOp>);
+}
+
+namespace {
+
+class Replayer {
+public:
+  explicit Replayer(const ReplayRequest &request) : request(request) {}
+
+  std::optional<ReplayFailure> run(GraphOp graph, ArrayRef<Tensor> inputs) {
+    for (auto [argument, input] : llvm::zip_equal(graph.getBody()->getArguments(), inputs)) {
+      Estimate given{input};
+      settle(argument, given);
+    }
+    Observer observer{.before = std::bind_front(&Replayer::before, this),
+                      .after = std::bind_front(&Replayer::after, this),
+                      .enter = std::bind_front(&Replayer::enter, this)};
+    try {
+      interpret(graph, inputs, observer);
+    } catch (const Error &error) {
+      return ReplayFailure{error.what(), blamedNode(running ? running->getLoc() : graph.getLoc()),
+                           iterations};
+    }
+    return std::nullopt;
+  }
+
+private:
+  struct Live {
+    Estimate estimate;
+    unsigned usesLeft;
+  };
+
+  SmallVector<Estimate> estimatesOf(mlir::ValueRange values) const {
+    return llvm::map_to_vector(values, [&](Value value) { return live.at(value).estimate; });
+  }
+
+  void locate(mlir::Block *block, const Bindings &bindings) {
+    iterations.clear();
+    for (LoopOp loop : loopsAround(block))
+      iterations.push_back(bindings(loop.getSymbols().front()));
+  }
+
+  void before(Operation *op, const Bindings &bindings) {
+    running = op;
+    locate(op->getBlock(), bindings);
+    if (op->getNumRegions() > 0)
+      entered.erase(op);
+  }
+
+  /// What a branch or a loop hands on: its inputs, until one of its regions has run.
+  SmallVector<Estimate> handedOn(Operation *flow) const {
+    mlir::Block *block = entered.lookup(flow);
+    return estimatesOf(block ? block->back().getOperands() : flow->getOperands());
+  }
+
+  void enter(mlir::Block &block, ArrayRef<Tensor> arguments, const Bindings &bindings) {
+    locate(&block, bindings);
+    SmallVector<Estimate> carried = handedOn(block.getParentOp());
+    for (auto [argument, tensor, estimate] : llvm::zip(block.getArguments(), arguments, carried)) {
+      estimate.tensor = tensor;
+      estimate.isConstant = false;
+      keep(argument, estimate);
+      if (request.show && isWorthComparing(argument))
+        request.show(argument, iterations, estimate);
+    }
+    entered[block.getParentOp()] = &block;
+  }
+
+  void after(Operation *op, MutableArrayRef<Tensor> tensors, const Bindings &bindings) {
+    locate(op->getBlock(), bindings);
+    SmallVector<Estimate> results =
+        op->getNumRegions() > 0 ? handedOn(op) : estimate(op, tensors, bindings);
+    for (auto [value, tensor, result] : llvm::zip(op->getResults(), tensors, results)) {
+      if (op->getNumRegions() > 0) {
+        result.tensor = tensor;
+        result.isConstant = false;
+        result.isUnrelated |= hasTiedDims;
+      }
+      settle(value, result);
+      tensor = result.tensor;
+    }
+    forEachValueUsed(op, [&](Value value) {
+      if (value.getParentBlock() == op->getBlock() && --live.find(value)->second.usesLeft == 0)
+        live.erase(value);
+    });
+  }
+
+  /// The interpreter sums in float64, but calls the C library's functions in their own type.
+  static Tensor refined(Operation *op, ArrayRef<Estimate> operands, const Tensor &result) {
+    auto map = dyn_cast<MapOp>(op);
+    if (!map || !isExpensive(map.getFn()) || result.dtype() != DType::F32 ||
+        changesType(map.getFn()))
+      return result;
+    SmallVector<Tensor> wide;
+    for (const Estimate &operand : operands)
+      wide.push_back(broadcast(noise::wide(operand), result.shape()));
+    return castElements(mapElements(map.getFn(), DType::F64, wide), DType::F32);
+  }
+
+  SmallVector<Estimate> estimate(Operation *op, ArrayRef<Tensor> tensors,
+                                 const Bindings &bindings) {
+    SmallVector<Estimate> operands = estimatesOf(op->getOperands()), results;
+    Estimate inherited{.isUnrelated = hasDiverged && isa<DimsOp>(op), .isConstant = true};
+    for (const Estimate &operand : operands) {
+      inherited.hasTie |= operand.hasTie && operand.noise;
+      inherited.isUnrelated |= operand.isUnrelated;
+      inherited.isConstant &= operand.isConstant;
+    }
+    if (isa<ReadDimOp>(op))
+      hasTiedDims |= operands[0].noise || operands[0].isUnrelated;
+    // A shape is no constant, whatever this variant knows of it.
+    inherited.isConstant &= !isa<DimsOp, IotaOp>(op);
+
+    for (auto [value, tensor] : llvm::zip(op->getResults(), tensors)) {
+      Estimate &result = results.emplace_back(inherited);
+      result.tensor = refined(op, operands, tensor);
+      if (!isDraw(value))
+        continue;
+      result.isConstant = false;
+      result.isUnrelated |= request.hasOtherDraws;
+      if (Tensor drawn = request.draws->find(value, iterations);
+          drawn && drawn.shape() == tensor.shape())
+        result.tensor = drawn;
+    }
+    if (request.storage && !inherited.isUnrelated && !results.empty() && !isDraw(op->getResult(0)))
+      addNoise(op, operands, results, bindings, *request.storage);
+    return results;
+  }
+
+  /// Shows a value, and goes on from its anchor if it has one.
+  void settle(Value value, Estimate &estimate) {
+    Tensor anchor = request.anchors ? request.anchors->find(value, iterations) : Tensor();
+    bool fits = anchor && anchor.shape() == estimate.tensor.shape();
+    if (anchor && !fits) {
+      estimate.isUnrelated |= hasDiverged;
+      estimate.hasTie |= hasTiedDims;
+    }
+    if (request.show && isWorthComparing(value))
+      request.show(value, iterations, estimate);
+    if (anchor && !fits)
+      estimate.isUnrelated = hasDiverged = true;
+    else if (fits && !isReference(anchor.dtype()) && !isReference(estimate.tensor.dtype()))
+      estimate = {.tensor = castElements(anchor, estimate.tensor.dtype()),
+                  .isConstant = estimate.isConstant};
+    keep(value, estimate);
+  }
+
+  void keep(Value value, const Estimate &estimate) {
+    if (!value.use_empty())
+      live[value] = {estimate, value.getNumUses()};
+  }
+
+  const ReplayRequest &request;
+  llvm::DenseMap<Value, Live> live;
+  /// The region of each branch or loop that ran last.
+  llvm::DenseMap<Operation *, mlir::Block *> entered;
+  Operation *running = nullptr;
+  Extents iterations;
+  /// Whether a shape has differed from its anchor's, after which others may do so by right.
+  bool hasDiverged = false;
+  /// Whether a size or a condition was read from an element that is in doubt.
+  bool hasTiedDims = false;
+};
+
+} // namespace
+
+std::optional<ReplayFailure> replay(const SourceGraph &graph, ArrayRef<Tensor> inputs,
+                                    const ReplayRequest &request) {
+  return Replayer(request).run(cast<GraphOp>(graph.body().getParentOp()), inputs);
+}
+
+} // namespace glassine
