@@ -58,6 +58,8 @@ public:
   GraphOp graph() const { return graphOf(*ir); }
   const Target &target() const { return settings.target; }
   const Decisions &decisions() const { return settings.decisions; }
+  /// Those that the options ask for, so far.
+  const Remarks &gatheredRemarks() const { return remarks; }
   /// The metadata of the library that it would make.
   const LibraryRecord &libraryRecord() const { return record.library; }
   /// The passes that a parsed reproducer asks for.
@@ -97,6 +99,10 @@ private:
   std::function<void(Compilation &)> restart;
   std::vector<PipelinePass> history;
 };
+
+struct ImportOptions;
+/// Those of the options that decide what the imported graph is.
+ImportOptions importOptionsOf(const Options &options);
 
 /// Gives the heap that compilations have freed back to the system.
 void releaseFreedMemory();

@@ -6,8 +6,6 @@
 
 namespace glassine {
 
-constexpr int64_t wholeModel = -1;
-
 /// Whether it concerns a group of nodes as a whole, so that its first node can stand for them.
 static bool isSaidOnce(const Remark &remark) {
   return remark.kind == Remark::Kind::Declined ||
@@ -20,8 +18,7 @@ void Remarks::add(const Remark &remark) {
   if (!wanted)
     return;
   StringRef topic = remark.kind == Remark::Kind::Warning ? "warning" : remark.topic;
-  std::string line = format("{0}{1}: {2}", topic,
-                            remark.kind == Remark::Kind::Declined ? " declined" : "", remark.text);
+  Line line{topic.str(), remark.kind == Remark::Kind::Declined, remark.text};
   bool isWanted = wanted.matches(topic);
   for (NodeAttr origin : nodesOf(remark.origin)) {
     // Exporters write one of these for every scalar, and each would repeat its user's remarks.
@@ -65,7 +62,7 @@ void Remarks::addImport(GraphOp graph, const Options &options) {
   nodes[wholeModel].title = "the model";
   if (wanted.matches("specialize"))
     for (const std::string &text : specialisations(options))
-      nodes[wholeModel].lines.insert("specialize: " + text);
+      nodes[wholeModel].lines.insert({.topic = "specialize", .text = text});
 
   std::vector<Operation *> ops = opsIn(graph);
   for (Operation &op : llvm::make_pointee_range(ops)) {
@@ -97,10 +94,18 @@ std::string Remarks::text() const {
   for (const Node &node : llvm::make_second_range(nodes)) {
     if (!node.lines.empty())
       text += printable(node.title) + "\n";
-    for (const std::string &line : node.lines)
-      text += "  " + printable(line) + "\n";
+    for (const Line &line : node.lines)
+      text += format("  {0}{1}: {2}\n", line.topic, line.isDeclined ? " declined" : "",
+                     printable(line.text));
   }
   return text;
+}
+
+std::map<int64_t, std::vector<Remarks::Line>> Remarks::lines() const {
+  std::map<int64_t, std::vector<Line>> byPosition;
+  for (const auto &[position, node] : nodes)
+    byPosition[position] = node.lines.getArrayRef();
+  return byPosition;
 }
 
 } // namespace glassine

@@ -12,6 +12,18 @@ namespace glassine {
 /// Gathers what the compiler decided, by ONNX node.
 class Remarks {
 public:
+  struct Line {
+    /// A rewrite's name, "warning", or what a note is about.
+    std::string topic;
+    bool isDeclined = false;
+    std::string text;
+
+    auto operator<=>(const Line &) const = default;
+  };
+
+  /// The position of what concerns no node.
+  static constexpr int64_t wholeModel = -1;
+
   /// Keeps a remark if the regex matches its topic, or its node's name or op.
   explicit Remarks(const std::optional<std::string> &regex) : wanted(regex) {}
 
@@ -23,11 +35,13 @@ public:
 
   /// In the order of execution, and without repeats.
   std::string text() const;
+  /// The same, by the node's position.
+  std::map<int64_t, std::vector<Line>> lines() const;
 
 private:
   struct Node {
     std::string title;
-    llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>> lines;
+    llvm::SetVector<Line, std::vector<Line>, std::set<Line>> lines;
     bool isSettled = false;
   };
 

@@ -16,7 +16,7 @@ namespace json = llvm::json;
 
 //===--- Text -------------------------------------------------------------------------------===//
 
-static std::string summarize(const Finding &finding) {
+std::string summarize(const Finding &finding) {
   std::string node = format("node '{0}' ({1})", finding.node, finding.op);
   std::string place = format("{0} at [{1}] of '{2}'", finding.valueText,
                              llvm::iterator_range(finding.index), finding.tensor);

@@ -55,6 +55,8 @@ struct CheckResult {
   std::vector<std::string> keepInFloat32;
 };
 
+/// As a clause: "node 'log' (Log) makes nan at [0] of 'y'".
+std::string summarize(const Finding &finding);
 /// The verdict and the findings, as lines of text.
 std::string formatFindings(const CheckResult &result);
 /// One sentence for each note.

@@ -24,6 +24,13 @@ ProfileRequest::Order ProfileRequest::orderNamed(StringRef name) {
   return name == "time" ? Order::Time : Order::Waste;
 }
 
+double Profile::kernelMs() const {
+  double ms = 0;
+  for (const ProfileRow &kernel : kernels)
+    ms += kernel.ms;
+  return ms;
+}
+
 namespace {
 /// In milliseconds from the first timed run.
 struct Span {
@@ -38,8 +45,11 @@ struct TimedRun {
 } // namespace
 
 static ProfileRow describe(const glassine_step &step) {
-  ProfileRow row{
-      .name = step.name, .op = step.op, .operations = step.operations, .bytes = step.bytes};
+  ProfileRow row{.name = step.name,
+                 .op = step.op,
+                 .number = step.index,
+                 .operations = step.operations,
+                 .bytes = step.bytes};
   ArrayRef<glassine_node> nodes(step.nodes, step.node_count);
   for (const glassine_node &node : nodes)
     row.nodes.emplace_back(node.name);

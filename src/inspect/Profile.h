@@ -30,6 +30,8 @@ struct ProfileRow {
   std::vector<std::string> nodes;
   /// Those of the node that the kernel is built around.
   std::string op, module;
+  /// The number of its first step, and how many it has.
+  size_t number = 0;
   int64_t steps = 1;
   /// The median, and the distance between the quartiles.
   double ms = 0, spreadMs = 0;
@@ -53,6 +55,9 @@ struct Profile {
   std::vector<ProfileRow> kernels;
   /// The kernels as the request groups and sorts them.
   std::vector<ProfileRow> rows;
+
+  /// The sum of the kernels' medians.
+  double kernelMs() const;
 };
 
 /// Times each kernel of the session's own library, through its hooks.

@@ -24,16 +24,13 @@ std::string describeTotals(const Startup &startup, StringRef inference, int64_t 
 
 std::string toText(const Profile &profile) {
   const MachineLimits &limits = profile.limits;
-  double inKernels = 0;
-  for (const ProfileRow &kernel : profile.kernels)
-    inKernels += kernel.ms;
   auto counted = [](int64_t count, StringRef noun) {
     return format("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
   };
   std::string inference =
       format("{0:F3} ms, the median of {1} on {2} (spread {3:F3}); {4:F3} in {5}", profile.totalMs,
              counted(profile.request.runs, "run"), counted(profile.threads, "thread"),
-             profile.spreadMs, inKernels, counted(std::ssize(profile.kernels), "kernel"));
+             profile.spreadMs, profile.kernelMs(), counted(std::ssize(profile.kernels), "kernel"));
   std::string text = describeTotals(profile.startup, inference, profile.peakBytes);
   text +=
       format("Machine      {0:F0} GFLOP/s; {1:F1} GB/s from main memory, which caches exceed\n\n",

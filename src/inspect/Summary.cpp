@@ -45,8 +45,9 @@ static void inferOutputs(GraphOp graph, std::vector<Declaration> &outputs) {
   }
 }
 
-static Bindings assumeDims(GraphOp graph, std::map<std::string, int64_t> &assumed) {
-  InputHints hints = analyzeInputs(graph, {});
+static Bindings assumeDims(GraphOp graph, const std::map<std::string, Extents> &inputShapes,
+                           std::map<std::string, int64_t> &assumed) {
+  InputHints hints = analyzeInputs(graph, inputShapes);
   Bindings bindings;
   for (PortAttr port : portsOf(graph.getInputs())) {
     for (auto [dim, extent] :
@@ -90,6 +91,10 @@ static void describeMemory(GraphOp graph, const Bindings &bindings, Summary &sum
       if (written.insert(tensor.getOperand()).second)
         tenants[launch.getBuffers()[tensor.getOperand()]].push_back(tensor.getName().str());
   }
+  llvm::DenseMap<Value, std::vector<int64_t>> users;
+  for (auto [number, step] : llvm::enumerate(llvm::filter_to_vector(opsIn(graph), isNumbered)))
+    for (Value buffer : llvm::SetVector<Value>(llvm::from_range, step->getOperands()))
+      users[buffer].push_back(static_cast<int64_t>(number));
 
   std::vector<runtime::Lifetime> lifetimes;
   // How the sum of live buffers changes at each kernel.
@@ -100,7 +105,8 @@ static void describeMemory(GraphOp graph, const Bindings &bindings, Summary &sum
     Dim bytes = alloc.getCount() * byteWidth(alloc.getType().getDtype());
     Summary::Buffer buffer{
         alloc.getName().str(),     tenants.lookup(alloc),    0,
-        amountOf(bytes, bindings), alloc.getLive()->front(), alloc.getLive()->back()};
+        amountOf(bytes, bindings), alloc.getLive()->front(), alloc.getLive()->back(),
+        users.lookup(alloc)};
     std::erase(buffer.later, buffer.name);
     if (!bindings.lookup(bytes) || isHandedOn(alloc)) {
       summary.heapBuffers.push_back(std::move(buffer));
@@ -124,8 +130,8 @@ static void describeMemory(GraphOp graph, const Bindings &bindings, Summary &sum
   summary.peakKernel = peak - changes.begin();
 }
 
-Summary summarize(const ModelSource &source, Options options, bool withIR,
-                  const Reporter &reporter) {
+Summary summarize(const ModelSource &source, Options options, bool withIR, const Reporter &reporter,
+                  const std::map<std::string, Extents> &inputShapes) {
   Signature signature = applyShapeOptions(source.signature(), options);
   Summary summary{.inputs = signature.inputs, .outputs = signature.outputs};
   Model model = source.load();
@@ -142,7 +148,7 @@ Summary summarize(const ModelSource &source, Options options, bool withIR,
     return summary;
   }
   inferOutputs(compilation.graph(), summary.outputs);
-  Bindings bindings = assumeDims(compilation.graph(), summary.assumedDims);
+  Bindings bindings = assumeDims(compilation.graph(), inputShapes, summary.assumedDims);
   compilation.lowerTo(Stage::Optimized);
   summary.optimizedOpCounts = countRemainingOps(compilation.graph());
   compilation.lowerTo(Stage::Kernels);

@@ -31,6 +31,8 @@ struct Summary {
     Amount bytes;
     /// The numbers of the kernels between which it is alive, inclusive.
     int64_t first = 0, last = 0;
+    /// The numbers of the kernels that read or write it.
+    std::vector<int64_t> users;
   };
 
   std::vector<Declaration> inputs, outputs;
@@ -39,7 +41,7 @@ struct Summary {
   /// Why the model cannot be compiled as it is. If so, nothing below is known.
   std::string unsupported;
 
-  /// The usual sizes, for the dims that the options leave open.
+  /// For the dims that the options leave open: their sizes in the inputs, or else the usual ones.
   std::map<std::string, int64_t> assumedDims;
   Amount operations;
   std::vector<Kernel> kernels;
@@ -54,9 +56,10 @@ struct Summary {
   std::string ir;
 };
 
-/// Throws only for a file that is no model, or options that do not fit it.
-Summary summarize(const ModelSource &source, Options options, bool withIR,
-                  const Reporter &reporter);
+/// Throws only for a file that is no model, or options that do not fit it. `inputShapes` choose
+/// the sizes that the numbers are for and, unlike the options' shapes, change no kernel.
+Summary summarize(const ModelSource &source, Options options, bool withIR, const Reporter &reporter,
+                  const std::map<std::string, Extents> &inputShapes = {});
 
 std::string toText(const Summary &summary);
 llvm::json::Value toJson(const Summary &summary);

@@ -113,25 +113,34 @@ std::string emitAssembly(mlir::ModuleOp module, const Target &target) {
   return compiler.emit(*compiler.optimized(kernelsOf(module)), llvm::CodeGenFileType::AssemblyFile);
 }
 
-std::vector<std::string> compileKernels(mlir::ModuleOp module, const Target &target) {
+static std::vector<std::string> emitInParallel(mlir::ModuleOp module, const Target &target,
+                                               size_t kernelsPerFile, llvm::CodeGenFileType type) {
   SmallVector<mlir::Operation *> kernels = kernelsOf(module);
-  std::vector<std::string> objects(llvm::divideCeil(kernels.size(), kernelsPerObject));
+  std::vector<std::string> files(llvm::divideCeil(kernels.size(), kernelsPerFile));
   std::atomic<size_t> next = 0;
   auto work = [&] {
     Compiler compiler(target);
-    for (size_t i = next++; i < objects.size(); i = next++) {
-      auto share = ArrayRef(kernels).drop_front(i * kernelsPerObject).take_front(kernelsPerObject);
-      objects[i] = compiler.emit(*compiler.optimized(share), llvm::CodeGenFileType::ObjectFile);
+    for (size_t i = next++; i < files.size(); i = next++) {
+      auto share = ArrayRef(kernels).drop_front(i * kernelsPerFile).take_front(kernelsPerFile);
+      files[i] = compiler.emit(*compiler.optimized(share), type);
     }
   };
   // Threads of its own, since a lasting pool would not survive a fork.
   std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min(runtime::defaultThreadCount(), objects.size()))
+  while (helpers.size() + 1 < std::min(runtime::defaultThreadCount(), files.size()))
     helpers.push_back(std::async(std::launch::async, work));
   work();
   for (std::future<void> &helper : helpers)
     helper.get();
-  return objects;
+  return files;
+}
+
+std::vector<std::string> emitAssemblyOfEach(mlir::ModuleOp module, const Target &target) {
+  return emitInParallel(module, target, 1, llvm::CodeGenFileType::AssemblyFile);
+}
+
+std::vector<std::string> compileKernels(mlir::ModuleOp module, const Target &target) {
+  return emitInParallel(module, target, kernelsPerObject, llvm::CodeGenFileType::ObjectFile);
 }
 
 std::string compileImage(StringRef program, ArrayRef<std::string> kernels, const Target &target) {

@@ -13,6 +13,9 @@ std::string emitLLVM(mlir::ModuleOp module, const Target &target);
 /// The `asm` stage.
 std::string emitAssembly(mlir::ModuleOp module, const Target &target);
 
+/// Each kernel's assembly, in the module's order. The context must allow threads.
+std::vector<std::string> emitAssemblyOfEach(mlir::ModuleOp module, const Target &target);
+
 /// Compiles the kernels, in parallel, into ELF objects. The context must allow threads.
 std::vector<std::string> compileKernels(mlir::ModuleOp module, const Target &target);
 
