@@ -8,12 +8,13 @@ from typing import Literal, Unpack, overload
 from glassine import _native
 from glassine._arguments import Model, Options, native_model, native_options, native_path
 from glassine._errors import Error
+from glassine._tables import Tabular
 
 TextStage = Literal["graph", "optimized", "kernels", "loops", "llvm", "asm"]
 
 
 @dataclass(frozen=True)
-class CompiledLibrary:
+class CompiledLibrary(Tabular):
     """The files that `compile` wrote. As a path it is the library, so a session can open it."""
 
     library: Path

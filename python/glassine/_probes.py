@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from glassine._results import Result
+from glassine._tables import MAX_ITEMS, table
 
 
 class ProbedTensors(dict[str, NDArray[Any]]):
@@ -13,6 +15,16 @@ class ProbedTensors(dict[str, NDArray[Any]]):
 
     #: The names of those that the run never stores, and that the interpreter made on the side.
     recomputed: frozenset[str] = frozenset()
+
+    def _repr_html_(self) -> str:
+        def describe(name: str, value: object) -> list[object]:
+            if not isinstance(value, np.ndarray):
+                return [name, type(value).__name__, None, name in self.recomputed, value]
+            first = value.flat[: MAX_ITEMS - 1].tolist() + ["..."] * (value.size >= MAX_ITEMS)
+            return [name, value.dtype, value.shape, name in self.recomputed, first]
+
+        headings = ["name", "dtype", "shape", "recomputed", "values"]
+        return table("ProbedTensors", headings, [describe(*item) for item in self.items()])
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
-"""What `inspect`, `profile` and `trace` return. The fields are the keys of the commands' JSON."""
+"""What `inspect`, `profile`, `trace` and `report` return, with the keys of the commands' JSON."""
 
 import dataclasses
 import json
 import typing
 from dataclasses import dataclass, field
-from typing import Any, Self
+from types import NoneType
+from typing import Any, Literal, Self
+
+from glassine._tables import Tabular
 
 Element = bool | int | float
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Tabular):
     """Prints as the command would."""
 
     _text: str = field(repr=False, compare=False, default="", kw_only=True)
@@ -25,6 +28,8 @@ class Result:
 
 
 def _build(kind: Any, value: Any) -> Any:  # noqa: ANN401 (the result has the type `kind`)
+    if value is not None and len(options := typing.get_args(kind)) == 2 and NoneType in options:
+        kind = options[0]
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         kinds = typing.get_type_hints(kind)
         return kind(
@@ -148,4 +153,24 @@ class Trace(Result):
     op: str
     lines: list[TraceLine]
     truncated: bool
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Highlight:
+    """Something that stands out. `view` is the part of the page that says more."""
+
+    level: Literal["error", "warning", "note"]
+    text: str
+    node: str | None
+    view: str
+
+
+@dataclass(frozen=True)
+class Report(Result):
+    """The page that was written. `error` is why the run failed, if it did."""
+
+    path: str
+    bytes: int
+    highlights: list[Highlight]
     error: str | None

@@ -7,6 +7,7 @@ from typing import Unpack
 
 from glassine import _native
 from glassine._arguments import Model, Options, native_model, native_options, native_path
+from glassine._tables import Tabular
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class ModelSize:
 
 
 @dataclass(frozen=True)
-class Simplified:
+class Simplified(Tabular):
     before: ModelSize
     after: ModelSize
     external_data: Path | None
