@@ -5,6 +5,7 @@ session = glassine.InferenceSession("model.onnx")
 """
 
 from glassine import _native
+from glassine import torch as torch
 from glassine._arguments import Options
 from glassine._compat import (
     ExecutionMode,
@@ -19,10 +20,11 @@ from glassine._compat import (
     set_default_logger_severity,
 )
 from glassine._compile import CompiledLibrary, compile, list_passes, supported_ops
+from glassine._diff import Diff
 from glassine._errors import Error, GlassineWarning, InputError, InternalError, ModelError, RunError
 from glassine._inspect import inspect
 from glassine._probes import CheckResult, Finding, ProbedTensors
-from glassine._results import Profile, Summary, Trace
+from glassine._results import Profile, Report, Summary, Trace
 from glassine._session import InferenceSession
 from glassine._simplify import ModelSize, Simplified, simplify
 
@@ -31,6 +33,7 @@ __version__: str = _native.version
 __all__ = [
     "CheckResult",
     "CompiledLibrary",
+    "Diff",
     "Error",
     "ExecutionMode",
     "Finding",
@@ -46,6 +49,7 @@ __all__ = [
     "Options",
     "ProbedTensors",
     "Profile",
+    "Report",
     "RunError",
     "RunOptions",
     "SessionOptions",

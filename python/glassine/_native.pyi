@@ -57,6 +57,18 @@ class Metadata:
     version: int
     properties: dict[str, str]
 
+class DiffOptions:
+    map: dict[str, str]
+    def read_map(self, path: bytes, /) -> None: ...
+    def set_tolerance(self, relative: float | None, absolute: float | None, /) -> None: ...
+    def set_repro_folder(self, path: bytes, /) -> None: ...
+    def open(self, path: bytes, session: Session, /) -> None: ...
+    def set_model(self, model: Session, /) -> None: ...
+    def set_tensors(
+        self, tensors: dict[str, NativeValue], title: str, by_value: bool, /
+    ) -> None: ...
+    def saved_inputs(self, session: Session, /) -> dict[str, Any]: ...
+
 class Session:
     signature: Signature
     metadata: Metadata
@@ -70,6 +82,17 @@ class Session:
         depth: int,
         sort: str,
         trace_path: bytes,
+        /,
+    ) -> tuple[str, str]: ...
+    def model(self) -> tuple[bytes, bool]: ...
+    def diff(self, feeds: dict[str, NativeValue], options: DiffOptions, /) -> tuple[str, str]: ...
+    def report(
+        self,
+        feeds: dict[str, NativeValue],
+        path: bytes,
+        runs: int,
+        warmup: int,
+        comparison: DiffOptions | None,
         /,
     ) -> tuple[str, str]: ...
     def trace(

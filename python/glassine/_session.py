@@ -28,9 +28,10 @@ from glassine._compat import (
     RunOptions,
     SessionOptions,
 )
-from glassine._errors import GlassineWarning
+from glassine._diff import Against, Diff, NameMap, OrtLevel, onnxruntime_tensors
+from glassine._errors import Error, GlassineWarning
 from glassine._probes import CheckResult, ProbedTensors
-from glassine._results import Profile, Summary, Trace
+from glassine._results import Profile, Report, Summary, Trace
 
 Provider = str | tuple[str, Mapping[str, Any]]
 
@@ -135,6 +136,85 @@ class InferenceSession:
         indices = None if at is None else [operator.index(index) for index in at]
         feeds = self._arrays(input_feed)
         return Trace._parse(*self._session.trace(feeds, node, indices, limit, optimized))
+
+    def diff(
+        self,
+        input_feed: Feeds | None = None,
+        against: "Against | InferenceSession" = "reference",
+        *,
+        map: NameMap | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        save_repro: str | os.PathLike[str] | None = None,
+        ort_level: OrtLevel = "all",
+    ) -> Diff:
+        """Finds the first node whose numbers are wrong, and whose fault that is.
+
+        `against` is "reference" for the float64 interpreter, "onnxruntime" for that at `ort_level`,
+        tensors by name or the path of their `.npz` file, or another model. Without `input_feed`,
+        the inputs are those saved with the tensors, as `glassine.torch.capture` does.
+        """
+        options = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
+        options.set_repro_folder(native_path(save_repro or ""))
+        feeds = options.saved_inputs(self._session) if input_feed is None else input_feed
+        return Diff._parse(*self._session.diff(self._arrays(feeds), options))
+
+    def _diff_options(
+        self,
+        input_feed: Feeds | None,
+        against: "Against | InferenceSession",
+        names: NameMap | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        ort_level: OrtLevel = "all",
+    ) -> _native.DiffOptions:
+        if not all(bound is None or bound >= 0 for bound in (rtol, atol)):
+            raise Error(f"rtol and atol must be 0 or more, not {rtol} and {atol}")
+        options = _native.DiffOptions()
+        options.set_tolerance(rtol, atol)
+        if isinstance(names, Mapping):
+            options.map = dict(names)
+        elif names is not None:
+            options.read_map(native_path(names))
+
+        if isinstance(against, Mapping):
+            types = {port.name: port.type for port in self._session.signature.outputs} | self._types
+            saved = {key: as_value(key, item, types.get(key, "")) for key, item in against.items()}
+            options.set_tensors(saved, "the saved tensors", True)
+        elif against == "onnxruntime":
+            tensors = onnxruntime_tensors(*self._session.model(), input_feed or {}, ort_level)
+            options.set_tensors(tensors, "ONNX Runtime", False)
+        elif isinstance(against, str | os.PathLike):
+            options.open(native_path(against), self._session)
+        else:
+            other = against if isinstance(against, InferenceSession) else InferenceSession(against)
+            options.set_model(other._session)
+        return options
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        input_feed: Feeds,
+        against: "Against | InferenceSession | None" = None,
+        *,
+        runs: int = 20,
+        warmup: int = 3,
+        map: NameMap | None = None,
+        rtol: float | None = None,
+        atol: float | None = None,
+        ort_level: OrtLevel = "all",
+    ) -> Report:
+        """Writes time, memory, passes and ranges as one HTML page, even if the run fails.
+
+        With `against`, it has the error along the network too, as `diff` finds it.
+        """
+        comparison = None
+        if against is not None:
+            comparison = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
+        elif (map, rtol, atol) != (None, None, None):
+            raise Error("there is nothing to compare with\n  hint: pass `against`")
+        file, feeds = native_path(path), self._arrays(input_feed)
+        return Report._parse(*self._session.report(feeds, file, runs, warmup, comparison))
 
     def _arrays(self, input_feed: Feeds) -> dict[str, NativeValue]:
         return {

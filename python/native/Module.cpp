@@ -5,8 +5,10 @@
 #include "driver/Compile.h"
 #include "driver/Session.h"
 #include "import/SupportedOps.h"
+#include "inspect/Diff.h"
 #include "inspect/Probe.h"
 #include "inspect/Profile.h"
+#include "inspect/Report.h"
 #include "inspect/Simplify.h"
 #include "inspect/Summary.h"
 #include "inspect/Trace.h"
@@ -18,6 +20,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/set.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -169,6 +172,58 @@ nb::tuple traceSession(const Session &session, const nb::dict &feeds, const std:
   return described(released([&] { return traceNode(session, inputs.tensors, request); }));
 }
 
+nb::tuple reportSession(const Session &session, const nb::dict &feeds, const nb::bytes &path,
+                        int64_t runs, int64_t warmup, std::optional<DiffOptions> comparison) {
+  Inputs inputs(feeds);
+  ReportRequest request{view(path).str(), {runs, warmup}, std::move(comparison)};
+  return described(
+      released([&] { return writeReport(session, inputs.tensors, request, reporter()); }));
+}
+
+nb::tuple diffSession(const Session &session, const nb::dict &feeds, const DiffOptions &options) {
+  Inputs inputs(feeds);
+  return described(released([&] { return diff(session, inputs.tensors, options, reporter()); }));
+}
+
+void defineDiffOptions(nb::module_ &module) {
+  nb::class_<DiffOptions>(module, "DiffOptions")
+      .def(nb::init<>())
+      .def_rw("map", &DiffOptions::map)
+      .def("read_map",
+           [](DiffOptions &self, const nb::bytes &path) { self.map = readNameMap(view(path)); })
+      .def(
+          "set_tolerance",
+          [](DiffOptions &self, std::optional<double> relative, std::optional<double> absolute) {
+            self.tolerance = {relative, absolute};
+          },
+          nb::arg().none(), nb::arg().none())
+      .def("set_repro_folder",
+           [](DiffOptions &self, const nb::bytes &path) { self.reproFolder = view(path); })
+      .def("open",
+           [](DiffOptions &self, const nb::bytes &path, const Session &session) {
+             self.against = released(
+                 [&, bytes = view(path)] { return Reference::open(bytes, session, reporter()); });
+           })
+      .def("set_model",
+           [](DiffOptions &self, std::shared_ptr<const Session> model) {
+             self.against = {.title = "the other model", .model = std::move(model)};
+           })
+      .def("set_tensors",
+           [](DiffOptions &self, const nb::dict &tensors, const std::string &title, bool byValue) {
+             self.against = {
+                 .title = title, .saved = std::vector<NamedTensor>(), .pairsByValue = byValue};
+             for (Inputs views(tensors); const NamedTensor &view : views.tensors)
+               self.against.saved->push_back({view.name, view.tensor.copy()});
+           })
+      .def("saved_inputs", [](const DiffOptions &self, const Session &session) {
+        nb::dict feeds;
+        if (self.against.saved)
+          for (const auto &[name, tensor] : inputsAmong(*self.against.saved, session.signature()))
+            feeds[name.c_str()] = toArray(tensor.copy());
+        return feeds;
+      });
+}
+
 void defineOptions(nb::module_ &module) {
   nb::class_<WatchOptions>(module, "WatchOptions")
       .def_rw("print_before", &WatchOptions::printBefore)
@@ -245,6 +300,14 @@ void defineCalls(nb::module_ &module) {
       .def_prop_ro("metadata", &Session::metadata)
       .def("inspect", inspectSession)
       .def("profile", profileSession)
+      .def("diff", diffSession)
+      .def("model",
+           [](const Session &self) {
+             auto [path, bytes] = self.source().origin();
+             StringRef either = path.empty() ? bytes : path;
+             return nb::make_tuple(nb::bytes(either.data(), either.size()), !path.empty());
+           })
+      .def("report", reportSession, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("trace", traceSession, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
   nb::enum_<Check>(module, "Check")
       .value("NAN", Check::NaN)
@@ -307,6 +370,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translate);
   module.attr("version") = glassine::version().str();
   defineOptions(module);
+  defineDiffOptions(module);
   defineSignature(module);
   defineCalls(module);
 }

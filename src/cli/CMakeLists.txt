@@ -4,6 +4,8 @@ add_executable(glassine
   Command.cpp
   CompileCommand.cpp
   Console.cpp
+  DiffCommand.cpp
+  DiffOptions.cpp
   InputOptions.cpp
   InspectCommand.cpp
   LastWords.cpp
@@ -12,6 +14,7 @@ add_executable(glassine
   OptCommand.cpp
   ProbeOptions.cpp
   ProfileCommand.cpp
+  ReportCommand.cpp
   RunCommand.cpp
   SimplifyCommand.cpp
   TraceCommand.cpp

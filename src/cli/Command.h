@@ -30,12 +30,15 @@ public:
   void optionalValue(StringRef name, StringRef implied, StringRef help, Handler handle);
   /// A flag that, like `--help`, prints an answer and needs no other argument.
   void query(StringRef names, StringRef help, std::function<std::string()> answer);
+  /// Each use of an option or a flag that is declared from here on is also added to `words`.
+  void echoTo(std::vector<std::string> &words) { echo = &words; }
   /// Shown at the end of the help, one to a line.
   void examples(ArrayRef<StringRef> lines);
 
 private:
   CLI::App &app;
   std::string heading = "Options";
+  std::vector<std::string> *echo = nullptr;
 };
 
 class Command {
@@ -66,7 +69,9 @@ std::unique_ptr<Command> makeCompileCommand();
 std::unique_ptr<Command> makeInspectCommand();
 std::unique_ptr<Command> makeProfileCommand();
 std::unique_ptr<Command> makeTraceCommand();
+std::unique_ptr<Command> makeDiffCommand();
 std::unique_ptr<Command> makeSimplifyCommand();
+std::unique_ptr<Command> makeReportCommand();
 std::unique_ptr<Command> makeOptCommand();
 
 } // namespace glassine

@@ -17,8 +17,11 @@ int main(int argc, char **argv) try {
        makeInspectCommand()},
       {"profile", "Time each kernel", makeProfileCommand()},
       {"trace", "Log every statement of one node's loops", makeTraceCommand()},
+      {"diff", "Find the first node whose numbers are wrong, and whose fault it is",
+       makeDiffCommand()},
       {"simplify", "Write a model again, with constants folded and dead nodes gone",
        makeSimplifyCommand()},
+      {"report", "Write time, memory, passes and ranges as one HTML page", makeReportCommand()},
       {"opt", "Run passes on a file of IR", makeOptCommand()},
   };
   Command *command = parseCommandLine(commands, argc, argv);

@@ -1,16 +1,40 @@
+file(GLOB page_sources CONFIGURE_DEPENDS report/page/*)
+set(inline_page ${PROJECT_SOURCE_DIR}/cmake/InlinePage.cmake)
+add_custom_command(OUTPUT ReportPage.cpp
+  COMMAND ${CMAKE_COMMAND} -DPAGE=${CMAKE_CURRENT_SOURCE_DIR}/report/page/index.html
+    -DNAME=reportPage -DOUTPUT=ReportPage.cpp -P ${inline_page}
+  DEPENDS ${page_sources} ${inline_page} VERBATIM)
+
 glassine_layer(inspect USES_MLIR
   SOURCES
+    ${CMAKE_CURRENT_BINARY_DIR}/ReportPage.cpp
     Checks.cpp
+    Diff.cpp
+    DiffOutput.cpp
     MachineLimits.cpp
     Output.cpp
     Probe.cpp
     Profile.cpp
     ProfileOutput.cpp
+    Reference.cpp
+    Reproducer.cpp
+    Report.cpp
     Selector.cpp
     Simplify.cpp
     Summary.cpp
     SummaryOutput.cpp
     Trace.cpp
+    diff/Blame.cpp
+    diff/CallNoise.cpp
+    diff/Comparison.cpp
+    diff/CrossCheck.cpp
+    diff/Cut.cpp
+    diff/ModulePairing.cpp
+    diff/Noise.cpp
+    diff/Pairing.cpp
+    diff/RecordedRun.cpp
+    diff/Replay.cpp
+    diff/SelfCheck.cpp
     probe/LibraryProbing.cpp
     probe/Marks.cpp
     probe/Masking.cpp
@@ -20,6 +44,11 @@ glassine_layer(inspect USES_MLIR
     probe/Steps.cpp
     probe/Suspects.cpp
     probe/Timeline.cpp
+    report/Highlights.cpp
+    report/History.cpp
+    report/PageData.cpp
+    report/Parts.cpp
+    report/Ranges.cpp
     simplify/Findings.cpp
     simplify/ModelWriter.cpp
     simplify/Splicing.cpp

@@ -1,0 +1,71 @@
+#include "cli/Console.h"
+#include "cli/DiffOptions.h"
+#include "cli/ModelOptions.h"
+#include "inspect/Report.h"
+
+namespace glassine {
+namespace {
+
+class ReportCommand : public Command {
+public:
+  void declare(Parser &parser) override {
+    parser.group("Report");
+    parser.option("-o,--output", "R.html", "The page", request.path);
+    parser.option("--runs", "N", "Timed runs (default: 20)",
+                  [this](StringRef n) { request.timing.runs = parseCount(n); });
+    parser.option("--warmup", "N", "Untimed runs before them (default: 3)",
+                  [this](StringRef n) { request.timing.warmup = parseCount(n); });
+    parser.flag("--json", "Print what stands out as JSON", [this] { json = true; });
+    diffArguments.declare(parser);
+    parser.echoTo(runArguments);
+    inputOptions.declare(parser);
+    model.declare(parser, "An .onnx or .onnxtxt file");
+    parser.examples({"glassine report resnet.onnx -o resnet.html",
+                     "glassine report int8.onnx -i inputs.npz --against float.onnx -o int8.html"});
+  }
+
+  int run() override {
+    if (request.path.empty())
+      throw Error("nothing to write\n  hint: name the page with -o R.html");
+    Reporter reporter = consoleReporter(json);
+    Session session = Session::fromPath(model.path, model.resolve(), reporter);
+    DiffOptions comparison = diffArguments.resolve(session, inputOptions, reporter);
+    comparison.traceArguments = {model.path};
+    llvm::append_range(comparison.traceArguments, runArguments);
+    for (const std::string &input : inputOptions.defaults())
+      llvm::append_values(comparison.traceArguments, "-i", input);
+    if (diffArguments.hasReference())
+      request.comparison = std::move(comparison);
+    else if (comparison.tolerance.relative || comparison.tolerance.absolute ||
+             !comparison.map.empty())
+      throw Error("there is nothing to compare with\n  hint: add --against");
+
+    // Those who get the page must know of made-up inputs too.
+    Reporter noting = reporter;
+    noting.note = [&](const std::string &note) {
+      reporter.note(note);
+      request.notes.push_back(note);
+    };
+    std::vector<NamedTensor> inputs = inputOptions.gather(session, noting);
+    Report result = writeReport(session, inputs, request, reporter);
+    json ? printJson(toJson(result)) : print(toText(result));
+    if (!result.error.empty())
+      throw RunError(result.error);
+    return 0;
+  }
+
+private:
+  ModelOptions model;
+  InputOptions inputOptions;
+  DiffArguments diffArguments;
+  /// The input, shape and engine options, as they were typed.
+  std::vector<std::string> runArguments;
+  ReportRequest request;
+  bool json = false;
+};
+
+} // namespace
+
+std::unique_ptr<Command> makeReportCommand() { return std::make_unique<ReportCommand>(); }
+
+} // namespace glassine
