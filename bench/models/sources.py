@@ -44,7 +44,7 @@ class Export:
     function: str
 
     def write(self, target: Path, *inputs: Path) -> None:
-        _run(_export_python(), EXPORT_DIR / self.script, self.function, target, *inputs)
+        _run(export_python(), EXPORT_DIR / self.script, self.function, target, *inputs)
 
 
 def folder() -> Path:
@@ -87,7 +87,7 @@ def _run(*command: str | Path) -> None:
         raise BenchError(f"'{' '.join(map(str, command))}' failed with status {status}")
 
 
-def _export_python() -> Path:
+def export_python() -> Path:
     """The export environment's Python. Creates the environment if it is missing or outdated."""
     prefix, recipe = _dev_home() / "export-env", EXPORT_DIR / "environment.yml"
     # Copied last, so that an interrupted installation is started again.

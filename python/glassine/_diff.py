@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from glassine._arguments import Feeds, Model
+from glassine._arguments import Feeds, Model, NativeValue, as_value
 from glassine._compat import GraphOptimizationLevel
 from glassine._errors import Error
 from glassine._results import Element, Result
@@ -88,7 +88,7 @@ class Diff(Result):
 
 def onnxruntime_tensors(
     model: bytes, is_path: bool, feeds: Feeds, level: OrtLevel
-) -> dict[str, Any]:
+) -> dict[str, NativeValue]:
     """The model's tensors that are left once ONNX Runtime has optimised it.
 
     A tensor that is made an output is no longer fused away. So the model is optimised first, and
@@ -127,5 +127,10 @@ def onnxruntime_tensors(
         )
         path.write_bytes(optimized.SerializeToString())
         names += sorted(listed - set(names))
-        tensors = open_at(str(path), 0).run(names, dict(feeds))
-    return dict(zip(names, tensors, strict=True))
+        session = open_at(str(path), 0)
+        tensors = session.run(names, dict(feeds))
+    types = {output.name: output.type for output in session.get_outputs()}
+    return {
+        name: as_value(name, tensor, types[name])
+        for name, tensor in zip(names, tensors, strict=True)
+    }

@@ -52,7 +52,8 @@ def capture(
     import torch
 
     if isinstance(args, Mapping):
-        args, kwargs = (), {**args, **(kwargs or {})}
+        kwargs = {**args, **(kwargs or {})}
+        args = ()
     positional = tuple(args) if isinstance(args, tuple | list) else (args,)
     if any(part.training for part in module.modules() if _behaves_by_mode(part)):
         warnings.warn(

@@ -13,7 +13,7 @@ public:
                   "Write the smallest model that shows the finding, with its inputs and outputs",
                   reproFolder);
     parser.flag("--json", "Print every tensor's errors as JSON", [this] { json = true; });
-    parser.echoTo(runArguments);
+    arguments.noteRunOptions(parser);
     inputOptions.declare(parser);
     model.declare(parser, "An .onnx or .onnxtxt file");
     parser.examples({"glassine diff digits.onnx -i seven.npy",
@@ -24,12 +24,8 @@ public:
   int run() override {
     Reporter reporter = consoleReporter(json);
     Session session = Session::fromPath(model.path, model.resolve(), reporter);
-    DiffOptions options = arguments.resolve(session, inputOptions, reporter);
+    DiffOptions options = arguments.resolve(session, model.path, inputOptions, reporter);
     options.reproFolder = reproFolder;
-    options.traceArguments = {model.path};
-    llvm::append_range(options.traceArguments, runArguments);
-    for (const std::string &input : inputOptions.defaults())
-      llvm::append_values(options.traceArguments, "-i", input);
     DiffResult result = diff(session, inputOptions.gather(session, reporter), options, reporter);
     json ? printJson(toJson(result)) : print(toText(result));
     return result.first ? 1 : 0;
@@ -39,8 +35,6 @@ private:
   ModelOptions model;
   InputOptions inputOptions;
   DiffArguments arguments;
-  /// The input, shape and engine options, as they were typed.
-  std::vector<std::string> runArguments;
   std::string reproFolder;
   bool json = false;
 };

@@ -26,9 +26,10 @@ void DiffArguments::declare(Parser &parser) {
                 [this](StringRef text) { tolerance.absolute = parseTolerance(text); });
 }
 
-DiffOptions DiffArguments::resolve(const Session &session, InputOptions &inputs,
-                                   const Reporter &reporter) const {
-  DiffOptions options{.tolerance = tolerance};
+DiffOptions DiffArguments::resolve(const Session &session, StringRef modelPath,
+                                   InputOptions &inputs, const Reporter &reporter) const {
+  DiffOptions options{.tolerance = tolerance, .traceArguments = {modelPath.str()}};
+  llvm::append_range(options.traceArguments, runOptions);
   if (!mapPath.empty())
     options.map = readNameMap(mapPath);
   if (!hasReference())
@@ -45,7 +46,9 @@ DiffOptions DiffArguments::resolve(const Session &session, InputOptions &inputs,
   else
     for (const NamedTensor &input : inputsAmong(saved, session.signature()))
       arguments.push_back(input.name + "=" + against);
-  inputs.defaultTo(arguments);
+  if (inputs.defaultTo(arguments))
+    for (const std::string &argument : arguments)
+      llvm::append_values(options.traceArguments, "-i", argument);
   return options;
 }
 

@@ -9,16 +9,20 @@ namespace glassine {
 class DiffArguments {
 public:
   void declare(Parser &parser);
+  /// The options that are declared after this go into the `trace` command that a finding shows.
+  void noteRunOptions(Parser &parser) { parser.echoTo(runOptions); }
 
   /// Whether `--against` was given.
   bool hasReference() const { return !against.empty(); }
 
   /// Opens the reference. If inputs were saved with it, they become the default of `inputs`.
-  DiffOptions resolve(const Session &session, InputOptions &inputs, const Reporter &reporter) const;
+  DiffOptions resolve(const Session &session, StringRef modelPath, InputOptions &inputs,
+                      const Reporter &reporter) const;
 
 private:
   std::string against, mapPath;
   Tolerance tolerance;
+  std::vector<std::string> runOptions;
 };
 
 } // namespace glassine

@@ -47,31 +47,9 @@ static NamedTensor readValue(StringRef text, const Declaration &input) {
   }
 }
 
-/// An ONNX test data set: input_0.pb and so on, each for the input that it names, or else in order.
-static std::vector<NamedTensor> readDataSet(StringRef folder, const Signature &signature) {
-  SmallVector<StringRef> names = inputNames(signature);
-  std::vector<NamedTensor> inputs;
-  for (std::string file; fs::exists(file = format("{0}/input_{1}.pb", folder, inputs.size()));) {
-    NamedTensor input = readTensorFile(
-        file, inputs.size() < names.size() ? typePathOf(inputAt(signature, inputs.size())).front()
-                                           : DType::F32);
-    if (!llvm::is_contained(names, input.name)) {
-      if (inputs.size() >= names.size())
-        fail<InputError>("'{0}' is one input more than the model has", file);
-      input.name = names[inputs.size()];
-    }
-    inputs.push_back(input);
-  }
-  if (inputs.empty())
-    fail<InputError>("the folder '{0}' has no input_0.pb\n"
-                     "  hint: give one ONNX test data set, such as test_data_set_0",
-                     folder);
-  return inputs;
-}
-
 static std::vector<NamedTensor> readUnnamed(StringRef argument, const Signature &signature) {
   if (fs::is_directory(argument))
-    return readDataSet(argument, signature);
+    return readDataSetInputs(argument, signature);
 
   SmallVector<StringRef> names = inputNames(signature);
   bool isSingle = signature.inputs.size() == 1;
@@ -135,18 +113,20 @@ void InputOptions::declare(Parser &parser) {
   parser.option("--save-inputs", "FILE.npz", "Write all the inputs, before the run", savePath);
 }
 
-void InputOptions::defaultTo(std::vector<std::string> values) {
-  if (arguments.empty() && makeUp.fills.empty())
-    implied = std::move(values);
+bool InputOptions::defaultTo(std::vector<std::string> values) {
+  if (!arguments.empty() || !makeUp.fills.empty())
+    return false;
+  arguments = std::move(values);
+  return true;
 }
 
 std::vector<NamedTensor> InputOptions::gather(const Session &session,
                                               const Reporter &reporter) const {
   std::vector<NamedTensor> inputs;
-  for (const std::string &argument : arguments.empty() ? implied : arguments)
+  for (const std::string &argument : arguments)
     llvm::append_range(inputs, readInputs(argument, session.signature()));
   MakeUp request = makeUp;
-  request.allMissing = fillMissing || (arguments.empty() && implied.empty());
+  request.allMissing = fillMissing || arguments.empty();
   makeUpInputs(session, request, inputs, reporter);
   if (!savePath.empty()) {
     checkFeeds(session.signature(), inputs);

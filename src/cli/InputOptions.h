@@ -13,16 +13,15 @@ class InputOptions {
 public:
   void declare(Parser &parser);
 
-  /// Values of `-i` that hold unless the user gave any, or asked for made-up inputs.
-  void defaultTo(std::vector<std::string> values);
-  /// Those of them that hold.
-  ArrayRef<std::string> defaults() const { return implied; }
+  /// Takes these as the values of `-i`, unless the user gave any or asked for made-up inputs.
+  /// Returns whether it did.
+  bool defaultTo(std::vector<std::string> values);
 
   /// Reads the inputs, makes up the rest as asked, and saves them if asked.
   std::vector<NamedTensor> gather(const Session &session, const Reporter &reporter) const;
 
 private:
-  std::vector<std::string> arguments, implied;
+  std::vector<std::string> arguments;
   MakeUp makeUp;
   bool fillMissing = false;
   std::string savePath;

@@ -17,7 +17,7 @@ public:
                   [this](StringRef n) { request.timing.warmup = parseCount(n); });
     parser.flag("--json", "Print what stands out as JSON", [this] { json = true; });
     diffArguments.declare(parser);
-    parser.echoTo(runArguments);
+    diffArguments.noteRunOptions(parser);
     inputOptions.declare(parser);
     model.declare(parser, "An .onnx or .onnxtxt file");
     parser.examples({"glassine report resnet.onnx -o resnet.html",
@@ -29,11 +29,7 @@ public:
       throw Error("nothing to write\n  hint: name the page with -o R.html");
     Reporter reporter = consoleReporter(json);
     Session session = Session::fromPath(model.path, model.resolve(), reporter);
-    DiffOptions comparison = diffArguments.resolve(session, inputOptions, reporter);
-    comparison.traceArguments = {model.path};
-    llvm::append_range(comparison.traceArguments, runArguments);
-    for (const std::string &input : inputOptions.defaults())
-      llvm::append_values(comparison.traceArguments, "-i", input);
+    DiffOptions comparison = diffArguments.resolve(session, model.path, inputOptions, reporter);
     if (diffArguments.hasReference())
       request.comparison = std::move(comparison);
     else if (comparison.tolerance.relative || comparison.tolerance.absolute ||
@@ -58,8 +54,6 @@ private:
   ModelOptions model;
   InputOptions inputOptions;
   DiffArguments diffArguments;
-  /// The input, shape and engine options, as they were typed.
-  std::vector<std::string> runArguments;
   ReportRequest request;
   bool json = false;
 };

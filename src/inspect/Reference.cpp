@@ -10,22 +10,33 @@ namespace glassine {
 
 namespace fs = llvm::sys::fs;
 
-/// Each is for the output that it names, or else for those in order.
-static std::vector<NamedTensor> readOutputs(StringRef folder, ArrayRef<Declaration> outputs) {
+/// input_0.pb or output_0.pb and so on, each for the port that it names, or else in order.
+static std::vector<NamedTensor> readDataSet(StringRef folder, StringRef side,
+                                            ArrayRef<Declaration> ports) {
   std::vector<NamedTensor> tensors;
-  for (auto [index, output] : llvm::enumerate(outputs)) {
-    std::string file = format("{0}/output_{1}.pb", folder, index);
+  for (size_t index = 0;; ++index) {
+    std::string file = format("{0}/{1}_{2}.pb", folder, side, index);
     if (!fs::exists(file))
       break;
-    NamedTensor &read = tensors.emplace_back(readTensorFile(file, typePathOf(output)));
-    if (llvm::none_of(outputs, [&](const Declaration &one) { return one.name == read.name; }))
-      read.name = output.name;
+    NamedTensor &read = tensors.emplace_back(
+        readTensorFile(file, index < ports.size() ? typePathOf(ports[index]).front() : DType::F32));
+    if (llvm::any_of(ports, [&](const Declaration &port) { return port.name == read.name; }))
+      continue;
+    if (index >= ports.size())
+      fail<InputError>("'{0}' is one {1} more than the model has", file, side);
+    read.name = ports[index].name;
   }
   if (tensors.empty())
-    fail<InputError>("the folder '{0}' has no output_0.pb\n"
+    fail<InputError>("the folder '{0}' has no {1}_0.pb\n"
                      "  hint: give one ONNX test data set, such as test_data_set_0",
-                     folder);
+                     folder, side);
   return tensors;
+}
+
+std::vector<NamedTensor> readDataSetInputs(StringRef folder, const Signature &signature) {
+  std::vector<Declaration> ports = signature.inputs;
+  llvm::append_range(ports, signature.overridable);
+  return readDataSet(folder, "input", ports);
 }
 
 Reference Reference::open(StringRef path, const Session &session, const Reporter &reporter) {
@@ -33,7 +44,9 @@ Reference Reference::open(StringRef path, const Session &session, const Reporter
     return {};
   Reference reference{.title = format("'{0}'", path)};
   if (fs::is_directory(path)) {
-    reference.saved = readOutputs(path, session.signature().outputs);
+    reference.saved = readDataSet(path, "output", session.signature().outputs);
+    if (fs::exists(path + "/input_0.pb"))
+      llvm::append_range(*reference.saved, readDataSetInputs(path, session.signature()));
   } else if (path.ends_with_insensitive(".npz")) {
     std::map<std::string, SmallVector<DType>> wanted;
     for (const auto *ports : {&session.signature().inputs, &session.signature().outputs})

@@ -27,6 +27,9 @@ inline bool isCapturedInput(StringRef name) { return name.starts_with("#input:")
 /// order unless their names fit.
 std::vector<NamedTensor> inputsAmong(ArrayRef<NamedTensor> saved, const Signature &signature);
 
+/// Those of an ONNX test data set. Throws `InputError`.
+std::vector<NamedTensor> readDataSetInputs(StringRef folder, const Signature &signature);
+
 /// Reads a JSON object of names. Throws `InputError`.
 std::map<std::string, std::string> readNameMap(StringRef path);
 

@@ -4,9 +4,13 @@
 
 namespace glassine {
 
+/// By name, since the library exports none of MLIR's type identities.
+static bool isOp(Operation *op, StringRef name) {
+  return op && op->getName().getStringRef() == name;
+}
+
 static bool isFn(Value value, ScalarFn fn) {
-  auto map = value.getDefiningOp<MapOp>();
-  return map && map.getFn() == fn;
+  return isOp(value.getDefiningOp(), "gl.map") && MapOp(value.getDefiningOp()).getFn() == fn;
 }
 
 void rewriteWrongly(StringRef how, mlir::ModuleOp module, const Decisions &decisions) {
@@ -22,14 +26,15 @@ void rewriteWrongly(StringRef how, mlir::ModuleOp module, const Decisions &decis
     } else if (how == "gelu" && isFn(result, ScalarFn::Mul) && isFn(last, ScalarFn::Sigmoid)) {
       rewriter.replace(Rewrite::RecognizeGelu, op, last.getDefiningOp(), "took it for GELU",
                        [&](GraphBuilder &emit) { return emit.map(ScalarFn::Gelu, first); });
-    } else if (auto softmax = dyn_cast<SoftmaxOp>(op); softmax && how == "axis") {
-      rewriter.replace(Rewrite::MergeTransposes, op, {}, "moved a softmax",
-                       [&](GraphBuilder &emit) {
-                         return emit.softmax(first, softmax.getAxes().front() - 1, /*log=*/false);
-                       });
-    } else if (how == "kernel" && isFn(result, ScalarFn::Tanh)) {
+    } else if (how == "axis" && isOp(op, "gl.softmax")) {
+      rewriter.replace(
+          Rewrite::MergeTransposes, op, {}, "moved a softmax", [&](GraphBuilder &emit) {
+            return emit.softmax(first, SoftmaxOp(op).getAxes().front() - 1, /*log=*/false);
+          });
+    } else if (how == "kernel" && isFn(result, ScalarFn::Sub)) {
       // No rewrite asks for this, so it is as if the generator were wrong.
-      cast<MapOp>(op).setFn(ScalarFn::Erf);
+      op->getOpOperand(0).set(last);
+      op->getOpOperand(1).set(first);
     }
   });
 }

@@ -1,16 +1,14 @@
 """A pass that fails or crashes, put in by preloading tests/faults."""
 
-import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from faults import BUILD, call
 
 import glassine
 
-BUILD = Path(glassine.__file__).parents[2]
 DIGITS = Path(__file__).parents[2] / "examples/digits/digits.onnx"
 MESSAGES = {
     "throw": "in 'recognize-gelu': a deliberate fault",
@@ -19,13 +17,6 @@ MESSAGES = {
     "abort": "in 'recognize-gelu': it crashed (Aborted)",
     "overflow": "in 'recognize-gelu': it crashed (Segmentation fault)",
 }
-
-
-def call(folder, fault, *command):
-    env = {**os.environ, "TMPDIR": str(folder)}
-    if fault:
-        env |= {"FAULT": fault, "LD_PRELOAD": str(BUILD / "lib/libglassine_faults.so")}
-    return subprocess.run(command, env=env, capture_output=True, text=True, check=False)
 
 
 def reproducer_in(message):

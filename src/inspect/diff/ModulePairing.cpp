@@ -17,6 +17,9 @@ using Basis = TensorPair::Basis;
 constexpr int64_t sampleSize = 512;
 /// The relative distance up to which two float32 tensors are taken for the same.
 constexpr double nearness = 1e-3;
+/// And that up to which one is taken for the other with a fault. Unrelated ones are about 1.4
+/// apart.
+constexpr double resemblance = 0.5;
 /// How many modules may wrap the network on one side alone.
 constexpr size_t maxWrappers = 2;
 
@@ -63,7 +66,7 @@ struct Theirs {
   /// Empty for the outermost module.
   StringRef path;
   Sample sample;
-  /// Whether its values have found its tensor, or one that another is nearer to.
+  /// Whether it has found its tensor, or one that another is nearer to.
   bool isSettled = false;
 };
 
@@ -100,10 +103,8 @@ public:
   void run() {
     std::vector<std::pair<Theirs *, Ours *>> claims;
     for (Theirs &one : theirs)
-      if (Ours *tensor = nearestByValue(one)) {
-        one.isSettled = true;
+      if (Ours *tensor = nearestByValue(one))
         claims.emplace_back(&one, tensor);
-      }
     grant(claims, Basis::Value);
 
     llvm::SetVector<Value> cleared = upstreamOfMatches();
@@ -113,6 +114,13 @@ public:
           tensor && !tensor->isTaken && !cleared.contains(tensor->named->value))
         claims.emplace_back(&claimantOf(*tensor, position), tensor);
     grant(claims, Basis::Module);
+
+    claims.clear();
+    for (Theirs &one : theirs)
+      if (Ours *tensor = one.isSettled ? nullptr : nearestWithoutModule(one);
+          tensor && !cleared.contains(tensor->named->value))
+        claims.emplace_back(&one, tensor);
+    grant(claims, Basis::Value);
   }
 
 private:
@@ -205,6 +213,18 @@ private:
     return best;
   }
 
+  /// Dynamo's optimiser leaves no path on the nodes that it makes, such as a folded Conv.
+  Ours *nearestWithoutModule(const Theirs &one) {
+    Ours *best = nullptr;
+    double least = resemblance;
+    for (Ours &tensor : ours)
+      if (tensor.named->node->module.empty() && !modules.contains(one.path) &&
+          haveOneShape(one, tensor))
+        if (double distance = distanceOf(one.sample, tensor.sample); distance < least)
+          std::tie(least, best) = std::pair(distance, &tensor);
+    return best;
+  }
+
   /// A fault in any of these would have spoilt a match further on. So if one differs from its
   /// module's output, the exporter has only moved work across the module's border.
   llvm::SetVector<Value> upstreamOfMatches() const {
@@ -272,7 +292,7 @@ private:
           granted.insert(one).second)
         pairs.push_back({one->named, tensor->named, basis});
     for (auto [one, tensor] : claims)
-      tensor->isTaken = true;
+      one->isSettled = tensor->isTaken = true;
   }
 
   std::vector<Pairing::Pair> &pairs;

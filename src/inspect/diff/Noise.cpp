@@ -4,6 +4,7 @@
 #include "interp/Interpreter.h"
 #include "interp/Movement.h"
 #include "interp/Reductions.h"
+#include "tensor/Error.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -93,11 +94,32 @@ private:
     if (!inherits())
       return {};
     Tensor noise = evaluateOn([](double, double e) { return e; });
-    for (const Estimate &index : in.drop_front(dataCount()))
-      if (index.noise)
-        noise = zipWith([](double e, double doubt) { return doubt > 0 ? unbounded : e; }, noise,
-                        broadcast(index.noise, shape));
+    for (size_t position = dataCount(); position < in.size(); ++position)
+      if (in[position].noise)
+        noise = zipWith(std::plus(), noise, swingOfIndex(position));
     return noise;
+  }
+
+  /// An index that may be one off picks a neighbour, and one that may be further off anything.
+  Tensor swingOfIndex(size_t position) const {
+    Tensor doubt = broadcast(in[position].noise, shape);
+    Tensor swing = zipWith([](double e) { return e > 0 ? unbounded : 0; }, doubt);
+    if (largest(doubt) >= 2 || isReference(result.tensor.dtype()))
+      return swing;
+    auto operands = llvm::map_to_vector(in, [](const Estimate &x) { return x.tensor; });
+    auto neighbours = [&](double side) {
+      auto step = [&](double index, double e) { return e > 0 ? index + side : index; };
+      operands[position] =
+          castElements(zipWith(step, wide(in[position]), in[position].noise), DType::I64);
+      return castElements(evaluateOp(op, operands, bindings), DType::F64);
+    };
+    try {
+      return zipWith([](double y, double low,
+                        double high) { return std::fmax(std::abs(low - y), std::abs(high - y)); },
+                     wide(result), neighbours(-1), neighbours(1));
+    } catch (const RunError &) {
+      return swing;
+    }
   }
 
   //===--- Elementwise ----------------------------------------------------------------------===//
@@ -110,10 +132,16 @@ private:
     if (stored.unit == 0 || isStep(map) ||
         llvm::is_contained({Cast, BitCast, Select, Neg, Abs, Min, Max}, fn))
       return {};
-    if (fn == Add || fn == Sub)
-      return zipWith([&](double a, double b) { return rounding(std::abs(a) + std::abs(b)); },
-                     operand(0), operand(1));
-    if (fn == Mul || fn == Div || fn == Sqrt)
+    if (fn == Add || fn == Sub || fn == Mul) {
+      auto own = [&](double a, double b, double value) {
+        double size = fn == Mul ? std::abs(value) : std::abs(a) + std::abs(b);
+        // Small whole numbers stay whole, as a code does when its zero point is added.
+        bool isExact = a == std::trunc(a) && b == std::trunc(b) && size * stored.unit <= 1;
+        return isExact ? 0 : rounding(size) + stored.tiny;
+      };
+      return zipWith(own, operand(0), operand(1), y);
+    }
+    if (fn == Div || fn == Sqrt)
       return zipWith([&](double value) { return rounding(value) + stored.tiny; }, y);
     bool isBounded = llvm::is_contained({Sigmoid, Tanh, Erf, Sin, Cos, Log, Log1p, Expm1}, fn);
     bool isScaled = llvm::is_contained({Gelu, GeluTanh}, fn);
@@ -159,6 +187,9 @@ private:
   }
 
   Tensor ofMap(MapOp map) {
+    // Arithmetic that reaches an index, such as a Resize's coordinates, is done as it is written.
+    if (isStep(map) && !result.hasData)
+      return {};
     Tensor y = wide(result), noise;
     auto add = [&](const Tensor &more) {
       auto join = [](double a, double b) { return std::sqrt(a * a + b * b); };

@@ -36,6 +36,8 @@ struct Estimate {
   bool isUnrelated = false;
   /// Whether it depends on no input.
   bool isConstant = false;
+  /// Whether it depends on the elements of an input, and not only on shapes.
+  bool hasData = true;
 };
 
 /// Sets the noise of the results of an op without regions, and `hasTie` if the op makes one.

@@ -50,7 +50,7 @@ RecordedRun::RecordedRun(const Session &session, ArrayRef<NamedTensor> given) {
 }
 
 std::optional<ReplayFailure> RecordedRun::replay(ReplayRequest request) const {
-  request.draws = &storedTensors;
+  request.stored = &storedTensors;
   return glassine::replay(*source, inputs, request);
 }
 

@@ -136,25 +136,28 @@ private:
   SmallVector<Estimate> estimate(Operation *op, ArrayRef<Tensor> tensors,
                                  const Bindings &bindings) {
     SmallVector<Estimate> operands = estimatesOf(op->getOperands()), results;
-    Estimate inherited{.isUnrelated = hasDiverged && isa<DimsOp>(op), .isConstant = true};
+    Estimate inherited{
+        .isUnrelated = hasDiverged && isa<DimsOp>(op), .isConstant = true, .hasData = false};
     for (const Estimate &operand : operands) {
       inherited.hasTie |= operand.hasTie && operand.noise;
       inherited.isUnrelated |= operand.isUnrelated;
       inherited.isConstant &= operand.isConstant;
+      inherited.hasData |= operand.hasData;
     }
     if (isa<ReadDimOp>(op))
       hasTiedDims |= operands[0].noise || operands[0].isUnrelated;
-    // A shape is no constant, whatever this variant knows of it.
-    inherited.isConstant &= !isa<DimsOp, IotaOp>(op);
+    inherited.isConstant &= !isa<DimsOp>(op);
 
     for (auto [value, tensor] : llvm::zip(op->getResults(), tensors)) {
       Estimate &result = results.emplace_back(inherited);
       result.tensor = refined(op, operands, tensor);
+      result.isConstant &= llvm::all_of(shapeOf(value), [](auto &dim) { return dim.isConstant(); });
       if (!isDraw(value))
         continue;
       result.isConstant = false;
+      result.hasData = true;
       result.isUnrelated |= request.hasOtherDraws;
-      if (Tensor drawn = request.draws->find(value, iterations);
+      if (Tensor drawn = request.stored->find(value, iterations);
           drawn && drawn.shape() == tensor.shape())
         result.tensor = drawn;
     }
@@ -173,11 +176,18 @@ private:
     }
     if (request.show && isWorthComparing(value))
       request.show(value, iterations, estimate);
-    if (anchor && !fits)
+    if (anchor && !fits) {
       estimate.isUnrelated = hasDiverged = true;
-    else if (fits && !isReference(anchor.dtype()) && !isReference(estimate.tensor.dtype()))
-      estimate = {.tensor = castElements(anchor, estimate.tensor.dtype()),
-                  .isConstant = estimate.isConstant};
+    } else if (fits && !isReference(anchor.dtype()) && !isReference(estimate.tensor.dtype())) {
+      estimate.tensor = castElements(anchor, estimate.tensor.dtype());
+      estimate.isUnrelated = false;
+      // Within a kernel the noise goes on: the other side may have fused it too, and then its later
+      // tensors were not made from this one.
+      if (request.stored->has(value)) {
+        estimate.noise = {};
+        estimate.hasTie = false;
+      }
+    }
     keep(value, estimate);
   }
 

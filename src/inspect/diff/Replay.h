@@ -27,8 +27,8 @@ struct ReplayRequest {
   /// Each takes the place of the computed value once that has been shown, so that no error is
   /// handed on past it.
   const TensorLog *anchors = nullptr;
-  /// What the random ops drew in the real run.
-  const TensorLog *draws = nullptr;
+  /// The tensors of the real run, which include what its random ops drew.
+  const TensorLog *stored = nullptr;
   /// Whether the anchors come from a run that had draws of its own.
   bool hasOtherDraws = false;
   /// Whether to estimate noise, and if so what the anchors' run kept its floats in.
