@@ -8,6 +8,8 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 
+#include <numeric>
+
 namespace glassine {
 namespace {
 
@@ -44,6 +46,17 @@ double distanceOf(const Sample &a, const Sample &b) {
     squares += x * x + y * y;
   }
   return errors == 0 ? 0 : std::sqrt(2 * errors / squares);
+}
+
+/// Whether they agree in how their elements vary. Tensors that hardly vary, such as the weights of
+/// an even attention, are near each other whatever went before.
+bool varyAlike(Sample a, Sample b, double limit) {
+  if (llvm::all_equal(a))
+    return false;
+  double mean = std::reduce(a.begin(), a.end()) / static_cast<double>(a.size());
+  for (double &element : llvm::concat<double>(a, b))
+    element -= mean;
+  return distanceOf(a, b) < limit;
 }
 
 StringRef dropLeading(StringRef path, size_t count) {
@@ -195,12 +208,15 @@ private:
     return one.named->tensor.shape() == tensor.named->tensor.shape();
   }
 
+  static double nearnessFor(const Theirs &one) {
+    return std::max(nearness, 16 * Precision::of(one.named->tensor.dtype()).unit);
+  }
+
   Ours *nearestByValue(const Theirs &one) {
-    double limit = std::max(nearness, 16 * Precision::of(one.named->tensor.dtype()).unit);
     // Many tensors are all zeros or all ones, and the whole network's result is an output.
     bool mayBeElsewhere = !llvm::all_equal(one.sample) && !one.path.empty();
     Ours *best = nullptr;
-    std::pair least(limit, 0);
+    std::pair least(nearnessFor(one), 0);
     for (Ours &tensor : ours) {
       bool isWithin = tensor.within.contains(one.path);
       if (!haveOneShape(one, tensor) || (!isWithin && !mayBeElsewhere))
@@ -230,7 +246,8 @@ private:
   llvm::SetVector<Value> upstreamOfMatches() const {
     llvm::SetVector<Value> values;
     for (const Ours &tensor : ours)
-      if (tensor.holder && isFloat(tensor.named->tensor.dtype()) && !llvm::all_equal(tensor.sample))
+      if (tensor.holder && isFloat(tensor.named->tensor.dtype()) &&
+          varyAlike(tensor.sample, tensor.holder->sample, nearnessFor(*tensor.holder)))
         values.insert(tensor.named->value);
     for (size_t next = 0; next < values.size(); ++next)
       if (Operation *op = values[next].getDefiningOp())
@@ -269,6 +286,10 @@ private:
   /// The module itself, or the next if that has no nodes, having been folded into this one's.
   Theirs &claimantOf(const Ours &tensor, size_t position) {
     Theirs &one = theirs[position];
+    // Only weights can take in another module. After other ops, it was folded into a later one.
+    if (!llvm::is_contained({"Conv", "ConvTranspose", "Gemm", "MatMul", "Add"},
+                            tensor.named->node->op))
+      return one;
     auto next = std::find_if(&one, theirs.data() + theirs.size(),
                              [&](const Theirs &other) { return other.sample != one.sample; });
     if (next == theirs.data() + theirs.size() || next->isSettled || next->path.empty() ||
