@@ -2,14 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from glassine._arguments import Feeds, Model, NativeValue, as_value
 from glassine._compat import GraphOptimizationLevel
-from glassine._errors import Error
+from glassine._errors import Error, RunError
 from glassine._results import Element, Result
 
 Against = Model | Feeds
@@ -86,6 +87,15 @@ class Diff(Result):
     repro: str | None
 
 
+@contextmanager
+def _blaming_onnxruntime() -> Iterator[None]:
+    try:
+        yield
+    # Its errors share no narrower class.
+    except Exception as error:
+        raise RunError(f"ONNX Runtime could not run the model: {error}") from error
+
+
 def onnxruntime_tensors(
     model: bytes, is_path: bool, feeds: Feeds, level: OrtLevel
 ) -> dict[str, NativeValue]:
@@ -116,7 +126,7 @@ def onnxruntime_tensors(
     source = os.fsdecode(model) if is_path else model
     if isinstance(source, str) and source.endswith(".onnxtxt"):
         source = onnx.parser.parse_model(Path(source).read_text("utf-8-sig")).SerializeToString()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _blaming_onnxruntime():
         path = Path(folder, "optimized.onnx")
         open_at(source, _ORT_LEVELS[level] if isinstance(level, str) else int(level), path)
         optimized = onnx.load(path, load_external_data=False)

@@ -56,6 +56,7 @@ class InferenceSession:
             warnings.warn(problem, GlassineWarning, stacklevel=2)
         native = native_options(_merge(self._sess_options, options))
         self._session = _native.open_session(*native_model(path_or_bytes), native)
+        self._bound = dict(options.get("bind") or {})
         self._prober = _native.Prober(self._session)
         signature = self._session.signature
         self._types = {port.name: port.type for port in signature.inputs + signature.overridable}
@@ -182,7 +183,8 @@ class InferenceSession:
             saved = {key: as_value(key, item, types.get(key, "")) for key, item in against.items()}
             options.set_tensors(saved, "the saved tensors", True)
         elif against == "onnxruntime":
-            tensors = onnxruntime_tensors(*self._session.model(), input_feed or {}, ort_level)
+            feeds = {**self._bound, **(input_feed or {})}
+            tensors = onnxruntime_tensors(*self._session.model(), feeds, ort_level)
             options.set_tensors(tensors, "ONNX Runtime", False)
         elif isinstance(against, str | os.PathLike):
             options.open(native_path(against), self._session)

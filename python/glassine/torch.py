@@ -61,8 +61,12 @@ def capture(
         )
 
     record, calls = Capture(), Counter[str]()
-    bound = inspect.signature(module.forward).bind(*positional, **(kwargs or {})).arguments
-    for name, value in bound.items():
+    bound = inspect.signature(module.forward).bind(*positional, **(kwargs or {}))
+    bound.apply_defaults()
+    for name, value in bound.arguments.items():
+        # The TorchScript exporter makes inputs of numbers too, even of defaults.
+        if isinstance(value, int | float):
+            record[f"#input:{name}"] = np.asarray(value)
         is_keywords = isinstance(value, dict) and value.keys() <= (kwargs or {}).keys()
         for key, array in _arrays(value, "" if is_keywords else name):
             record[f"#input:{key}"] = array

@@ -27,8 +27,13 @@ static std::string shellWord(StringRef text) {
 static std::string traceCommand(const CheckedTensor &found, bool isOurs, const SourceGraph &graph,
                                 ArrayRef<std::string> arguments) {
   const ModelNode &node = *found.node;
+  auto holdsList = [&](StringRef name) {
+    Value value = graph.valueOf(name);
+    return value && isList(dtypeOf(value));
+  };
   if (found.tally.verdict != Verdict::Fault || isReference(dtypeOf(graph.valueOf(found.name))) ||
-      llvm::is_contained({"Constant", "If", "Loop", "Scan"}, node.op))
+      llvm::is_contained({"Constant", "If", "Loop", "Scan"}, node.op) ||
+      llvm::any_of(node.inputs, holdsList))
     return "";
   bool isPlain = node.outputs.front() == found.name &&
                  llvm::count_if(graph.outline().nodes,
@@ -82,7 +87,8 @@ static DiffFinding describeFinding(const CheckedTensor &found, bool isOurs, cons
 
 static void explainOurFault(const Session &session, const RecordedRun &run,
                             const CheckedTensor &found, const Tolerance &tolerance,
-                            const DiffOptions &options, DiffResult &result) {
+                            const DiffOptions &options, const Reporter &reporter,
+                            DiffResult &result) {
   Cutter cutter(session, run, found.tally.iterations);
   Blame blamed = blame(cutter, run, found, tolerance);
   Nodes region = nodesBehind(run.graph(), blamed.where.name.str(),
@@ -91,16 +97,15 @@ static void explainOurFault(const Session &session, const RecordedRun &run,
       describeFinding(blamed.where, /*isOurs=*/true, region, run.stored(), run, cutter, options);
   result.first->isRepeatable = !blamed.nodes.empty();
   result.rewrite = blamed.rewrite;
-  if (!options.reproFolder.empty() && !blamed.nodes.empty()) {
-    cutter.save(blamed.nodes, options.reproFolder);
+  if (!options.reproFolder.empty() && !blamed.nodes.empty() &&
+      cutter.save(blamed.nodes, options.reproFolder, reporter))
     result.reproNodes = blamed.nodes.size();
-  }
 }
 
 /// The other side's tensors are known only at the ends of the region, so no less will show it.
 static void explainDifference(const Session &session, const RecordedRun &run,
                               const CrossCheck &cross, const DiffOptions &options,
-                              DiffResult &result) {
+                              const Reporter &reporter, DiffResult &result) {
   const CheckedTensor &found = *cross.checked.first();
   Cutter cutter(session, run, found.tally.iterations, &cross.theirs);
   Nodes region = nodesBehind(run.graph(), found.name.str(),
@@ -111,8 +116,8 @@ static void explainDifference(const Session &session, const RecordedRun &run,
     NamedTensor expected{found.name.str(), cross.expected.lookup(found.name)};
     if (!isReference(expected.tensor.dtype()))
       expected.tensor = castElements(expected.tensor, dtypeOf(run.graph().valueOf(found.name)));
-    cutter.save(region, options.reproFolder, &expected);
-    result.reproNodes = region.size();
+    if (cutter.save(region, options.reproFolder, reporter, &expected))
+      result.reproNodes = region.size();
   }
 }
 
@@ -136,7 +141,7 @@ DiffResult diff(const Session &session, ArrayRef<NamedTensor> inputs, const Diff
   if (reference.isInterpreter())
     addInheritedErrors(run, own);
   else
-    cross = checkAgainstReference(run, session.signature(), inputs, options);
+    cross = checkAgainstReference(run, session, inputs, options);
 
   DiffResult result{.against = reference.title, .pairs = cross.pairs, .unpaired = cross.unpaired};
   for (const auto &[node, name, tally] : (reference.isInterpreter() ? own : cross.checked).tensors)
@@ -145,12 +150,17 @@ DiffResult diff(const Session &session, ArrayRef<NamedTensor> inputs, const Diff
 
   const CheckedTensor *ours = own.first(), *theirs = cross.checked.first();
   if (ours && (!theirs || ours->node <= theirs->node))
-    explainOurFault(session, run, *ours, ownTolerance, options, result);
+    explainOurFault(session, run, *ours, ownTolerance, options, reporter, result);
   else if (theirs)
-    explainDifference(session, run, cross, options, result);
+    explainDifference(session, run, cross, options, reporter, result);
   else if (auto failure = own.failure ? own.failure : cross.checked.failure)
     fail<RunError>("the comparison could not be finished, since the interpreter failed\n  {0}",
                    failure->message);
+  else if (!reference.isInterpreter() &&
+           llvm::none_of(result.rows, std::mem_fn(&DiffRow::isJudged)))
+    fail<InputError>("no tensor of {0} could be judged: each is past a random draw or a tie\n"
+                     "  hint: save the random ops' outputs too, or tensors before them",
+                     reference.title);
   if (result.reproNodes > 0)
     result.reproFolder = options.reproFolder;
   return result;

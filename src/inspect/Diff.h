@@ -63,6 +63,8 @@ struct DiffRow {
   std::optional<Distance> own;
   /// With what it inherited. Absent if the shapes differ.
   std::optional<Distance> total;
+
+  bool isJudged() const { return own || verdict != Verdict::Ok; }
 };
 
 struct DiffFinding {

@@ -154,7 +154,7 @@ static std::string describeRanking(const DiffResult &result) {
 
 std::string toText(const DiffResult &result) {
   auto count = [&](auto test) { return static_cast<size_t>(llvm::count_if(result.rows, test)); };
-  size_t judged = count([](const DiffRow &row) { return row.own || row.verdict != Verdict::Ok; });
+  size_t judged = count(std::mem_fn(&DiffRow::isJudged));
   size_t ties = count([](const DiffRow &row) { return row.verdict == Verdict::Tie; });
   size_t faults = count([](const DiffRow &row) { return row.verdict >= Verdict::Fault; });
   std::string text = describePairs(result);

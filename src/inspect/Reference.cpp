@@ -68,6 +68,41 @@ Reference Reference::open(StringRef path, const Session &session, const Reporter
   return reference;
 }
 
+/// For each input in turn, the next argument that fits it.
+template <typename Inputs, typename Arguments, typename Fits>
+static std::vector<const NamedTensor *> takeInTurn(Inputs inputs, Arguments arguments, Fits fits) {
+  std::vector<const NamedTensor *> taken;
+  auto input = inputs.begin();
+  for (const NamedTensor &argument : arguments) {
+    if (input != inputs.end() && fits(*input, argument.tensor)) {
+      taken.push_back(&argument);
+      ++input;
+    }
+  }
+  return taken;
+}
+
+/// An exporter keeps the order of the arguments, but drops those that it does not need. Empty if
+/// types and shapes leave it open which those were.
+static std::vector<const NamedTensor *> argumentsFor(ArrayRef<Declaration> inputs,
+                                                     ArrayRef<NamedTensor> arguments) {
+  if (inputs.size() == arguments.size())
+    return takeInTurn(inputs, arguments, [](auto &, auto &) { return true; });
+  // Sizes count last, so that an argument of the wrong size is refused as that.
+  for (bool bySize : {false, true}) {
+    auto fits = [&](const Declaration &input, const Tensor &tensor) {
+      return input.dtype && isFloat(*input.dtype) == isFloat(tensor.dtype()) &&
+             (!input.shape || input.shape->size() == tensor.shape().size()) &&
+             (!bySize || fitsShape(input, tensor.shape()));
+    };
+    auto earliest = takeInTurn(inputs, arguments, fits);
+    auto latest = takeInTurn(llvm::reverse(inputs), llvm::reverse(arguments), fits);
+    if (earliest.size() == inputs.size() && llvm::equal(earliest, llvm::reverse(latest)))
+      return earliest;
+  }
+  return {};
+}
+
 std::vector<NamedTensor> inputsAmong(ArrayRef<NamedTensor> saved, const Signature &signature) {
   std::vector<NamedTensor> named, captured;
   for (const auto &[key, tensor] : saved) {
@@ -77,17 +112,15 @@ std::vector<NamedTensor> inputsAmong(ArrayRef<NamedTensor> saved, const Signatur
     if (llvm::any_of(signature.inputs, [&](auto &input) { return input.name == name; }))
       named.push_back({name.str(), tensor});
   }
-  if (named.size() == signature.inputs.size() || captured.size() != signature.inputs.size())
-    return named;
   // Those whose names fit keep them, and the others take the remaining inputs in order.
-  auto isTaken = [&](StringRef name) {
-    return llvm::any_of(named, [&](const NamedTensor &one) { return one.name == name; });
+  auto isTaken = [&](const auto &one) {
+    return llvm::any_of(named, [&](const NamedTensor &other) { return other.name == one.name; });
   };
-  std::erase_if(captured, [&](const NamedTensor &one) { return isTaken(one.name); });
-  auto next = captured.begin();
-  for (const Declaration &input : signature.inputs)
-    if (!isTaken(input.name))
-      named.push_back({input.name, (next++)->tensor});
+  std::vector<Declaration> open = signature.inputs;
+  std::erase_if(open, isTaken);
+  std::erase_if(captured, isTaken);
+  for (auto [input, argument] : llvm::zip(open, argumentsFor(open, captured)))
+    named.push_back({input.name, argument->tensor});
   return named;
 }
 

@@ -18,8 +18,8 @@ static void shrinkAndSave(const Cutter &cutter, const RecordedRun &run, const Mo
   Nodes nodes = cutter.shrink(starts, shows);
   if (nodes.empty())
     return reporter.warn("no reproducer was written: no part of the model does the same again");
-  cutter.save(nodes, folder);
-  reporter.note(describeReproducer(folder, nodes.size()));
+  if (cutter.save(nodes, folder, reporter))
+    reporter.note(describeReproducer(folder, nodes.size()));
 }
 
 static const ModelNode *findNode(const RecordedRun &run, function_ref<bool(const ModelNode &)> is) {

@@ -158,6 +158,8 @@ public:
   /// Returns the operands of the terminator.
   std::vector<Tensor> runBlock(mlir::Block &block) {
     for (Operation &op : block.without_terminator()) {
+      if (observer.skips && observer.skips(&op))
+        continue;
       if (observer.before)
         observer.before(&op, bindings);
       std::vector<Tensor> results = runOp(&op);

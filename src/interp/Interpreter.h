@@ -19,6 +19,8 @@ struct Observer {
       after;
   std::function<void(mlir::Block &block, ArrayRef<Tensor> arguments, const Bindings &bindings)>
       enter;
+  /// Whether to leave an op out, unseen. All that read its results must be left out too.
+  std::function<bool(Operation *op)> skips;
 };
 
 /// Runs a graph of tensors, and returns outputs that share memory with nothing. Throws `InputError`

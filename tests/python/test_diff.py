@@ -149,7 +149,8 @@ STEPS = {
 def test_near_tie_is_no_fault(op):
     step, tied, wrong = STEPS[op]
     g = Graph()
-    y = step(g, g.op("Mul", g.feed(NEAR[None]), g.feed(np.ones(4, F32))))
+    # A product of whole numbers would be exact, and leave no room for a tie.
+    y = step(g, g.op("Mul", g.feed(NEAR[None] / 2), g.feed(np.full(4, 2, F32))))
     session, dtype = session_of(g, y), g.run(y)[0].dtype
     result = session.diff(g.feeds, {y: np.array(tied, dtype)})
     assert (result.match, result.nodes[0].verdict) == (True, "tie")
@@ -340,3 +341,99 @@ def test_reproducer_of_a_difference_loads_in_onnxruntime(tmp_path):
     np.testing.assert_array_equal(expected, tensors_of(other, y)["t2"])
     np.testing.assert_allclose(actual, given / 3, rtol=1e-6)
     np.testing.assert_array_equal(given, tensors_of(other, y)["t1"])
+
+
+def test_a_dead_node_that_would_fail_is_left_out():
+    model = parsed(
+        "g (float[4] x, int64 i) => (float[4] y) { d = Gather(x, i) e = Exp(d) y = Relu(x) }"
+    )
+    session = glassine.InferenceSession(model, cache=False)
+    feeds = {"x": np.ones(4, F32), "i": np.array(100)}
+    for against in ("reference", model):
+        result = session.diff(feeds, against)
+        assert result.match
+        assert [row.tensor for row in result.nodes] == ["y"]
+    assert session.diff(feeds, {"y": np.zeros(4, F32)}).first.op == "Relu"
+    with pytest.raises(glassine.RunError, match="ONNX Runtime could not run the model"):
+        session.diff(feeds, "onnxruntime")
+
+
+def test_the_other_side_gets_bound_inputs():
+    text = "g (float[4] x, float[4] w) => (float[4] y) { y = Add(x, w) }"
+    feeds = {"x": np.ones(4, F32)}
+    session = glassine.InferenceSession(parsed(text), bind={"w": np.full(4, 3, F32)}, cache=False)
+    assert session.diff(feeds, "onnxruntime").match
+    first = session.diff(feeds, parsed(text.replace("Add", "Sub"))).first
+    assert (first.expected, first.actual) == (-2, 4)
+
+
+def test_judging_nothing_is_not_a_match():
+    g = Graph()
+    x = g.input([50])
+    y = g.op("Add", x, g.op("RandomNormalLike", x))
+    with pytest.raises(glassine.InputError, match="could be judged"):
+        session_of(g, y).diff(g.feeds, {y: g.random([50])})
+
+
+def test_arguments_that_the_exporter_dropped_are_passed_over():
+    model = parsed("g (float[4] a, float b) => (float[4] y) { y = Mul(a, b) }")
+    session = glassine.InferenceSession(model, cache=False)
+    x = np.arange(4, dtype=F32)
+    arguments = {"ids": np.arange(4), "unused": np.ones(3, F32), "x": x, "k": np.array(2.0)}
+    capture = {f"#input:{name}": array for name, array in arguments.items()} | {"#0": 2 * x}
+    assert session.diff(against=capture).match
+    # Either of two could be meant.
+    with pytest.raises(glassine.InputError, match=r"'a'.* missing"):
+        session.diff(against=capture | {"#input:unused": x + 1})
+
+
+def test_a_finding_outlives_a_reproducer_that_cannot_be_written(tmp_path):
+    g, y = network()
+    (tmp_path / "taken").touch()
+    with pytest.warns(glassine.GlassineWarning, match="no reproducer was written"):
+        result = session_of(g, y).diff(
+            g.feeds, network(scale=3.3)[0].model(y), save_repro=tmp_path / "taken"
+        )
+    assert (result.first.op, result.repro) == ("Div", None)
+
+
+def modules_of(*layers):
+    """A chain of (module, op), in which each Mul is by 2."""
+    g = Graph()
+    x = g.input([64])
+    for _, op in layers:
+        x = g.op(op, x, *([g.constant(2, F32)] if op == "Mul" else []))
+    model = g.model(x)
+    for node, (module, op) in zip(model.graph.node, layers, strict=True):
+        node.name = f"/{module}/{op}"
+    return glassine.InferenceSession(model, cache=False), g.feeds, next(iter(g.feeds.values()))
+
+
+def test_a_tensor_that_hardly_varies_does_not_clear_those_before_it():
+    squash = [(f"s{i}", "Sigmoid") for i in range(5)]
+    session, feeds, x = modules_of(("scale", "Mul"), *squash)
+    capture = {"scale#0": (y := 3 * x)}
+    for module, _ in squash:
+        capture[f"{module}#0"] = y = 1 / (1 + np.exp(-y))
+    result = session.diff(feeds, capture)
+    assert result.pairs[-1].by == "value"
+    assert result.first.between == ["/scale/Mul"]
+
+
+def test_a_module_folded_into_the_next_does_not_take_an_activation():
+    session, feeds, x = modules_of(("scale", "Mul"), ("relu", "Relu"), ("norm", "Mul"))
+    y = np.maximum(-2 * x, 0)
+    capture = {"scale#0": -2 * x, "relu#0": y, "folded#0": 4 * y, "norm#0": 2 * y}
+    result = session.diff(feeds, capture)
+    assert result.unpaired == ["folded#0"]
+    assert [row.verdict for row in result.nodes] == ["fault", "ok", "ok"]
+
+
+def test_no_trace_is_offered_for_a_node_that_reads_a_sequence():
+    model = parsed("""g (float[2, 3] x) => (float[2, 3] y) {
+        s = SplitToSequence(x)
+        y = ConcatFromSequence<axis = 0>(s)
+    }""")
+    x = np.ones((2, 3), F32)
+    first = glassine.InferenceSession(model, cache=False).diff({"x": x}, {"y": -x}).first
+    assert (first.op, first.trace) == ("ConcatFromSequence", None)

@@ -122,7 +122,7 @@ class Block(nn.Module):
         super().__init__()
         self.norm, self.relu = nn.LayerNorm(2), nn.ReLU(inplace=True)
 
-    def forward(self, x, *, shift):
+    def forward(self, x, *, shift, gain=2):
         return {"pair": (self.relu(self.relu(self.norm(x)) - shift).bfloat16(), None)}
 
 capture = runpy.run_path(sys.argv[1])["capture"]
@@ -141,6 +141,7 @@ def test_capturing(tmp_path):
     assert list(found.items()) == [
         ("#input:x", [1, 3]),
         ("#input:shift", 0.5),
+        ("#input:gain", 2),
         ("norm#0", [-1, 1]),
         ("relu#0", [0, 1]),
         ("relu#1", [0, 0.5]),

@@ -381,6 +381,13 @@ def test_the_error_view_starts_at_the_faulty_node(visit, write):
     tour(page, stories=6)
 
 
+def test_a_sparse_reference_does_not_blame_one_node(write):
+    model = parsed("(float[2] x) => (float[2] y) { e = Exp(x) y = Neg(e) }")
+    x = np.ones(2, np.float32)
+    report = write(model, {"x": x}, against={"y": x})
+    assert "its cause is among the 2 nodes" in report.highlights[0].text
+
+
 def test_the_command_compares_with_the_interpreter(visit, tmp_path):
     done = command(DIGITS / "digits.onnx", "--against", "reference", "-o", tmp_path / "r.html")
     assert done.returncode == 0

@@ -19,8 +19,9 @@ void requireSameInputs(const Reference &reference, const Signature &signature,
 }
 
 /// By name, or by their order if the other model's are as many but named otherwise.
-static std::vector<NamedTensor> inputsFor(const Signature &other, const Signature &ours,
+static std::vector<NamedTensor> inputsFor(const Signature &other, const Session &session,
                                           ArrayRef<NamedTensor> inputs) {
+  const Signature &ours = session.signature();
   auto has = [](ArrayRef<Declaration> ports, StringRef name) {
     return llvm::any_of(ports, [&](const Declaration &port) { return port.name == name; });
   };
@@ -34,10 +35,13 @@ static std::vector<NamedTensor> inputsFor(const Signature &other, const Signatur
     else if (has(other.inputs, input.name) || has(other.overridable, input.name))
       fed.push_back(input);
   }
+  for (const auto &[name, tensor] : session.options().bound)
+    if (has(other.inputs, name) || has(other.overridable, name))
+      fed.push_back({name, tensor});
   return fed;
 }
 
-static std::vector<NamedTensor> tensorsOfModel(const Reference &reference, const Signature &ours,
+static std::vector<NamedTensor> tensorsOfModel(const Reference &reference, const Session &ours,
                                                ArrayRef<NamedTensor> inputs) try {
   const Session &other = *reference.model;
   std::vector<NamedTensor> fed = inputsFor(other.signature(), ours, inputs), tensors;
@@ -82,11 +86,11 @@ static Precision storageOf(ArrayRef<Pairing::Pair> pairs) {
                    reference.title, names.empty() ? "none" : quoteAll(names));
 }
 
-CrossCheck checkAgainstReference(const RecordedRun &run, const Signature &signature,
+CrossCheck checkAgainstReference(const RecordedRun &run, const Session &session,
                                  ArrayRef<NamedTensor> inputs, const DiffOptions &options) {
   const Reference &reference = options.against;
   std::vector<NamedTensor> theirs =
-      reference.model ? tensorsOfModel(reference, signature, inputs) : *reference.saved;
+      reference.model ? tensorsOfModel(reference, session, inputs) : *reference.saved;
   std::vector<NodeTensor> ours = nodeTensorsOf(run);
   Pairing pairing = pairTensors(run.graph(), ours, theirs, options.map, reference.pairsByValue);
   if (pairing.pairs.empty())

@@ -18,7 +18,7 @@ struct CrossCheck {
 /// Compares each tensor of the reference with what our graph makes of the reference's earlier ones.
 /// The run must be complete. Throws `InputError` if nothing can be paired, or if the reference had
 /// other inputs.
-CrossCheck checkAgainstReference(const RecordedRun &run, const Signature &signature,
+CrossCheck checkAgainstReference(const RecordedRun &run, const Session &session,
                                  ArrayRef<NamedTensor> inputs, const DiffOptions &options);
 
 /// Throws `InputError` if saved tensors include inputs, and those are not `inputs`.

@@ -195,7 +195,8 @@ Nodes Cutter::shrink(ArrayRef<Nodes> starts, function_ref<bool(const CutModel &)
   return nodes;
 }
 
-void Cutter::save(const Nodes &nodes, StringRef folder, const NamedTensor *expected) const {
+bool Cutter::save(const Nodes &nodes, StringRef folder, const Reporter &reporter,
+                  const NamedTensor *expected) const try {
   std::string path = format("{0}/model.onnx", folder), data = format("{0}/test_data_set_0", folder);
   session.source().refuseToOverwrite(path);
   if (std::error_code code = fs::create_directories(data))
@@ -236,6 +237,10 @@ void Cutter::save(const Nodes &nodes, StringRef folder, const NamedTensor *expec
   if (fs::exists(externalDataPath(cut.path)))
     moveFile(externalDataPath(cut.path), externalDataPath(path));
   moveFile(cut.path, path);
+  return true;
+} catch (const Error &error) {
+  reporter.warn(format("no reproducer was written: {0}", error.what()));
+  return false;
 }
 
 } // namespace glassine

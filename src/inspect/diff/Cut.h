@@ -43,8 +43,10 @@ public:
   Nodes shrink(ArrayRef<Nodes> starts, function_ref<bool(const CutModel &)> shows) const;
 
   /// Writes model.onnx and test_data_set_0 into a folder, as ONNX's own tests have them. Without
-  /// `expected`, the outputs are the interpreter's, if it gets to any.
-  void save(const Nodes &nodes, StringRef folder, const NamedTensor *expected = nullptr) const;
+  /// `expected`, the outputs are the interpreter's, if it gets to any. If it cannot, it warns and
+  /// returns false, so that the finding is not lost.
+  bool save(const Nodes &nodes, StringRef folder, const Reporter &reporter,
+            const NamedTensor *expected = nullptr) const;
 
   /// Null if the run did not get to it.
   Tensor tensorOf(StringRef name) const;

@@ -5,6 +5,8 @@
 #include "interp/Movement.h"
 #include "ir/ScalarFn.h"
 
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
 namespace glassine {
 
 /// The loops around a block, outermost first.
@@ -37,6 +39,20 @@ bool isWorthComparing(Value value) {
          llvm::any_of(value.getUsers(), llvm::IsaPred<ReturnOp>);
 }
 
+/// Adds the ops that the real run did not do and had no need of. They may well fail.
+static void findDeadOps(mlir::Block &block, const TensorLog &stored,
+                        llvm::DenseSet<Operation *> &dead) {
+  for (Operation &op : llvm::reverse(block)) {
+    if (mlir::wouldOpBeTriviallyDead(&op) &&
+        llvm::none_of(op.getResults(), [&](Value value) { return stored.has(value); }) &&
+        llvm::all_of(op.getUsers(), [&](Operation *user) { return dead.contains(user); }))
+      dead.insert(&op);
+    else
+      for (mlir::Region &region : op.getRegions())
+        findDeadOps(region.front(), stored, dead);
+  }
+}
+
 namespace {
 
 class Replayer {
@@ -48,9 +64,13 @@ public:
       Estimate given{input};
       settle(argument, given);
     }
+    llvm::DenseSet<Operation *> dead;
+    if (request.skipsDeadOps)
+      findDeadOps(*graph.getBody(), *request.stored, dead);
     Observer observer{.before = std::bind_front(&Replayer::before, this),
                       .after = std::bind_front(&Replayer::after, this),
-                      .enter = std::bind_front(&Replayer::enter, this)};
+                      .enter = std::bind_front(&Replayer::enter, this),
+                      .skips = [&](Operation *op) { return dead.contains(op); }};
     try {
       interpret(graph, inputs, observer);
     } catch (const Error &error) {

@@ -29,6 +29,8 @@ struct ReplayRequest {
   const TensorLog *anchors = nullptr;
   /// The tensors of the real run, which include what its random ops drew.
   const TensorLog *stored = nullptr;
+  /// Whether to leave out what neither an output nor a stored tensor needs.
+  bool skipsDeadOps = false;
   /// Whether the anchors come from a run that had draws of its own.
   bool hasOtherDraws = false;
   /// Whether to estimate noise, and if so what the anchors' run kept its floats in.

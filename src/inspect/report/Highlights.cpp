@@ -100,6 +100,9 @@ private:
     std::string text =
         format("The run differs from {0}. The first {1} is at node '{2}' ({3})", diff.against,
                first.verdict == Verdict::Shape ? "wrong shape" : "fault", first.node, first.op);
+    if (first.between.size() > 1)
+      text += format(", and its cause is among the {0} nodes since the last good tensor",
+                     first.between.size());
     if (first.isOurs)
       text += ". This is Glassine's fault";
     if (diff.rewrite)
