@@ -131,6 +131,7 @@ def onnxruntime_tensors(
         open_at(source, _ORT_LEVELS[level] if isinstance(level, str) else int(level), path)
         optimized = onnx.load(path, load_external_data=False)
         names = [name for node in optimized.graph.node for name in node.output if name]
+        _rename_inner_tensors(optimized.graph, set(names))
         listed = {output.name for output in optimized.graph.output}
         optimized.graph.output.extend(
             onnx.ValueInfoProto(name=name) for name in names if name not in listed
@@ -144,3 +145,25 @@ def onnxruntime_tensors(
         name: as_value(name, tensor, types[name])
         for name, tensor in zip(names, tensors, strict=True)
     }
+
+
+def _rename_inner_tensors(graph: Any, outer: set[str]) -> None:  # noqa: ANN401 (a GraphProto)
+    """ONNX Runtime reorders nodes, and then refuses a loop that reuses a name from before it."""
+
+    def inner_graphs(parent: Any) -> Iterator[Any]:  # noqa: ANN401
+        for node in parent.node:
+            for attribute in node.attribute:
+                if attribute.HasField("g"):
+                    yield attribute.g
+                    yield from inner_graphs(attribute.g)
+
+    for number, inner in enumerate(inner_graphs(graph)):
+        made = {name for node in inner.node for name in node.output}
+        fresh = {name: f"{name}.inner{number}" for name in made & outer}
+        for scope in (inner, *inner_graphs(inner)):
+            for node in scope.node:
+                for listed in (node.input, node.output):
+                    listed[:] = [fresh.get(name, name) for name in listed]
+            for info in (*scope.output, *scope.value_info):
+                info.name = fresh.get(info.name, info.name)
+        outer = outer | (made - {""})

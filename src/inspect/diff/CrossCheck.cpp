@@ -54,6 +54,7 @@ static std::vector<NamedTensor> tensorsOfModel(const Reference &reference, const
   RecordedRun run(other, fed);
   if (run.failure())
     std::rethrow_exception(run.failure());
+  run.keepOnlyDraws();
   if (std::optional<ReplayFailure> failure = run.complete())
     throw RunError(failure->message);
   for (const NodeTensor &tensor : nodeTensorsOf(run))

@@ -16,6 +16,11 @@ public:
   /// Null if it is not there. Iterations of loops that the value is not in are ignored.
   Tensor find(Value value, ArrayRef<int64_t> iterations) const;
   bool has(Value value) const { return tensors.contains(value); }
+  void keepOnly(function_ref<bool(Value)> wanted) {
+    for (auto &entry : llvm::make_early_inc_range(tensors))
+      if (!wanted(entry.first))
+        tensors.erase(entry.first);
+  }
   /// In the order of the iterations.
   const Entries &entriesOf(Value value) const { return tensors.at(value); }
 
