@@ -4,7 +4,7 @@
 #include "codegen/GenerateLoops.h"
 #include "codegen/WeightsFile.h"
 #include "ir/Constant.h"
-#include "ir/StepOps.h"
+#include "plan/LaunchOffsets.h"
 #include "runtime/Host.h"
 #include "runtime/Routine.h"
 #include "tensor/Error.h"
@@ -165,9 +165,12 @@ private:
         fail<ModelError>("{0} is not a generated kernel: it has no {1}", op.getKernel(), name);
       return attr.getValue();
     };
+    Shape arguments;
+    for (const Dim &symbol : attribute.operator()<DimsAttr>(symbolsAttrName))
+      arguments.push_back(valueInLaunch(op, symbol));
     runtime::Launch launch{.kernel = functionNumber(op.getKernel().str()),
                            .buffers = idsOf(op.getBuffers()),
-                           .dims = dims.slotsOf(attribute.operator()<DimsAttr>(symbolsAttrName)),
+                           .dims = dims.slotsOf(arguments),
                            .tasks = dims.slot(attribute(tasksAttrName)),
                            .scratchBytes = dims.slot(attribute(scratchAttrName)),
                            .report = reportFor(op, op.getName())};

@@ -130,10 +130,9 @@ private:
     for (Operation *op : llvm::reverse(ops)) {
       if (!exits.contains(op) || op->use_empty())
         continue;
-      auto reached = llvm::map_to_vector(op->getUsers(), [&](Operation *user) {
-        return exits.contains(user) ? exits[user]
-                                    : Exit{op, llvm::all_of(op->getUses(), isWeights)};
-      });
+      Exit own{op, llvm::all_of(op->getUses(), isWeights)};
+      auto reached = llvm::map_to_vector(
+          op->getUsers(), [&](Operation *user) { return exits.lookup_or(user, own); });
       if (llvm::all_equal(reached))
         exits[op] = reached.front();
       if (rewriter.decisions.isEnabled(Rewrite::FuseWidening) && onlyWidensWeights(op))

@@ -24,11 +24,20 @@ void reuseBuffers(mlir::ModuleOp module, const Decisions &decisions) {
       lastUser[buffer] = buffer.getParentBlock()->findAncestorOpInBlock(*op);
   });
 
+  // Found once, since a buffer gains users with each reuse.
+  llvm::DenseSet<Operation *> handedOn;
+  for (AllocOp alloc : opsIn<AllocOp>(graph))
+    if (isHandedOn(alloc))
+      handedOn.insert(alloc);
+
   for (LaunchOp launch : opsIn<LaunchOp>(graph)) {
     auto kernel = kernels.lookup<KernelOp>(launch.getKernel());
     auto stores = kernel.getOps<StoreOp>();
     // A scalar kernel keeps its partial sums in the result, and a second store may come earlier.
     if (!kernel.getVectorized() || !llvm::hasSingleElement(stores))
+      continue;
+    // Attention's last panel of queries overlaps the one before, which another thread may have.
+    if (!kernel.getOps<SoftmaxOp>().empty() && !kernel.getOps<MatMulOp>().empty())
       continue;
     StoreOp store = *stores.begin();
     auto allocOf = [&](Value parameter) {
@@ -37,12 +46,12 @@ void reuseBuffers(mlir::ModuleOp module, const Decisions &decisions) {
     };
     AllocOp result = allocOf(store.getBuffer());
     // Part of a concatenation is not the only thing in its buffer.
-    if (isa<ReturnOp>(lastUser[result]) || isHandedOn(result) || result->getNextNode() != launch ||
-        result.getCount() != product(shapeOf(store.getValue())))
+    if (isa<ReturnOp>(lastUser[result]) || handedOn.contains(result) ||
+        result->getNextNode() != launch || result.getCount() != product(shapeOf(store.getValue())))
       continue;
     for (Value parameter : kernel.getBody()->getArguments()) {
       AllocOp operand = allocOf(parameter);
-      if (!operand || isHandedOn(operand) || lastUser[operand] != launch ||
+      if (!operand || handedOn.contains(operand) || lastUser[operand] != launch ||
           operand.getCount() != result.getCount() || !readsInStep(parameter, store) ||
           !decisions.allow(Rewrite::InPlace, launch.getLoc(),
                            "writes over '" + operand.getName() + "'"))

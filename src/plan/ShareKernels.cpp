@@ -1,11 +1,35 @@
-#include "ir/StepOps.h"
+#include "plan/LaunchOffsets.h"
 #include "plan/Passes.h"
 
 #include <map>
 
 namespace glassine {
 
-/// All that decides a kernel's code. Types and attributes are unique, so their addresses will do.
+/// Up to this many kernels that differ only in their offsets keep those as constants. A wide Concat
+/// or an unrolled recurrence has thousands, and each would take LLVM milliseconds.
+constexpr size_t maxFixedOffsets = 16;
+
+static constexpr StringRef layoutName = "layout";
+
+/// That of a load or a store, unless it reads panels.
+static LayoutAttr stridedLayoutOf(Operation &op) {
+  return isa<LoadOp, StoreOp>(op) ? op.getAttrOfType<LayoutAttr>(layoutName) : nullptr;
+}
+
+static LayoutAttr withOffset(LayoutAttr layout, const Dim &offset) {
+  return LayoutAttr::get(layout.getContext(), offset, layout.getStrides());
+}
+
+static Shape offsetsOf(KernelOp kernel) {
+  Shape offsets;
+  for (Operation &op : *kernel.getBody())
+    if (LayoutAttr layout = stridedLayoutOf(op))
+      offsets.push_back(layout.getOffset());
+  return offsets;
+}
+
+/// All that decides a kernel's code, but for its offsets. Types and attributes are unique, so their
+/// addresses will do.
 static std::vector<uintptr_t> fingerprint(KernelOp kernel) {
   std::vector<uintptr_t> words{kernel.getVectorized(), kernel.getFma()};
   auto add = [&](auto unique) {
@@ -23,7 +47,10 @@ static std::vector<uintptr_t> fingerprint(KernelOp kernel) {
   define(kernel.getBody()->getArguments());
   for (Operation &op : *kernel.getBody()) {
     add(op.getName());
-    add(op.getAttrDictionary());
+    if (LayoutAttr layout = stridedLayoutOf(op))
+      add(layout.getOffset() == 0 ? layout : withOffset(layout, 0));
+    else
+      add(op.getAttrDictionary());
     for (Value operand : op.getOperands())
       words.push_back(numbers.at(operand));
     define(op.getResults());
@@ -31,17 +58,71 @@ static std::vector<uintptr_t> fingerprint(KernelOp kernel) {
   return words;
 }
 
-void shareKernels(mlir::ModuleOp module) {
-  std::map<std::vector<uintptr_t>, mlir::StringAttr> firstWith;
-  llvm::DenseMap<mlir::StringAttr, mlir::StringAttr> survivor;
-  for (KernelOp kernel : llvm::make_early_inc_range(module.getOps<KernelOp>())) {
-    auto [first, isNew] = firstWith.try_emplace(fingerprint(kernel), kernel.getSymNameAttr());
-    survivor[kernel.getSymNameAttr()] = first->second;
-    if (!isNew)
-      kernel.erase();
+/// Replaces each offset with a symbol that the kernel does not have yet, and returns their names.
+static mlir::ArrayAttr openOffsets(KernelOp kernel) {
+  llvm::StringSet<> taken;
+  for (Operation &op : *kernel.getBody())
+    forEachDim(&op, [&](const Dim &dim) {
+      dim.forEachSymbol([&](const Dim &symbol) { taken.insert(symbol.asAtom()->name); });
+    });
+  SmallVector<Attribute> symbols;
+  for (Operation &op : *kernel.getBody()) {
+    LayoutAttr layout = stridedLayoutOf(op);
+    if (!layout)
+      continue;
+    std::string name = "offset_" + std::to_string(symbols.size());
+    while (taken.contains(name))
+      name += '_';
+    symbols.push_back(mlir::StringAttr::get(kernel.getContext(), name));
+    op.setAttr(layoutName, withOffset(layout, Dim::symbol(name, Range::any())));
   }
-  for (LaunchOp launch : opsIn<LaunchOp>(graphOf(module)))
-    launch.setKernel(survivor.at(launch.getKernelAttr().getAttr()));
+  return mlir::ArrayAttr::get(kernel.getContext(), symbols);
+}
+
+namespace {
+struct Member {
+  KernelOp kernel;
+  DimsAttr offsets;
+};
+
+/// How the launches of a kernel are to run it.
+struct Sharing {
+  mlir::StringAttr survivor;
+  /// Null if the survivor has the offsets in it.
+  mlir::ArrayAttr symbols;
+  DimsAttr offsets;
+};
+} // namespace
+
+void shareKernels(mlir::ModuleOp module) {
+  std::map<std::vector<uintptr_t>, std::vector<Member>> families;
+  for (KernelOp kernel : module.getOps<KernelOp>())
+    families[fingerprint(kernel)].push_back(
+        {kernel, DimsAttr::get(module.getContext(), offsetsOf(kernel))});
+
+  llvm::DenseMap<mlir::StringAttr, Sharing> sharings;
+  for (std::vector<Member> &family : llvm::make_second_range(families)) {
+    llvm::SmallDenseMap<DimsAttr, KernelOp> firstWith;
+    for (auto [kernel, offsets] : family)
+      firstWith.try_emplace(offsets, kernel);
+    KernelOp first = family.front().kernel;
+    mlir::ArrayAttr symbols = firstWith.size() > maxFixedOffsets ? openOffsets(first) : nullptr;
+    for (auto [kernel, offsets] : family) {
+      KernelOp survivor = symbols ? first : firstWith.at(offsets);
+      sharings[kernel.getSymNameAttr()] = {survivor.getSymNameAttr(), symbols, offsets};
+      if (kernel != survivor)
+        kernel.erase();
+    }
+  }
+
+  for (LaunchOp launch : opsIn<LaunchOp>(graphOf(module))) {
+    auto [survivor, symbols, offsets] = sharings.at(launch.getKernelAttr().getAttr());
+    launch.setKernel(survivor);
+    if (symbols) {
+      launch->setAttr(offsetSymbolsAttrName, symbols);
+      launch->setAttr(offsetsAttrName, offsets);
+    }
+  }
 }
 
 } // namespace glassine

@@ -21,49 +21,82 @@ std::vector<size_t> sortedBy(std::span<const Lifetime> buffers, Key key) {
   return order;
 }
 
-/// Finds the placed buffers that are live during an interval. It is a binary tree whose leaves are
-/// all the buffers by their first step; each node knows when the placed ones below it have died.
-class PlacedBuffers {
+struct Range {
+  int64_t begin, end;
+};
+
+/// Adds to sorted ranges that do not touch, and keeps them so.
+void unite(std::vector<Range> &ranges, Range added) {
+  auto first = std::ranges::lower_bound(ranges, added.begin, {}, &Range::end);
+  auto last = std::ranges::upper_bound(first, ranges.end(), added.end, {}, &Range::begin);
+  if (first == last) {
+    ranges.insert(first, added);
+    return;
+  }
+  *first = {std::min(first->begin, added.begin), std::max(std::prev(last)->end, added.end)};
+  ranges.erase(std::next(first), last);
+}
+
+/// Finds the memory that is taken at any time in an interval. It is a binary tree over the steps,
+/// whose nodes unite their buffers' ranges, so that thousands side by side count as one.
+class TakenMemory {
 public:
-  explicit PlacedBuffers(std::span<const Lifetime> buffers)
-      : buffers(buffers), byFirst(sortedBy(buffers, [](Lifetime buffer) { return buffer.first; })),
-        leafOf(buffers.size()), leaves(std::bit_ceil(buffers.size())), deadFrom(2 * leaves) {
-    for (size_t leaf = 0; leaf < byFirst.size(); ++leaf)
-      leafOf[byFirst[leaf]] = leaf;
+  explicit TakenMemory(std::span<const Lifetime> buffers) {
+    uint64_t steps = 1;
+    for (const Lifetime &buffer : buffers)
+      steps = std::max(steps, uint64_t{buffer.last} + 1);
+    // A leaf has enough steps to hold a few buffers, even if those are rare.
+    constexpr uint64_t perLeaf = 16;
+    leafSteps = std::bit_ceil(perLeaf * (1 + steps / (buffers.size() + 1)));
+    allSteps = std::max(std::bit_ceil(steps), leafSteps);
+    nodes.resize(2 * allSteps / leafSteps);
   }
 
-  void insert(size_t buffer) {
-    for (size_t node = leaves + leafOf[buffer]; node != 0; node /= 2)
-      deadFrom[node] = std::max(deadFrom[node], uint64_t{buffers[buffer].last} + 1);
+  void insert(const Lifetime &life, Range range) {
+    visit(1, 0, allSteps, life, [&](Node &node, bool isCovered, bool isLeaf) {
+      unite(node.sometime, range);
+      if (isCovered)
+        unite(node.throughout, range);
+      else if (isLeaf)
+        node.partly.push_back({life, range});
+    });
   }
 
-  template <typename Fn>
-  void forEachLiveWith(const Lifetime &buffer, Fn fn) const {
-    visit(1, leaves, buffer, fn);
+  void collect(const Lifetime &life, std::vector<Range> &taken) {
+    visit(1, 0, allSteps, life, [&](Node &node, bool isCovered, bool) {
+      const std::vector<Range> &whole = isCovered ? node.sometime : node.throughout;
+      taken.insert(taken.end(), whole.begin(), whole.end());
+      if (isCovered)
+        return;
+      for (const auto &[other, range] : node.partly)
+        if (other.first <= life.last && life.first <= other.last)
+          taken.push_back(range);
+    });
   }
 
 private:
+  /// Each knows only of the buffers that no node above it has `throughout`.
+  struct Node {
+    std::vector<Range> sometime, throughout;
+    /// The rest, in a leaf.
+    std::vector<std::pair<Lifetime, Range>> partly;
+  };
+
+  /// Visits the nodes that meet `life`, but none below one that it covers.
   template <typename Fn>
-  void visit(size_t node, size_t width, const Lifetime &buffer, Fn &fn) const {
-    if (deadFrom[node] <= buffer.first)
+  void visit(size_t node, uint64_t start, uint64_t steps, const Lifetime &life, const Fn &fn) {
+    if (start > life.last || start + steps <= life.first)
       return;
-    size_t earliest = byFirst[node * width - leaves];
-    if (buffers[earliest].first > buffer.last)
+    bool isCovered = life.first <= start && start + steps - 1 <= life.last;
+    fn(nodes[node], isCovered, steps == leafSteps);
+    if (isCovered || steps == leafSteps)
       return;
-    if (width == 1)
-      return fn(earliest);
-    visit(2 * node, width / 2, buffer, fn);
-    visit(2 * node + 1, width / 2, buffer, fn);
+    visit(2 * node, start, steps / 2, life, fn);
+    visit(2 * node + 1, start + steps / 2, steps / 2, life, fn);
   }
 
-  std::span<const Lifetime> buffers;
-  std::vector<size_t> byFirst, leafOf;
-  size_t leaves;
-  std::vector<uint64_t> deadFrom;
-};
-
-struct Range {
-  int64_t begin, end;
+  uint64_t leafSteps, allSteps;
+  std::vector<Node> nodes;
 };
 
 /// The start of the tightest gap between `taken` that holds `bytes`, or else the end of them all.
@@ -90,18 +123,16 @@ Placement placeBuffers(std::span<const Lifetime> buffers) {
   };
   auto largestThenEarliest = [](Lifetime buffer) { return std::pair(-buffer.bytes, buffer.first); };
 
-  PlacedBuffers placed(buffers);
+  TakenMemory placed(buffers);
   std::vector<Range> taken;
   for (size_t buffer : sortedBy(buffers, largestThenEarliest)) {
     if (buffers[buffer].bytes == 0)
       break;
     taken.clear();
-    placed.forEachLiveWith(buffers[buffer], [&](size_t other) {
-      taken.push_back({placement.offsets[other], endOf(other)});
-    });
+    placed.collect(buffers[buffer], taken);
     placement.offsets[buffer] = bestGap(taken, buffers[buffer].bytes);
     placement.arenaBytes = std::max(placement.arenaBytes, endOf(buffer));
-    placed.insert(buffer);
+    placed.insert(buffers[buffer], {placement.offsets[buffer], endOf(buffer)});
   }
   return placement;
 }

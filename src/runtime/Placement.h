@@ -19,8 +19,8 @@ struct Placement {
 };
 
 /// Places buffers so that no two that are live together overlap: the largest first, each in the
-/// tightest gap that fits. The time grows with the number of pairs that are live together.
-/// The sizes must not be negative, and their sum must not overflow.
+/// tightest gap that fits. The time grows with the number of gaps that each buffer has to choose
+/// from. The sizes must not be negative, and their sum must not overflow.
 Placement placeBuffers(std::span<const Lifetime> buffers);
 
 } // namespace glassine::runtime

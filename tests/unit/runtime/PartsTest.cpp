@@ -61,8 +61,8 @@ TEST(Placement, NeverOverlapsLiveBuffers) {
     std::vector<Lifetime> buffers(count);
     for (Lifetime &buffer : buffers) {
       buffer.bytes = random() % 8 == 0 ? 0 : static_cast<int64_t>(random() % 1000);
-      buffer.first = random() % 30;
-      buffer.last = buffer.first + random() % 6;
+      buffer.first = random() % (count % 2 ? 30 : 300);
+      buffer.last = buffer.first + random() % (random() % 4 ? 6 : 200);
     }
     auto [offsets, arenaBytes] = placeBuffers(buffers);
     for (size_t a = 0; a < count; ++a) {
@@ -81,6 +81,14 @@ TEST(Placement, PutsALongChainInTwoPlaces) {
   for (uint32_t step = 0; step < buffers.size(); ++step)
     buffers[step] = {1024, step, step + 1};
   EXPECT_EQ(placeBuffers(buffers).arenaBytes, 2048);
+}
+
+TEST(Placement, PacksManyThatAreLiveTogetherAroundShortLivedOnes) {
+  constexpr uint32_t count = 100000;
+  std::vector<Lifetime> buffers;
+  for (uint32_t step = 0; step < count; ++step)
+    buffers.insert(buffers.end(), {{64, step, count}, {128, step, step}});
+  EXPECT_EQ(placeBuffers(buffers).arenaBytes, 64 * count + 128);
 }
 
 TEST(ThreadPool, RunsEachTaskOnceAndEachThreadAlone) {
