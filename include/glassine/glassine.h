@@ -222,6 +222,15 @@ typedef struct glassine_api {
   glassine_status (*list_steps)(const glassine_model *model,
                                 void (*visit)(void *user, const glassine_step *step), void *user,
                                 glassine_error *error);
+
+  /* Calls `poll` between steps, every 20 ms or so of a long run. If it returns other than 0, the
+     run ends with GLASSINE_CANCELLED. Null removes it. Not during a run. */
+  void (*set_poll)(glassine_context *context, int (*poll)(void *user), void *user);
+  /* Runs fail with GLASSINE_OUT_OF_MEMORY, and name their largest buffers, rather than take more
+     than `bytes` for the weights, the context's memory and the outputs. So does this call, if no
+     run could fit. 0 removes the limit. Not during a run. */
+  glassine_status (*set_memory_limit)(glassine_context *context, size_t bytes,
+                                      glassine_error *error);
 } glassine_api;
 
 /* Pass GLASSINE_API_VERSION. Returns null if the library is older than that. Every model's library

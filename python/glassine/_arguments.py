@@ -1,9 +1,10 @@
 """The arguments that sessions and compilations share: a model, options and arrays."""
 
+import copy
 import operator
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Protocol, TypedDict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypedDict, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -33,6 +34,7 @@ class Options(TypedDict, total=False):
     threads: int | None
     cpu: str | None
     cache: bool | None
+    memory_limit: int | str | None
     dims: Mapping[str, int] | None
     shapes: Mapping[str, Sequence[int]] | None
     bind: Mapping[str, ArrayLike] | None
@@ -49,6 +51,13 @@ class Options(TypedDict, total=False):
     dump_func: str | None
     time_passes: bool | None
     remarks: bool | str | None
+
+
+#: The options that only show a compilation.
+_WATCHING = {
+    "list_passes", "print_ir_before", "print_ir_after", "print_ir_scope", "elide_larger_than",
+    "dump_dir", "dump_pass", "dump_func", "time_passes", "remarks",
+}  # fmt: skip
 
 
 def native_model(model: Model) -> tuple[bytes, bool]:
@@ -95,10 +104,22 @@ def native_options(options: Options) -> _native.Options:
     native.disabled_rewrites = {rewrites} if isinstance(rewrites, str) else set(rewrites)
     if (limit := options.get("fold_growth_limit")) is not None:
         native.set_fold_growth_limit(str(limit))
+    if (limit := options.get("memory_limit")) is not None:
+        native.set_memory_limit(str(limit))
     _set_watch(native.watch, options)
     if options.get("list_passes"):
         print(_native.list_passes(), end="")
     return native
+
+
+def lasting_options(options: Options) -> Options:
+    """Those that make the same session again, and that no later change to the originals reaches."""
+    kept: dict[str, Any] = {name: x for name, x in options.items() if name not in _WATCHING}
+    for name in ("keep_inputs", "disable_rewrite"):
+        if isinstance(kept.get(name), Iterator):
+            kept[name] = list(kept[name])
+    kept["bind"] = {name: as_array(name, x) for name, x in (kept.get("bind") or {}).items()}
+    return cast(Options, copy.deepcopy(kept))
 
 
 def _set_watch(watch: _native.WatchOptions, options: Options) -> None:
@@ -142,8 +163,10 @@ def as_value(name: str, value: Any, onnx_type: str) -> NativeValue:  # noqa: ANN
 def as_array(name: str, value: ArrayLike, onnx_type: str = "") -> NDArray[Any]:
     """Python's own numbers have no element type, so they take the input's kind where they can."""
     try:
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            return np.from_dlpack(cast(Any, value))
         array = np.asarray(value, dtype=object if "string" in onnx_type else None)
-    except (TypeError, ValueError) as error:
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"input {name!r} is not an array: {error}") from error
     if onnx_type and "string" not in onnx_type and type(value) in (list, tuple, int, bool):
         wants_floats = "float" in onnx_type or "double" in onnx_type

@@ -16,6 +16,7 @@ from glassine._arguments import (
     NativeValue,
     Options,
     as_value,
+    lasting_options,
     native_model,
     native_options,
     native_path,
@@ -29,11 +30,14 @@ from glassine._compat import (
     SessionOptions,
 )
 from glassine._diff import Against, Diff, NameMap, OrtLevel, onnxruntime_tensors
-from glassine._errors import Error, GlassineWarning
+from glassine._errors import Error, GlassineWarning, ModelError
 from glassine._probes import CheckResult, ProbedTensors
 from glassine._results import Profile, Report, Summary, Trace
 
 Provider = str | tuple[str, Mapping[str, Any]]
+
+#: The attributes that a pickle leaves out.
+_REOPENED = ("_session", "_prober", "_types")
 
 
 class InferenceSession:
@@ -54,12 +58,35 @@ class InferenceSession:
         self._sess_options = sess_options or SessionOptions()
         for problem in _unmet_requests(self._sess_options, providers or ()):
             warnings.warn(problem, GlassineWarning, stacklevel=2)
-        native = native_options(_merge(self._sess_options, options))
-        self._session = _native.open_session(*native_model(path_or_bytes), native)
-        self._bound = dict(options.get("bind") or {})
+        merged = _merge(self._sess_options, options)
+        self._options = lasting_options(merged)
+        model, is_path = native_model(path_or_bytes)
+        self._path = os.path.join(os.getcwdb(), model) if is_path else None
+        self._session = _native.open_session(model, is_path, native_options(merged | self._options))
         self._prober = _native.Prober(self._session)
         signature = self._session.signature
         self._types = {port.name: port.type for port in signature.inputs + signature.overridable}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A model from a file is pickled as its path, and one from memory as its bytes."""
+        state = {key: item for key, item in vars(self).items() if key not in _REOPENED}
+        state["_model"] = os.fsdecode(self._path) if self._path else self._session.model()[0]
+        state["_identity"] = self._identity()
+        # ONNX Runtime's own class does not pickle, and `_options` has what counts of it.
+        if not isinstance(self._sess_options, SessionOptions):
+            state["_sess_options"] = SessionOptions()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        rest = dict(state)
+        model, identity = rest.pop("_model"), rest.pop("_identity")
+        InferenceSession.__init__(self, model, **rest["_options"])
+        if self._identity() != identity:
+            raise ModelError(f"{model!r} has changed since the session was pickled")
+        vars(self).update(rest)
+
+    def _identity(self) -> str | None:
+        return None if self._session.is_library else self._session.identity
 
     def run(
         self,
@@ -183,7 +210,7 @@ class InferenceSession:
             saved = {key: as_value(key, item, types.get(key, "")) for key, item in against.items()}
             options.set_tensors(saved, "the saved tensors", True)
         elif against == "onnxruntime":
-            feeds = {**self._bound, **(input_feed or {})}
+            feeds = {**(self._options.get("bind") or {}), **(input_feed or {})}
             tensors = onnxruntime_tensors(*self._session.model(), feeds, ort_level)
             options.set_tensors(tensors, "ONNX Runtime", False)
         elif isinstance(against, str | os.PathLike):

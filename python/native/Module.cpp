@@ -1,6 +1,7 @@
 // The driver as `glassine._native`. The package beside it gives this its public form.
 
 #include "Arrays.h"
+#include "Unlocked.h"
 
 #include "driver/Compile.h"
 #include "driver/Session.h"
@@ -57,7 +58,7 @@ thread_local std::vector<std::string> pendingWarnings;
 
 /// To whatever `sys.stdout` is by now, so that notebooks and redirections see it.
 void show(const std::string &text) {
-  nb::gil_scoped_acquire acquire;
+  Relocked relocked;
   nb::module_::import_("builtins")
       .attr("print")(text, nb::arg("end") = "", nb::arg("flush") = true);
 }
@@ -72,7 +73,7 @@ template <typename Call>
 auto released(Call call) {
   pendingWarnings.clear();
   auto result = [&] {
-    nb::gil_scoped_release release;
+    Unlocked unlocked;
     return call();
   }();
   // Level 2 is the caller of the package's function.
@@ -125,7 +126,7 @@ void probe(const Prober &prober, const std::vector<std::string> &selectors, cons
     if (!tensor || !seen.insert(probe.key()).second)
       return;
     Tensor copy = tensor.copy();
-    nb::gil_scoped_acquire acquire;
+    Relocked relocked;
     receive(probe.key(), toArray(copy), probe.isRecomputed);
   };
   released([&] { return prober.probe(inputs.tensors, selectors, {pass}); });
@@ -249,6 +250,7 @@ void defineOptions(nb::module_ &module) {
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())
       .def_rw("cpu", &Options::cpu)
+      .def_rw("target", &Options::target)
       .def_rw("threads", &Options::threads)
       .def_rw("cache", &Options::cache)
       .def_rw("dims", &Options::dims)
@@ -257,6 +259,8 @@ void defineOptions(nb::module_ &module) {
       .def_rw("watch", &Options::watch)
       .def("set_fold_growth_limit",
            [](Options &self, const std::string &size) { self.foldGrowthLimit = parseSize(size); })
+      .def("set_memory_limit",
+           [](Options &self, const std::string &size) { self.memoryLimit = parseSize(size); })
       .def("set_level",
            [](Options &self, const std::string &level) { self.optimize = levelOptimizes(level); })
       .def("set_backend",
@@ -301,6 +305,8 @@ void defineCalls(nb::module_ &module) {
       .def("inspect", inspectSession)
       .def("profile", profileSession)
       .def("diff", diffSession)
+      .def_prop_ro("is_library", &Session::isLibrary)
+      .def_prop_ro("identity", [](const Session &self) { return self.source().identity().str(); })
       .def("model",
            [](const Session &self) {
              auto [path, bytes] = self.source().origin();
@@ -365,6 +371,7 @@ void defineCalls(nb::module_ &module) {
 NB_MODULE(_native, module) {
   using namespace glassine::python;
   importNumPy();
+  guardForks();
   // Sessions that daemon threads or cycles hold at exit are no leak worth a message.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);

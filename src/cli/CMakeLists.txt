@@ -8,6 +8,7 @@ add_executable(glassine
   DiffOptions.cpp
   InputOptions.cpp
   InspectCommand.cpp
+  Interruption.cpp
   LastWords.cpp
   Main.cpp
   ModelOptions.cpp

@@ -2,14 +2,23 @@
 
 #include "driver/Options.h"
 #include "inspect/Output.h"
+#include "tensor/Progress.h"
 
 namespace glassine {
 
 /// Writes a result to stdout, at once. Throws `Error` if it cannot.
 void print(StringRef text);
 
+/// Writes to stderr.
+void printAside(StringRef text);
+
 /// Prints the one document of `--json`.
 void printJson(const llvm::json::Value &document);
+
+/// On a terminal, and once the work has taken a while, shows one line on stderr that later output
+/// replaces.
+void showProgress(const Progress &progress);
+void clearProgress();
 
 enum class Severity : uint8_t { Note, Warning, Error };
 

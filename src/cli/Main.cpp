@@ -1,7 +1,9 @@
 #include "cli/Command.h"
 #include "cli/Console.h"
+#include "cli/Interruption.h"
 #include "tensor/Error.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/Signals.h"
 
 using namespace glassine;
@@ -24,8 +26,18 @@ int main(int argc, char **argv) try {
       {"report", "Write time, memory, passes and ranges as one HTML page", makeReportCommand()},
       {"opt", "Run passes on a file of IR", makeOptCommand()},
   };
+  catchInterruptions();
+  ProgressListener listener([](const Progress &progress) {
+    stopIfInterrupted();
+    showProgress(progress);
+  });
+  auto tidy = llvm::make_scope_exit(clearProgress);
   Command *command = parseCommandLine(commands, argc, argv);
-  return command ? command->run() : 0;
+  int status = command ? command->run() : 0;
+  stopIfInterrupted();
+  return status;
+} catch (const Interrupted &interrupted) {
+  interrupted.die();
 } catch (const Error &error) {
   report(Severity::Error, error.what());
   return exitRefused;

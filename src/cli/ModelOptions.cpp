@@ -20,6 +20,8 @@ void declareEngineOptions(Parser &parser, Options &options) {
   parser.option("--cpu", "NAME", "An LLVM CPU name, such as haswell (default: this machine's)",
                 options.cpu);
   parser.flag("--no-cache", "Neither read nor fill the cache", [&] { options.cache = false; });
+  parser.option("--memory-limit", "SIZE", "Refuse a model or a run that needs more, such as 2GiB",
+                [&](StringRef size) { options.memoryLimit = parseSize(size); });
   parser.option("--disable-rewrite", "NAME", "Turn one rewrite off; may be repeated",
                 [&](StringRef name) { options.disabledRewrites.insert(name.str()); });
   parser.option("--fold-growth-limit", "SIZE",

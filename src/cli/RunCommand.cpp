@@ -2,6 +2,7 @@
 #include "cli/InputOptions.h"
 #include "cli/ModelOptions.h"
 #include "cli/ProbeOptions.h"
+#include "driver/TemporaryFolder.h"
 #include "inspect/Profile.h"
 #include "inspect/Reproducer.h"
 #include "tensor/Error.h"
@@ -47,8 +48,17 @@ void saveOutputs(StringRef path, std::vector<NamedTensor> outputs) {
   }
   if (std::error_code code = llvm::sys::fs::create_directories(path))
     fail<Error>("cannot make the folder '{0}': {1}", path, code.message());
-  for (const NamedTensor &output : outputs)
-    writeTensorFile(format("{0}/{1}", path, fileNameFor(output.name, taken)), output);
+  // No older file goes until all the new ones are written.
+  TemporaryFolder staging(path);
+  std::vector<std::string> names;
+  for (const NamedTensor &output : outputs) {
+    const std::string &name = names.emplace_back(fileNameFor(output.name, taken));
+    if (std::string file = format("{0}/{1}", path, name); llvm::sys::fs::is_directory(file))
+      fail<Error>("cannot write '{0}': it is a folder", file);
+    writeTensorFile(staging.file(name), output);
+  }
+  for (const std::string &name : names)
+    moveFile(staging.file(name), format("{0}/{1}", path, name));
 }
 
 llvm::json::Value toJson(ArrayRef<NamedTensor> outputs) {
@@ -126,7 +136,7 @@ public:
     if (failure)
       throw RunError(*failure);
     if (verbose)
-      llvm::errs() << measureTotals(session, inputs);
+      printAside(measureTotals(session, inputs));
     return found ? 1 : 0;
   }
 

@@ -6,6 +6,7 @@
 #include "ir/LoopOps.h"
 #include "plan/OpRoles.h"
 #include "plan/Work.h"
+#include "tensor/Progress.h"
 
 namespace glassine {
 
@@ -77,8 +78,10 @@ static void generate(KernelOp op, const Target &target) {
 }
 
 void generateLoops(mlir::ModuleOp module, const Target &target) {
-  for (KernelOp kernel : llvm::make_early_inc_range(module.getOps<KernelOp>()))
+  for (KernelOp kernel : llvm::make_early_inc_range(module.getOps<KernelOp>())) {
+    tick();
     generate(kernel, target);
+  }
 }
 
 } // namespace glassine

@@ -11,6 +11,8 @@
 #include "llvm/Support/Path.h"
 
 #include <elf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /// The linker puts this at the start of the binary that holds the driver.
@@ -19,6 +21,10 @@ extern "C" [[gnu::visibility("hidden")]] const Elf64_Ehdr __ehdr_start;
 namespace glassine {
 
 namespace fs = llvm::sys::fs;
+
+constexpr int64_t defaultMaxBytes = int64_t{10} << 30;
+/// A temporary file that has not changed for this long has lost its process.
+constexpr std::chrono::hours abandonedAfter{1};
 
 /// The GNU build id, which the linker makes from all of our code and the embedded runtime.
 static StringRef buildIdentity() {
@@ -74,11 +80,26 @@ static std::string makePrivateFolder() {
   return folder.str().str();
 }
 
+static int64_t readSizeCap() try {
+  StringRef text(std::getenv("GLASSINE_CACHE_SIZE"));
+  return text.empty() ? defaultMaxBytes : parseSize(text);
+} catch (const Error &error) {
+  fail<Error>("in GLASSINE_CACHE_SIZE, {0}", error.what());
+}
+
+/// Explicitly, since most file systems are mounted to skip that on a read.
+static void markUsed(const std::string &file) {
+  timespec times[] = {{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}};
+  utimensat(AT_FDCWD, file.c_str(), times, 0);
+}
+
 Cache Cache::open(const Options &options, const Reporter &reporter) {
   Cache cache;
   try {
-    if (options.cache)
+    if (options.cache) {
+      cache.maxBytes = readSizeCap();
       cache.path = makePrivateFolder();
+    }
   } catch (const Error &error) {
     warnOfCache(reporter, error.what());
   }
@@ -98,6 +119,7 @@ std::optional<std::string> Cache::findRecord(StringRef key) const {
   auto contents = llvm::MemoryBuffer::getFile(file);
   if (!contents)
     return std::nullopt;
+  markUsed(file);
   auto [digest, record] = (*contents)->getBuffer().split('\n');
   return digest == digestOf(record) ? std::optional(record.str()) : std::nullopt;
 }
@@ -110,6 +132,7 @@ void Cache::storeRecord(StringRef key, StringRef record) const {
 std::optional<std::string> Cache::findFile(StringRef name) const {
   if (!isOn() || digestOfFile(pathOf(name)) != llvm::sys::path::stem(name))
     return std::nullopt;
+  markUsed(pathOf(name));
   return pathOf(name);
 }
 
@@ -122,6 +145,32 @@ std::string Cache::storeFile(StringRef file) const {
   if (!findFile(name))
     moveFile(file, pathOf(name));
   return name;
+}
+
+// Not LLVM's `pruneCache`, which would leave the temporary folders, and aborts if it cannot
+// `statfs`.
+void Cache::evict() const {
+  std::vector<std::tuple<llvm::sys::TimePoint<>, int64_t, std::string>> files;
+  std::error_code code;
+  for (fs::directory_iterator entry(path, code, /*follow_symlinks=*/false), end;
+       !code && entry != end; entry.increment(code)) {
+    llvm::ErrorOr<fs::basic_file_status> status = entry->status();
+    if (!status)
+      continue;
+    if (!llvm::sys::path::filename(entry->path()).starts_with(".glassine-"))
+      files.emplace_back(status->getLastAccessedTime(), status->getSize(), entry->path());
+    else if (std::chrono::system_clock::now() - status->getLastModificationTime() > abandonedAfter)
+      std::ignore = fs::is_directory(*status) ? fs::remove_directories(entry->path())
+                                              : fs::remove(entry->path());
+  }
+  llvm::sort(files, std::greater());
+  int64_t kept = 0;
+  for (const auto &[used, bytes, file] : files) {
+    if (kept + bytes <= maxBytes)
+      kept += bytes;
+    else
+      std::ignore = fs::remove(file);
+  }
 }
 
 } // namespace glassine

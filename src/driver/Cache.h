@@ -31,10 +31,15 @@ public:
   /// Takes a file from a subfolder, unless it has an equal one, and returns its name. Throws
   /// `Error` if it cannot write.
   std::string storeFile(StringRef file) const;
+  /// Removes what was used longest ago until the rest is within the cap, and what killed processes
+  /// have left. Those who have a file mapped keep it.
+  void evict() const;
+
   std::string pathOf(StringRef name) const { return path + "/" + name.str(); }
 
 private:
   std::string path;
+  int64_t maxBytes = 0;
 };
 
 /// Tells the user that the cache cannot be used, and why.

@@ -5,6 +5,8 @@
 #include "import/Import.h"
 #include "plan/Target.h"
 
+#include "llvm/ADT/ScopeExit.h"
+
 #include <typeinfo>
 
 namespace glassine {
@@ -87,27 +89,38 @@ std::unique_ptr<Engine> makeCachedEngine(const ModelSource &source, const Option
   Timings::Clock::time_point start = Timings::Clock::now();
   double compileMs = 0;
   auto load = [&](StringRef library, StringRef weights) {
-    std::unique_ptr<Engine> engine = NativeEngine::load(library, weights, options.threads);
+    std::unique_ptr<Engine> engine = NativeEngine::load(library, weights, options);
     engine->startup = {Timings::millisecondsSince(start) - compileMs, compileMs};
     return engine;
   };
   std::optional<OutcomeRecord> outcome =
       cache.isOn() ? findOrCompile(cache, source, options, reporter, compileMs) : std::nullopt;
-  if (!outcome) {
-    // Once both files are mapped, they need no names.
-    TemporaryFolder folder;
-    LibraryFiles files(folder.file("libmodel.so"));
-    buildLibrary(source, files, options, reporter);
-    compileMs = Timings::millisecondsSince(start);
-    return load(files.library, files.weights);
+  if (outcome) {
+    // Only once it is loaded, since an entry may be larger than the whole cache.
+    auto evict = llvm::make_scope_exit([&] {
+      if (compileMs > 0)
+        cache.evict();
+    });
+    llvm::for_each(outcome->warnings, reporter.warn);
+    if (!outcome->neededValues.empty())
+      throw NeedsInputValues(outcome->refusal, outcome->neededValues);
+    if (outcome->library.empty())
+      throw NeedsInputShapes(outcome->refusal);
+    try {
+      return load(cache.pathOf(outcome->library), cache.pathOf(outcome->weights));
+    } catch (const ModelError &) {
+      // Another process may have evicted it just now.
+      if (isWhole(*outcome, cache))
+        throw;
+    }
   }
 
-  llvm::for_each(outcome->warnings, reporter.warn);
-  if (!outcome->neededValues.empty())
-    throw NeedsInputValues(outcome->refusal, outcome->neededValues);
-  if (outcome->library.empty())
-    throw NeedsInputShapes(outcome->refusal);
-  return load(cache.pathOf(outcome->library), cache.pathOf(outcome->weights));
+  // Once both files are mapped, they need no names.
+  TemporaryFolder folder;
+  LibraryFiles files(folder.file("libmodel.so"));
+  buildLibrary(source, files, options, reporter);
+  compileMs = Timings::millisecondsSince(start);
+  return load(files.library, files.weights);
 }
 
 } // namespace glassine

@@ -6,6 +6,7 @@
 #include "driver/CrashGuard.h"
 #include "driver/InputAnalysis.h"
 #include "import/Import.h"
+#include "tensor/Progress.h"
 
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FileSystem.h"
@@ -38,7 +39,7 @@ Compilation::Compilation(const Options &given, Reporter sinks)
     : options(checked(given)), reporter(std::move(sinks)), dumps(options.watch.elideLargerThan),
       watcher(options.watch, reporter, dumps, record), remarks(options.watch.remarks),
       settings{Target(), Decisions(), 0}, context(MLIRContext::Threading::DISABLED) {
-  configure(Target::named(options.cpu));
+  configure(Target::named(options.cpu, architectureNamed(options.target)));
   loadDialects(context);
   context.getDiagEngine().registerHandler([this](mlir::Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)
@@ -68,6 +69,7 @@ void Compilation::configure(Target target) {
       reporter.warn(format("{0}: {1}", describe(blamedNode(remark.origin)), remark.text));
     remarks.add(remark);
   });
+  record.library.target = tripleOf(target.architecture);
   record.library.cpu = target.cpu;
   record.library.optimized = options.optimize;
   record.cpuChanges = digestOf(target.featureChanges);
@@ -207,6 +209,8 @@ void Compilation::allowThreads() {
 void Compilation::verify() const { std::ignore = mlir::verify(*ir); }
 
 void Compilation::perform(StringRef step, function_ref<void()> work) {
+  beginActivity("compiling", step);
+  tick();
   std::string fault;
   try {
     work();

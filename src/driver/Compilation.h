@@ -41,8 +41,8 @@ public:
   /// MLIR would start a pool for it, which a forked child would lack.
   void allowThreads();
 
-  /// Does work on the module, timed as `step`. An error that MLIR reports meanwhile is an
-  /// `InternalError`, and each of those gets the step's name and MLIR's messages.
+  /// Does work on the module, timed as `step`, which must be static. An error that MLIR reports
+  /// meanwhile is an `InternalError`, and each of those gets the step's name and MLIR's messages.
   void perform(StringRef step, function_ref<void()> work);
   /// Counts work that ran beside the steps.
   void timeOverlapped(StringRef step, Timings::Duration time);
@@ -57,6 +57,7 @@ public:
   mlir::ModuleOp module() const { return *ir; }
   GraphOp graph() const { return graphOf(*ir); }
   const Target &target() const { return settings.target; }
+  int64_t memoryLimit() const { return options.memoryLimit; }
   const Decisions &decisions() const { return settings.decisions; }
   /// Those that the options ask for, so far.
   const Remarks &gatheredRemarks() const { return remarks; }

@@ -10,14 +10,15 @@
 #include "driver/InputChecks.h"
 #include "driver/Records.h"
 #include "driver/TemporaryFolder.h"
+#include "runtime/Failure.h"
+#include "runtime/MemoryLimit.h"
 #include "runtime/Weights.h"
 #include "tensor/Error.h"
+#include "tensor/Progress.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-
-#include <future>
 
 namespace glassine {
 
@@ -94,27 +95,35 @@ void writeLibrary(Compilation &compilation, const LibraryFiles &files) {
   mlir::ModuleOp module = compilation.module();
   StepProgram steps;
   compilation.perform("build-steps", [&] { steps = buildStepProgram(module, target); });
+  try {
+    runtime::requireFixedSizesWithin(compilation.memoryLimit(), steps.program);
+  } catch (const runtime::Failure &failure) {
+    throw RunError(failure.message);
+  }
 
   // This loads dialects, which is not safe once a second thread uses the context.
   prepareTranslation(*module.getContext());
   compilation.allowThreads();
-  auto weights = std::async(std::launch::async, [&, graph = compilation.graph()] {
+  Timings::Duration packingTime{};
+  BackgroundWork packing([&, graph = compilation.graph()] {
     Timings::Clock::time_point start = Timings::Clock::now();
     writeFile(files.weights, [&](llvm::raw_pwrite_stream &file) {
       steps.program.weightsId = writeWeights(graph, file);
     });
-    return Timings::Clock::now() - start;
+    packingTime = Timings::Clock::now() - start;
   });
   std::vector<std::string> objects;
   compilation.perform("llvm", [&] { objects = compileKernels(module, target); });
-  compilation.perform("pack-weights",
-                      [&] { compilation.timeOverlapped("pack-weights", weights.get()); });
+  compilation.perform("pack-weights", [&] {
+    packing.wait();
+    compilation.timeOverlapped("pack-weights", packingTime);
+  });
 
   compilation.perform("link", [&] {
     steps.program.metadata = encode(compilation.libraryRecord());
     objects.push_back(compileImage(runtime::encode(steps.program), steps.kernels, target));
     std::string name = modelNameFor(files.library);
-    linkLibrary(objects, name, files.library);
+    linkLibrary(objects, target.architecture, name, files.library);
     writeFile(files.header, modelHeader(name, steps.program));
   });
   compilation.finish();

@@ -1,5 +1,7 @@
 #include "driver/Digest.h"
 
+#include "tensor/Progress.h"
+
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Error.h"
@@ -47,6 +49,7 @@ std::optional<std::string> digestOfFile(StringRef path) {
   llvm::BLAKE3 hash;
   std::vector<char> chunk(256 << 10);
   while (std::optional<size_t> size = llvm::expectedToOptional(fs::readNativeFile(file, chunk))) {
+    tick();
     if (*size == 0)
       return finish(hash);
     hash.update(StringRef(chunk.data(), *size));

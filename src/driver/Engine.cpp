@@ -3,11 +3,13 @@
 #include "import/Lists.h"
 
 #include "tensor/Error.h"
+#include "tensor/Progress.h"
 
 namespace glassine {
 
 std::vector<Tensor> Engine::attempt(size_t variant, const Options &options, ArrayRef<Tensor> inputs,
                                     const RunObserver &observer) {
+  beginActivity("running");
   Attempt current{variant, *this, options, inputs};
   if (observer.begin)
     observer.begin(current);

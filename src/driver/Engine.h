@@ -39,10 +39,11 @@ public:
   static bool isLibrary(StringRef path);
 
   /// Loads a user's library, with the weights beside it. Throws `ModelError`.
-  static std::unique_ptr<NativeEngine> open(StringRef path, size_t threads);
+  static std::unique_ptr<NativeEngine> open(StringRef path, const Options &options);
 
   /// Loads a whole library from a path that no other library has had in this process.
-  static std::unique_ptr<NativeEngine> load(StringRef path, StringRef weights, size_t threads);
+  static std::unique_ptr<NativeEngine> load(StringRef path, StringRef weights,
+                                            const Options &options);
 
   virtual StringRef metadata() const = 0;
 };

@@ -2,6 +2,7 @@
 #include "driver/Engine.h"
 #include "interp/Interpreter.h"
 #include "tensor/Error.h"
+#include "tensor/Table.h"
 
 #include <deque>
 
@@ -93,16 +94,17 @@ public:
   }
 
   std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook) override {
-    if (!hook)
+    if (!hook && compilation.memoryLimit() == 0)
       return interpret(graph, inputs);
     auto report = [&](void *place, glassine_phase phase, ArrayRef<Tensor> written,
                       const Bindings &bindings) {
-      if (auto found = stepAt.find(place); found != stepAt.end())
+      if (auto found = stepAt.find(place); hook && found != stepAt.end())
         steps[found->second].show(written, &bindings,
                                   [&](const glassine_step &step) { hook(phase, step); });
     };
     // The step of an op with regions is its end, which has no work of its own.
     auto before = [&](Operation *op, const Bindings &bindings) {
+      requireRoom(op, bindings);
       if (op->getNumRegions() == 0)
         report(op, GLASSINE_BEFORE, {}, bindings);
     };
@@ -124,6 +126,22 @@ public:
   }
 
 private:
+  /// The interpreter has no plan of its memory, so the limit holds for each op by itself.
+  void requireRoom(Operation *op, const Bindings &bindings) const {
+    if (compilation.memoryLimit() == 0 || op->getNumResults() != 1 || isFlow(op))
+      return;
+    auto bytesOf = [&](Value value) {
+      return elementCount(bindings(shapeOf(value))) * byteWidth(dtypeOf(value));
+    };
+    int64_t result = bytesOf(op->getResult(0)), room = compilation.memoryLimit() - result;
+    for (Value operand : op->getOperands())
+      room -= room < 0 ? 0 : bytesOf(operand);
+    if (room < 0)
+      fail<RunError>("{0} needs more than the memory limit of {1}\n  its result alone is {2}",
+                     describe(blamedNode(op->getLoc())), formatBytes(compilation.memoryLimit()),
+                     formatBytes(result));
+  }
+
   void addSteps(mlir::Block &block) {
     for (Operation &op : block) {
       for (mlir::Region &region : op.getRegions()) {

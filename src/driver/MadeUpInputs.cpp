@@ -3,6 +3,7 @@
 #include "driver/InputChecks.h"
 #include "tensor/Convert.h"
 #include "tensor/Error.h"
+#include "tensor/Table.h"
 
 #include "llvm/Support/xxhash.h"
 
@@ -128,7 +129,13 @@ void makeUpInputs(const Session &session, const MakeUp &request, std::vector<Nam
     if (fill && !(canHold(*input.dtype, fill->low) && canHold(*input.dtype, fill->high)))
       fail<InputError>("input '{0}' is {1}, which cannot hold {2}", input.name,
                        nameOf(*input.dtype), describe(fill));
-    Tensor tensor = generate(*input.dtype, shapeFor(input, hint, settled), fill,
+    Extents shape = shapeFor(input, hint, settled);
+    int64_t bytes = elementCount(shape) * byteWidth(*input.dtype);
+    if (int64_t limit = session.options().memoryLimit; limit != 0 && bytes > limit)
+      fail<InputError>("input '{0}' would be {1}, which takes {2}, and the memory limit is {3}",
+                       input.name, describeType(*input.dtype, shape), formatBytes(bytes),
+                       formatBytes(limit));
+    Tensor tensor = generate(*input.dtype, shape, fill,
                              std::mt19937_64(request.seed ^ llvm::xxh3_64bits(input.name)));
     note += format("\n  '{0}' is {1}, {2}", input.name, tensor.describeType(), describe(fill));
     inputs.push_back({input.name, tensor});

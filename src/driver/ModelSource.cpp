@@ -1,6 +1,7 @@
 #include "driver/ModelSource.h"
 
 #include "tensor/Error.h"
+#include "tensor/Progress.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
@@ -35,6 +36,7 @@ ModelSource ModelSource::fromBytes(std::string bytes, const Cache &cache) {
 }
 
 void ModelSource::identify(StringRef givenPath, const Cache &cache) {
+  beginActivity("reading the model");
   Timings::Clock::time_point start = Timings::Clock::now();
   // A pipe has none, and cannot be read again.
   std::optional<std::string> digest = digestOfFile(path);

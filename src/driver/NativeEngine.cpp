@@ -4,6 +4,7 @@
 #include "glassine/glassine.h"
 #include "runtime/Weights.h"
 #include "tensor/Error.h"
+#include "tensor/Progress.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
@@ -81,8 +82,9 @@ int callHook(void *user, glassine_phase phase, const glassine_step *step) {
 
 class LoadedLibrary : public NativeEngine {
 public:
-  LoadedLibrary(StringRef path, StringRef weights, size_t threads)
-      : threads(threads), handle(dlopen(path.str().c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  LoadedLibrary(StringRef path, StringRef weights, const Options &options)
+      : threads(options.threads), memoryLimit(options.memoryLimit),
+        handle(dlopen(path.str().c_str(), RTLD_NOW | RTLD_LOCAL)) {
     if (!handle)
       fail<ModelError>("cannot load the library: {0}", dlerror());
     auto getApi = reinterpret_cast<decltype(&glassine_get_api)>(dlsym(handle.get(), apiSymbol));
@@ -100,7 +102,7 @@ public:
     ports.inputs = declareAll({signature.inputs, signature.input_count});
     ports.outputs = declareAll({signature.outputs, signature.output_count});
     pool = OutputPool(ports.outputs.size());
-    // So that a number of threads that the runtime refuses is refused now.
+    // So that a number of threads or a memory limit that the runtime refuses is refused now.
     idle.push_back(takeContext());
   }
 
@@ -133,10 +135,16 @@ public:
     });
     Shielded<StepHook> shielded{hook};
     api->set_hook(context.get(), hook ? callHook : nullptr, &shielded);
+    auto onPoll = [] { tick(); };
+    Shielded<decltype(onPoll)> polled{onPoll};
+    api->set_poll(
+        context.get(),
+        [](void *user) -> int { return !static_cast<decltype(polled) *>(user)->call(); }, &polled);
     glassine_error error;
     glassine_status status = api->run(context.get(), arguments.data(), arguments.size(),
                                       results.data(), results.size(), &allocator, &error);
     shielded.rethrow();
+    polled.rethrow();
     check(status, error);
     std::vector<Tensor> outputs;
     outputs.reserve(results.size());
@@ -180,10 +188,12 @@ private:
     glassine_error error;
     glassine_context *context = nullptr;
     check(api->create_context(model.get(), threads, &context, &error), error);
-    return {context, api->destroy_context};
+    Context owned(context, api->destroy_context);
+    check(api->set_memory_limit(context, memoryLimit, &error), error);
+    return owned;
   }
 
-  size_t threads;
+  size_t threads, memoryLimit;
   // In this order, so that the library is unloaded last.
   std::unique_ptr<void, Unload> handle;
   const glassine_api *api = nullptr;
@@ -203,11 +213,11 @@ bool NativeEngine::isLibrary(StringRef path) try {
 }
 
 std::unique_ptr<NativeEngine> NativeEngine::load(StringRef path, StringRef weights,
-                                                 size_t threads) {
-  return std::make_unique<LoadedLibrary>(path, weights, threads);
+                                                 const Options &options) {
+  return std::make_unique<LoadedLibrary>(path, weights, options);
 }
 
-std::unique_ptr<NativeEngine> NativeEngine::open(StringRef path, size_t threads) {
+std::unique_ptr<NativeEngine> NativeEngine::open(StringRef path, const Options &options) {
   // The loader would die of a signal on a file that is cut short. Section headers come last.
   MappedFile file = mapFile(path);
   Elf64_Ehdr header = {};
@@ -215,6 +225,11 @@ std::unique_ptr<NativeEngine> NativeEngine::open(StringRef path, size_t threads)
   if (file.bytes.size() <
       std::max(sizeof header, header.e_shoff + size_t{header.e_shnum} * header.e_shentsize))
     fail<ModelError>("cannot read '{0}': it is truncated", path);
+  // The loader would only say that there is no such file.
+  if (header.e_machine == EM_AARCH64)
+    fail<ModelError>("cannot run '{0}': it is for aarch64, and this machine is x86-64\n"
+                     "  hint: call it from C on an aarch64 machine, or compile without --target",
+                     path);
 
   // As the runtime does: beside the library or, if that is a lone link, beside its target.
   llvm::SmallString<256> real;
@@ -226,11 +241,11 @@ std::unique_ptr<NativeEngine> NativeEngine::open(StringRef path, size_t threads)
   // The loader knows libraries by path, and would return an older one that had this path.
   void *older = dlopen(real.c_str(), RTLD_NOW | RTLD_NOLOAD);
   if (!older)
-    return load(real, weights, threads);
+    return load(real, weights, options);
   dlclose(older);
   TemporaryFolder folder;
   writeFile(folder.file("libmodel.so"), file.bytes);
-  return load(folder.file("libmodel.so"), weights, threads);
+  return load(folder.file("libmodel.so"), weights, options);
 }
 
 } // namespace glassine

@@ -63,9 +63,13 @@ struct Options {
   Backend backend = Backend::Native;
   /// LLVM's name for a CPU, or empty for the host.
   std::string cpu;
+  /// A triple, or empty for the host's. Only `compile` takes one, so the cache has none.
+  std::string target;
   /// 0 means as many as the process may use.
   size_t threads = 0;
   bool cache = true;
+  /// In bytes, for the weights and one run's tensors. 0 means none.
+  int64_t memoryLimit = 0;
   /// How many bytes one fold may add to the stored weights.
   int64_t foldGrowthLimit = 1 << 20;
   /// By name. A compilation refuses one that is no rewrite's.

@@ -26,7 +26,7 @@ Session Session::fromPath(StringRef path, const Options &options, const Reporter
                   "  hint: give the .onnx file instead",
                   path);
     Timings::Clock::time_point start = Timings::Clock::now();
-    std::unique_ptr<NativeEngine> engine = NativeEngine::open(path, options.threads);
+    std::unique_ptr<NativeEngine> engine = NativeEngine::open(path, options);
     engine->startup.loadMs = Timings::millisecondsSince(start);
     return {std::move(engine), path, options};
   }

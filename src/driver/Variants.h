@@ -2,6 +2,7 @@
 
 #include "driver/Engine.h"
 #include "driver/InputChecks.h"
+#include "driver/PatientMutex.h"
 
 #include <mutex>
 
@@ -61,7 +62,7 @@ private:
   /// The list is replaced and never changed, so runs go on while a variant compiles.
   std::shared_ptr<const List> loaded = std::make_shared<List>();
   mutable std::mutex listMutex;
-  std::mutex compileMutex;
+  PatientMutex compileMutex;
   size_t compiledCount = 0;
   bool hasUnloaded = false;
 };

@@ -8,6 +8,7 @@
 #include "import/ops/Ops.h"
 #include "interp/Elementwise.h"
 #include "ir/GraphOps.h"
+#include "tensor/Progress.h"
 #include "tensor/Proto.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -45,8 +46,11 @@ int64_t Importer::versionFor(const onnx::NodeProto &node) const {
 
 bool Importer::isFinal(const ModelError &error) const {
   return dynamic_cast<const NeedsInputValues *>(&error) ||
-         dynamic_cast<const NeedsInputShapes *>(&error) ||
-         discardedCount > limits::maxDiscardedNodes;
+         dynamic_cast<const NeedsInputShapes *>(&error) || isExhausted();
+}
+
+bool Importer::isExhausted() const {
+  return repeats > limits::maxRepeats + limits::maxRepeatsPerNode * everImported.size();
 }
 
 Importer::Progress Importer::progress() const {
@@ -54,7 +58,6 @@ Importer::Progress Importer::progress() const {
 }
 
 void Importer::rewind(const Progress &to) {
-  discardedCount += nodeCount - to.nodes + 1;
   nodeCount = to.nodes;
   while (labels.size() > to.labels)
     labels.pop_back();
@@ -213,14 +216,15 @@ ImportedNode Importer::listNode(const onnx::NodeProto &proto, NodeAttr node) {
 }
 
 void Importer::checkNode(const onnx::NodeProto &proto, ArrayRef<Value> operands) const {
-  check(discardedCount <= limits::maxDiscardedNodes,
-        "its loops and branches take more than {0} nodes to settle", limits::maxDiscardedNodes);
+  check(!isExhausted(), "its loops and branches take more than {0} nodes to settle",
+        limits::maxRepeats);
   checkAgainstSchema(proto, versionFor(proto), llvm::map_to_vector(operands, [&](Value operand) {
                        return operand ? contentsOf(operand).notation : "";
                      }));
 }
 
 SmallVector<Value> Importer::emitNode(const onnx::NodeProto &proto, ArrayRef<Value> operands) {
+  llvm::SaveAndRestore outer(current, &proto);
   Node node(*this, proto, operands);
   node.setOutput(0, findImporter(qualifiedOpOf(proto))->import(node));
   SmallVector<Value> results;
@@ -241,8 +245,10 @@ void Importer::importDefiningNode(const onnx::NodeProto &proto) {
 }
 
 void Importer::importNode(const onnx::NodeProto &proto, int index) {
+  tick();
   if (isInDefinition)
     return importDefiningNode(proto);
+  repeats += !everImported.insert(&proto).second;
   MLIRContext *context = cursor.builder.getContext();
   std::string name = (proto.name().empty() ? scopes.back().prefix : "") + nodeName(proto, index);
   auto self = NodeAttr::get(context, nodeCount++, proto.op_type(), name, modulePath(proto),
@@ -312,6 +318,10 @@ SmallVector<Value> Importer::importGraph(const onnx::GraphProto &graph, const Na
                     isMain ? "" : blamedNode(cursor.origin).getName().str() + "/",
                     cursor.builder.getBlock()});
   auto leave = llvm::make_scope_exit([&] { scopes.pop_back(); });
+  // What is known of a branch does not hold for other inputs.
+  std::optional<llvm::SaveAndRestore<decltype(guardedIfs)>> outerIfs;
+  if (!inputs.empty())
+    outerIfs.emplace(guardedIfs, decltype(guardedIfs)());
   declareNames(graph, inputs);
   for (int index : executionOrder(graph))
     importNode(graph.node(index), index);

@@ -5,6 +5,8 @@
 #include "inspect/probe/Suspects.h"
 #include "tensor/Error.h"
 
+#include <mutex>
+
 namespace glassine {
 
 std::string Probe::key() const {

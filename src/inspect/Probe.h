@@ -1,10 +1,9 @@
 #pragma once
 
+#include "driver/PatientMutex.h"
 #include "driver/Session.h"
 #include "inspect/Checks.h"
 #include "inspect/Selector.h"
-
-#include <mutex>
 
 namespace glassine {
 
@@ -66,7 +65,7 @@ private:
   /// The last import, which serves until a run takes another variant.
   mutable std::shared_ptr<const SourceGraph> lastGraph;
   mutable size_t lastVariant = 0;
-  mutable std::mutex mutex;
+  mutable PatientMutex mutex;
 };
 
 } // namespace glassine

@@ -46,7 +46,7 @@ public:
     LibraryFiles files(folder.file("libtraced.so"));
     writeLibrary(compilation, files);
     // One thread keeps the statements in order, and changes no result.
-    engine = NativeEngine::load(files.library, files.weights, /*threads=*/1);
+    engine = NativeEngine::load(files.library, files.weights, {.threads = 1});
   }
   TracedModel(const TracedModel &) = delete;
 

@@ -3,6 +3,7 @@
 #include "interp/Elementwise.h"
 #include "ir/ScalarFn.h"
 #include "tensor/Error.h"
+#include "tensor/Progress.h"
 
 #include <cstring>
 #include <map>
@@ -254,6 +255,7 @@ void streamRecipe(Attribute recipe, function_ref<void(StringRef)> consume) {
   std::unique_ptr<Reader> reader = readerOf(recipe);
   for (int64_t start = 0; start < reader->length; start += chunkElements) {
     int64_t count = std::min(chunkElements, reader->length - start);
+    tick();
     consume(reader->read(Run{start, 1, count}, count).bytes());
   }
 }

@@ -9,6 +9,7 @@
 #include "interp/Routines.h"
 #include "ir/ScalarFn.h"
 #include "tensor/Error.h"
+#include "tensor/Progress.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -157,7 +158,9 @@ public:
 
   /// Returns the operands of the terminator.
   std::vector<Tensor> runBlock(mlir::Block &block) {
+    tick();
     for (Operation &op : block.without_terminator()) {
+      tick();
       if (observer.skips && observer.skips(&op))
         continue;
       if (observer.before)

@@ -1,5 +1,7 @@
 #include "passes/Rewriter.h"
 
+#include "tensor/Progress.h"
+
 #include "llvm/ADT/SetVector.h"
 
 namespace glassine {
@@ -52,7 +54,10 @@ Value Rewriter::replace(Rewrite rewrite, Operation *root, ArrayRef<Operation *> 
 }
 
 void forEachOp(mlir::ModuleOp module, function_ref<void(Operation *)> visit) {
-  forEachOpIn(*graphOf(module).getBody(), visit);
+  forEachOpIn(*graphOf(module).getBody(), [&](Operation *op) {
+    tick();
+    visit(op);
+  });
 }
 
 } // namespace glassine

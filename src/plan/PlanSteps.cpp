@@ -2,6 +2,7 @@
 #include "plan/Passes.h"
 #include "plan/Planner.h"
 #include "tensor/Error.h"
+#include "tensor/Progress.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -31,6 +32,7 @@ void Planner::run() {
 
 void Planner::planBlock(mlir::Block &block) {
   for (Operation &op : block) {
+    tick();
     if (const FusionGroup *group = groupEndingAt.lookup(&op))
       planGroup(*group);
     else if (isView(&op) && !fusion.widening.contains(&op))

@@ -115,6 +115,18 @@ void setHook(glassine_context *context, glassine_hook hook, void *user) {
   context->hookUser = user;
 }
 
+void setPoll(glassine_context *context, int (*poll)(void *), void *user) {
+  context->poll = poll;
+  context->pollUser = user;
+}
+
+glassine_status setMemoryLimit(glassine_context *context, size_t bytes, glassine_error *error) {
+  return guarded(error, [&] {
+    require(context, "context");
+    context->limitMemory(static_cast<int64_t>(std::min<size_t>(bytes, INT64_MAX)));
+  });
+}
+
 glassine_status listSteps(const glassine_model *model, void (*visit)(void *, const glassine_step *),
                           void *user, glassine_error *error) {
   return guarded(error, [&] {
@@ -147,6 +159,8 @@ constexpr glassine_api api = {
     .set_cancelled = [](glassine_context *context, int value) { context->cancelled = value != 0; },
     .run = run,
     .list_steps = listSteps,
+    .set_poll = setPoll,
+    .set_memory_limit = setMemoryLimit,
 };
 
 } // namespace

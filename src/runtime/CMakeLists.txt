@@ -9,6 +9,7 @@ glassine_layer(runtime
     Inputs.cpp
     Invoke.cpp
     Memory.cpp
+    MemoryLimit.cpp
     Model.cpp
     Objects.cpp
     Outputs.cpp

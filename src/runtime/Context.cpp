@@ -1,5 +1,6 @@
 #include "runtime/Context.h"
 
+#include "runtime/Clock.h"
 #include "runtime/Describe.h"
 #include "runtime/Dims.h"
 #include "runtime/Failure.h"
@@ -40,8 +41,8 @@ private:
 
 Context::Context(std::shared_ptr<const Model> sharedModel, size_t threads)
     : model(std::move(sharedModel)), program(model->program), pool(threads),
-      values(program.dims.size()), addresses(program.buffers.size()), sites(model->callSites),
-      outputs(program), faults(threads) {
+      values(program.dims.size()), addresses(program.buffers.size()), use(program),
+      sites(model->callSites), outputs(program), faults(threads) {
   for (size_t slot = 0; slot < values.size(); ++slot)
     values[slot] = program.dims[slot].constant;
   for (size_t id = 0; id < addresses.size(); ++id) {
@@ -55,6 +56,9 @@ Context::Context(std::shared_ptr<const Model> sharedModel, size_t threads)
 void Context::run(const Call &arguments) {
   RunScope scope(*this);
   call = arguments;
+  use.outputs = use.heap = use.objects = use.scratch = 0;
+  if (poll)
+    lastPoll = coarseNow();
   if (call.inputs.size() != program.inputs.size() || call.outputs.size() != program.outputs.size())
     fail(GLASSINE_BAD_ARGUMENT, "the model's inputs and outputs number ", program.inputs.size(),
          " and ", program.outputs.size(), ", but the call's ", call.inputs.size(), " and ",
@@ -71,6 +75,29 @@ void Context::run(const Call &arguments) {
   pool.recoverFromFork();
   execute(program.steps);
   outputs.publish(call, values, addresses);
+}
+
+void Context::limitMemory(int64_t bytes) {
+  memoryLimit = bytes;
+  needsSetup = true;
+  requireFixedSizesWithin(bytes, program);
+}
+
+void Context::requireRoom(const std::string &name, int64_t bytes) const {
+  try {
+    requireWithin(memoryLimit, use, program, values, name, bytes);
+  } catch (Failure &failure) {
+    failure.message += describeInputDims(program, values);
+    throw;
+  }
+}
+
+void Context::checkForCancellation() {
+  bool isPollDue = poll && coarseNow() - lastPoll >= tuning::pollInterval;
+  if (cancelled.load(std::memory_order_relaxed) || (isPollDue && poll(pollUser) != 0))
+    fail(GLASSINE_CANCELLED, "the run was cancelled");
+  if (isPollDue)
+    lastPoll = coarseNow();
 }
 
 int64_t Context::checkedSize(Slot slot, const char *unit, const std::string &owner) const {
@@ -97,6 +124,8 @@ void Context::layOutArena() {
   }
 
   Placement placement = placeBuffers(lifetimes);
+  use.arena = placement.arenaBytes;
+  requireRoom();
   if (!arena.reserve(placement.arenaBytes))
     fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", placement.arenaBytes,
          " bytes of intermediate tensors", describeInputDims(program, values));
@@ -122,8 +151,7 @@ void Context::execute(const Reported &step) {
 
 void Context::execute(const std::vector<Step> &steps) {
   for (nextStep = 0; nextStep < steps.size();) {
-    if (cancelled.load(std::memory_order_relaxed))
-      fail(GLASSINE_CANCELLED, "the run was cancelled");
+    checkForCancellation();
     std::visit([&](const auto &kind) { execute(kind); }, steps[nextStep++]);
   }
 }
@@ -145,7 +173,14 @@ void Context::execute(const ReadDim &step) {
 
 void *Context::allocateOnHeap(BufferId buffer, size_t bytes) {
   heap[buffer] = nullptr;
-  heap[buffer] = allocateHeap(bytes);
+  auto size = static_cast<int64_t>(bytes);
+  use.heap += size;
+  requireRoom(program.buffers[buffer].name, size);
+  // Buffers share memory, so it counts until the last of them lets go.
+  heap[buffer] = {allocateHeap(bytes).release(), [this, size](void *start) {
+                    use.heap -= size;
+                    Free()(start);
+                  }};
   if (!heap[buffer])
     fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", bytes, " bytes of '",
          program.buffers[buffer].name, "'");
@@ -155,10 +190,13 @@ void *Context::allocateOnHeap(BufferId buffer, size_t bytes) {
 void Context::execute(const Allocate &step) {
   const Buffer &buffer = program.buffers[step.buffer];
   int64_t bytes = checkedSize(buffer.bytes, "bytes", buffer.name);
-  if (buffer.storage == Buffer::Storage::Output)
-    addresses[step.buffer] = outputs.allocate(call, step.buffer, bytes);
-  else
+  if (buffer.storage != Buffer::Storage::Output) {
     allocateOnHeap(step.buffer, bytes);
+    return;
+  }
+  use.outputs += bytes;
+  requireRoom(buffer.name, bytes);
+  addresses[step.buffer] = outputs.allocate(call, step.buffer, bytes);
 }
 
 void Context::execute(const Release &step) { heap[step.buffer] = nullptr; }
@@ -190,6 +228,10 @@ void Context::work(const Launch &step) {
   size_t stride =
       roundUp<size_t>(checkedSize(step.scratchBytes, "bytes of scratch", step.report.name),
                       tuning::falseSharingBytes);
+  if (auto bytes = static_cast<int64_t>(stride * pool.size()); bytes > use.scratch) {
+    use.scratch = bytes;
+    requireRoom();
+  }
   if (!scratch.reserve(stride * pool.size()))
     fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", stride * pool.size(),
          " bytes of scratch of '", step.report.name, "'");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/MemoryLimit.h"
 #include "runtime/Model.h"
 #include "runtime/Outputs.h"
 #include "runtime/Routine.h"
@@ -21,6 +22,11 @@ public:
 
   size_t threadCount() const { return pool.size(); }
 
+  /// As `set_memory_limit`. Throws `Failure`.
+  void limitMemory(int64_t bytes);
+
+  int (*poll)(void *user) = nullptr;
+  void *pollUser = nullptr;
   glassine_hook hook = nullptr;
   void *hookUser = nullptr;
   std::atomic<bool> cancelled = false;
@@ -49,6 +55,9 @@ private:
   void work(const Invoke &step);
   void work(const Show &) {}
 
+  void checkForCancellation();
+  /// Throws `Failure` unless `use` is within the limit, now that it counts this buffer too.
+  void requireRoom(const std::string &name = "", int64_t bytes = 0) const;
   void layOutArena();
   void *allocateOnHeap(BufferId buffer, size_t bytes);
   void reportFaults(const Launch &step);
@@ -67,6 +76,8 @@ private:
   /// Whether the setup steps and the arena's layout are still to do for the inputs' shapes.
   bool needsSetup = true;
 
+  int64_t memoryLimit = 0;
+  MemoryUse use;
   Workspace arena, scratch;
   /// By buffer. Empty if the program has no `Heap` buffers.
   std::vector<std::shared_ptr<void>> heap;
@@ -76,6 +87,7 @@ private:
   /// Of the run in progress.
   Call call;
   size_t nextStep = 0;
+  std::chrono::nanoseconds lastPoll{};
   Objects objects;
 
   /// Kept between steps only so that a run need not allocate them.

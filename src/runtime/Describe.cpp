@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include <cmath>
+
 namespace glassine::runtime {
 
 /// "[item(0), item(1), ...]".
@@ -14,6 +16,17 @@ static std::string list(size_t count, Item item) {
   for (size_t i = 0; i < count; ++i)
     text += concat(i == 0 ? "" : ", ", item(i));
   return concat("[", text, "]");
+}
+
+std::string describeBytes(int64_t bytes) {
+  if (bytes < 1024)
+    return concat(bytes, " B");
+  std::string_view prefixes = "KMGTPE";
+  int64_t unit = 1024;
+  for (; bytes / unit >= 1024; unit *= 1024)
+    prefixes.remove_prefix(1);
+  int64_t tenths = std::llround(10 * static_cast<double>(bytes) / static_cast<double>(unit));
+  return concat(tenths / 10, ".", tenths % 10, " ", prefixes.front() + std::string("iB"));
 }
 
 std::string describeNode(const Node &node) {

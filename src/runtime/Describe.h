@@ -12,6 +12,9 @@ namespace glassine::runtime {
 /// As in "node 'fc' (Gemm): ".
 std::string describeNode(const Node &node);
 
+/// As "512 B" or "97.4 MiB".
+std::string describeBytes(int64_t bytes);
+
 /// As in "float32[1, 3]".
 std::string describeType(const glassine_tensor &tensor);
 /// As in "float32[batch, 3]".

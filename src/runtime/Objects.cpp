@@ -9,6 +9,7 @@ namespace glassine::runtime {
 
 template <typename T>
 T *Objects::allocate(size_t count, size_t alignment) {
+  allocated += count * sizeof(T);
   return static_cast<T *>(memory.allocate(std::max<size_t>(count * sizeof(T), 1), alignment));
 }
 
@@ -69,6 +70,7 @@ const glassine_list *Objects::append(const glassine_list &list, const glassine_t
 
 void Objects::clear() {
   memory.release();
+  allocated = 0;
   if (!rooms.empty())
     rooms.clear();
 }

@@ -42,6 +42,8 @@ public:
   /// `list` and then `item`. A chain of these takes linear time, since the lists share their items.
   const glassine_list *append(const glassine_list &list, const glassine_tensor &item);
 
+  /// All that it has allocated.
+  size_t bytes() const { return allocated; }
   void clear();
 
 private:
@@ -54,6 +56,7 @@ private:
   T *allocate(size_t count, size_t alignment = alignof(T));
 
   std::pmr::monotonic_buffer_resource memory{std::pmr::new_delete_resource()};
+  size_t allocated = 0;
   /// One for each array that `append` has made and that is not full.
   std::unordered_map<const glassine_tensor *, Room> rooms;
 };

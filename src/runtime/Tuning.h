@@ -23,6 +23,9 @@ constexpr int pollsPerClockRead = 64;
 /// each with its own set-up; lower leaves less to steal from a thread that turns out slow.
 constexpr uint32_t chunkDivisor = 2;
 
+/// How often a run calls its `poll`. Lower costs more of whatever that does; higher stops later.
+constexpr std::chrono::milliseconds pollInterval{20};
+
 /// What threads write separately is kept this far apart: x86 prefetches cache lines in pairs.
 constexpr size_t falseSharingBytes = 128;
 

@@ -6,6 +6,7 @@ glassine_layer(tensor
     Json.cpp
     Npy.cpp
     Print.cpp
+    Progress.cpp
     Proto.cpp
     Table.cpp
     Statistics.cpp

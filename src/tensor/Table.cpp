@@ -1,5 +1,6 @@
 #include "tensor/Table.h"
 
+#include "runtime/Describe.h"
 #include "tensor/Error.h"
 #include "tensor/Print.h"
 
@@ -42,14 +43,6 @@ std::string Table::str() const {
   return text;
 }
 
-std::string formatBytes(int64_t bytes) {
-  if (bytes < 1024)
-    return format("{0} B", bytes);
-  auto size = static_cast<double>(bytes) / 1024;
-  StringRef prefixes = "KMGTPE";
-  for (; size >= 1024; size /= 1024)
-    prefixes = prefixes.drop_front();
-  return format("{0:F1} {1}iB", size, prefixes.front());
-}
+std::string formatBytes(int64_t bytes) { return runtime::describeBytes(bytes); }
 
 } // namespace glassine

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import onnx
@@ -134,3 +135,50 @@ def test_variants_share_their_weights(cache, model):
     session = glassine.InferenceSession(model)
     assert session.run(None, {"x": X[:1]})[0].shape == (2000,)
     assert (len(list(cache.glob("*.so"))), len(list(cache.glob("*.weights")))) == (2, 1)
+
+
+def test_the_least_recently_used_goes_first(cache, tmp_path, monkeypatch):
+    first, second, third = (save(tmp_path / f"{weight}.onnx", weight) for weight in (2, 3, 4))
+    result(first)
+    entry = sum(path.stat().st_size for path in cache.iterdir())
+    monkeypatch.setenv("GLASSINE_CACHE_SIZE", str(entry * 5 // 2))
+    kept = state(cache)
+    assert (result(second), result(first), result(third)) == (3, 2, 4)
+    assert sum(path.stat().st_size for path in cache.iterdir()) <= entry * 5 // 2
+    assert len(list(cache.glob("*.so"))) == 2
+    assert kept.items() <= state(cache).items()
+    assert result(second) == 3
+
+
+def test_a_model_larger_than_the_cache_still_runs(cache, model, monkeypatch):
+    monkeypatch.setenv("GLASSINE_CACHE_SIZE", "0")
+    assert result(model) == 2
+    assert not state(cache)
+
+
+def test_a_cap_that_is_no_size_is_a_warning(model, monkeypatch):
+    monkeypatch.setenv("GLASSINE_CACHE_SIZE", "plenty")
+    with pytest.warns(glassine.GlassineWarning, match="GLASSINE_CACHE_SIZE, 'plenty'"):
+        assert result(model) == 2
+
+
+def test_racers_that_are_killed_leave_it_correct(cache, model):
+    command = ["glassine", "run", model, "--dim", "n=2000", "--fill", "x=ones"]
+    racers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(8)]
+    while not list(cache.glob(".glassine-*/")) and racers[0].poll() is None:
+        time.sleep(0.001)
+    for racer in racers[::2]:
+        racer.kill()
+        time.sleep(0.02)
+    printed = [racer.communicate()[0] for racer in racers]
+    assert [racer.returncode for racer in racers[1::2]] == [0] * 4
+    assert all("[2.0 2.0 2.0 ..." in text for text in printed[1::2])
+    assert result(model, dims={"n": 2000}) == 2
+
+    # What they left goes with a later compilation, once it is clear that nobody is writing it.
+    (cache / ".glassine-left").mkdir()
+    for path in cache.glob(".glassine-*"):
+        os.utime(path, (0, 0))
+    (cache / ".glassine-in-use").mkdir()
+    assert result(model) == 2
+    assert [path.name for path in cache.glob(".glassine-*")] == [".glassine-in-use"]

@@ -4,6 +4,7 @@
 #include "codegen/lower/ToLLVM.h"
 #include "runtime/Host.h"
 #include "tensor/Error.h"
+#include "tensor/Progress.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -12,7 +13,7 @@
 #include "llvm/Target/TargetMachine.h"
 
 #include <atomic>
-#include <future>
+#include <deque>
 
 namespace glassine {
 
@@ -121,17 +122,17 @@ static std::vector<std::string> emitInParallel(mlir::ModuleOp module, const Targ
   auto work = [&] {
     Compiler compiler(target);
     for (size_t i = next++; i < files.size(); i = next++) {
+      tick(i, files.size());
       auto share = ArrayRef(kernels).drop_front(i * kernelsPerFile).take_front(kernelsPerFile);
       files[i] = compiler.emit(*compiler.optimized(share), type);
     }
   };
-  // Threads of its own, since a lasting pool would not survive a fork.
-  std::vector<std::future<void>> helpers;
+  std::deque<BackgroundWork> helpers;
   while (helpers.size() + 1 < std::min(runtime::defaultThreadCount(), files.size()))
-    helpers.push_back(std::async(std::launch::async, work));
+    helpers.emplace_back(work);
   work();
-  for (std::future<void> &helper : helpers)
-    helper.get();
+  for (BackgroundWork &helper : helpers)
+    helper.wait();
   return files;
 }
 

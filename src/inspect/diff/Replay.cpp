@@ -4,6 +4,7 @@
 #include "interp/Interpreter.h"
 #include "interp/Movement.h"
 #include "ir/ScalarFn.h"
+#include "tensor/Progress.h"
 
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -232,6 +233,7 @@ private:
 
 std::optional<ReplayFailure> replay(const SourceGraph &graph, ArrayRef<Tensor> inputs,
                                     const ReplayRequest &request) {
+  beginActivity("interpreting");
   return Replayer(request).run(cast<GraphOp>(graph.body().getParentOp()), inputs);
 }
 

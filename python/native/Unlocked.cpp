@@ -1,0 +1,45 @@
+#include "Unlocked.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+namespace nb = nanobind;
+
+namespace glassine::python {
+
+/// Calls share it, and a fork has it alone. It prefers the fork, which busy threads would starve.
+static pthread_rwlock_t working = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+static void onTick(const Progress &) {
+  // Python handles signals on its main thread alone.
+  if (gettid() != getpid()) {
+    pthread_rwlock_unlock(&working);
+    pthread_rwlock_rdlock(&working);
+    return;
+  }
+  Relocked relocked;
+  if (PyErr_CheckSignals() != 0)
+    throw nb::python_error();
+}
+
+Unlocked::Unlocked() : listener(onTick) { pthread_rwlock_rdlock(&working); }
+Unlocked::~Unlocked() { pthread_rwlock_unlock(&working); }
+
+Relocked::Pause::Pause() { pthread_rwlock_unlock(&working); }
+Relocked::Pause::~Pause() { pthread_rwlock_rdlock(&working); }
+
+void guardForks() {
+  auto before = [] {
+    nb::gil_scoped_release release;
+    pthread_rwlock_wrlock(&working);
+  };
+  auto inParent = [] { pthread_rwlock_unlock(&working); };
+  // The lock counts waiters that the child does not have.
+  auto inChild = [] { working = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP; };
+  nb::module_::import_("os").attr("register_at_fork")(
+      nb::arg("before") = nb::cpp_function(before),
+      nb::arg("after_in_parent") = nb::cpp_function(inParent),
+      nb::arg("after_in_child") = nb::cpp_function(inChild));
+}
+
+} // namespace glassine::python

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "tensor/Progress.h"
+
+#include <nanobind/nanobind.h>
+
+namespace glassine::python {
+
+/// The scope of a call into the driver. Other threads run meanwhile, Ctrl-C raises at the next
+/// tick, and a fork waits for one: there, no thread holds a lock that the child would need.
+class Unlocked {
+public:
+  Unlocked();
+  ~Unlocked();
+
+private:
+  nanobind::gil_scoped_release release;
+  ProgressListener listener;
+};
+
+/// The scope of a call back into Python, within `Unlocked`.
+class Relocked {
+public:
+  Relocked() = default;
+
+private:
+  struct Pause {
+    Pause();
+    ~Pause();
+  } pause;
+  nanobind::gil_scoped_acquire acquire;
+};
+
+/// Makes `os.fork` wait as `Unlocked` says.
+void guardForks();
+
+} // namespace glassine::python
