@@ -163,8 +163,9 @@ def as_value(name: str, value: Any, onnx_type: str) -> NativeValue:  # noqa: ANN
 def as_array(name: str, value: ArrayLike, onnx_type: str = "") -> NDArray[Any]:
     """Python's own numbers have no element type, so they take the input's kind where they can."""
     try:
-        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-            return np.from_dlpack(cast(Any, value))
+        is_wanted = "bfloat16" in onnx_type or not hasattr(value, "__array__")
+        if is_wanted and hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+            return _native.from_dlpack(value)
         array = np.asarray(value, dtype=object if "string" in onnx_type else None)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"input {name!r} is not an array: {error}") from error

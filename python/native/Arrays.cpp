@@ -2,6 +2,8 @@
 
 #include "tensor/Error.h"
 
+#include <nanobind/ndarray.h>
+
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 
@@ -93,6 +95,46 @@ static PyArray_Descr *descriptorOf(DType dtype) {
   return descriptor;
 }
 
+/// Keeps a copy of `owner` for as long as the array lives.
+template <typename Owner>
+static nb::object ownedBy(nb::object array, const Owner &owner) {
+  nb::capsule base(new Owner(owner),
+                   [](void *held) noexcept { delete static_cast<Owner *>(held); });
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject *>(array.ptr()), base.release().ptr()))
+    throw nb::python_error();
+  return array;
+}
+
+nb::object fromDLPack(nb::handle object) {
+  using Foreign = nb::ndarray<nb::ro, nb::device::cpu>;
+  using Code = nb::dlpack::dtype_code;
+  Foreign foreign;
+  if (!nb::try_cast(object, foreign, /*convert=*/false)) {
+    // The cast hides the producer's own error, if there is one.
+    object.attr("__dlpack__")();
+    throw nb::buffer_error("it is not in the CPU's memory");
+  }
+  auto code = static_cast<Code>(foreign.dtype().code);
+  StringRef kind = code == Code::Int      ? "int"
+                   : code == Code::UInt   ? "uint"
+                   : code == Code::Float  ? "float"
+                   : code == Code::Bfloat ? "bfloat"
+                                          : "";
+  std::optional<DType> dtype =
+      code == Code::Bool ? DType::Bool
+                         : dtypeFromName(kind.str() + std::to_string(foreign.dtype().bits));
+  if (!dtype || foreign.dtype().lanes != 1 || foreign.dtype().bits < 8)
+    throw nb::buffer_error("its element type is not supported through DLPack");
+
+  Extents strides;
+  for (int64_t stride : ArrayRef(foreign.stride_ptr(), foreign.ndim()))
+    strides.push_back(stride * byteWidth(*dtype));
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, descriptorOf(*dtype), static_cast<int>(foreign.ndim()), foreign.shape_ptr(),
+      strides.data(), const_cast<void *>(foreign.data()), 0, nullptr));
+  return ownedBy(array, foreign);
+}
+
 static nb::object toStrings(const Tensor &tensor) {
   nb::list texts;
   for (int64_t i = 0; i < tensor.size(); ++i) {
@@ -123,14 +165,10 @@ static nb::object toObject(const Tensor &list) {
 nb::object toArray(const Tensor &tensor) {
   if (isReference(tensor.dtype()))
     return isList(tensor.dtype()) ? toObject(tensor) : toStrings(tensor);
-  nb::capsule owner(new Tensor(tensor),
-                    [](void *held) noexcept { delete static_cast<Tensor *>(held); });
   nb::object array = checked(PyArray_NewFromDescr(
       &PyArray_Type, descriptorOf(tensor.dtype()), static_cast<int>(tensor.rank()),
       tensor.shape().data(), nullptr, tensor.data(), NPY_ARRAY_CARRAY, nullptr));
-  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject *>(array.ptr()), owner.release().ptr()))
-    throw nb::python_error();
-  return array;
+  return ownedBy(array, tensor);
 }
 
 } // namespace glassine::python

@@ -19,4 +19,7 @@ Tensor viewArray(StringRef name, nanobind::object &array);
 /// lists become a list, a dict, or an optional's item or None.
 nanobind::object toArray(const Tensor &tensor);
 
+/// A read-only view of any object with `__dlpack__`. NumPy's own function lacks bfloat16.
+nanobind::object fromDLPack(nanobind::handle object);
+
 } // namespace glassine::python

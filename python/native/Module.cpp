@@ -372,6 +372,7 @@ NB_MODULE(_native, module) {
   using namespace glassine::python;
   importNumPy();
   guardForks();
+  module.def("from_dlpack", fromDLPack);
   // Sessions that daemon threads or cycles hold at exit are no leak worth a message.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);

@@ -1,6 +1,7 @@
 """A session in a service: threads, forks, pickles, Dask and other libraries' arrays."""
 
 import copy
+import ctypes
 import pickle
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-from graphs import Graph
+from graphs import BFLOAT16, Graph
 
 import glassine
 
@@ -38,11 +39,31 @@ class OnlyArray:
 
 
 @pytest.mark.parametrize("wrap", [OnlyDLPack, OnlyArray, memoryview])
-@pytest.mark.parametrize("view", [IMAGES[:3], IMAGES[:6:2, :, ::-1].swapaxes(2, 3)])
+@pytest.mark.parametrize(
+    "view",
+    [IMAGES[:3], np.broadcast_to(IMAGES[0], (3, 1, 8, 8)), IMAGES[:6:2, :, ::-1].swapaxes(2, 3)],
+)
 def test_foreign_arrays(wrap, view):
     session = glassine.InferenceSession(DIGITS)
     expected = probabilities(session, view.copy())
     np.testing.assert_array_equal(probabilities(session, wrap(view)), expected)
+
+
+def test_bfloat16_through_dlpack():
+    values = np.array([[1.5, -2], [3, 1e30]], BFLOAT16).T
+
+    class Foreign:
+        def __dlpack__(self, **_):
+            capsule = values.view(np.uint16).__dlpack__()
+            address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+            address = address_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+            # DLTensor's type code, which NumPy cannot set to kDLBfloat.
+            ctypes.c_uint8.from_address(address + 20).value = 4
+            return capsule
+
+    g = Graph()
+    session = glassine.InferenceSession(g.model(g.op("Neg", g.feed(values))))
+    np.testing.assert_array_equal(session.run(None, {"x0": Foreign()})[0], -values, strict=True)
 
 
 def test_an_array_that_cannot_be_read_is_an_input_error():
