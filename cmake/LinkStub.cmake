@@ -1,5 +1,6 @@
 # Makes a stand-in for a shared library: its name and its symbols' current versions, with no code.
-# usage: cmake -DNM=... -DLLD=... -DLIBRARY=.../libc.so.6 -DOUTPUT=... -DCC=... -P LinkStub.cmake
+# usage: cmake -DNM=... -DLLD=... -DCC=... -DTARGET_FLAG=--target=... -DLIBRARY=.../libc.so.6
+#          -DOUTPUT=... -P LinkStub.cmake
 
 execute_process(COMMAND ${NM} --dynamic --defined-only ${LIBRARY}
   OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
@@ -26,7 +27,7 @@ endforeach()
 file(WRITE ${OUTPUT}.s "${assembly}")
 file(WRITE ${OUTPUT}.map "${script}")
 cmake_path(GET LIBRARY FILENAME soname)
-execute_process(COMMAND ${CC} -Qunused-arguments -c ${OUTPUT}.s -o ${OUTPUT}.o
+execute_process(COMMAND ${CC} ${TARGET_FLAG} -Qunused-arguments -c ${OUTPUT}.s -o ${OUTPUT}.o
   COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${LLD} -shared --strip-all -soname ${soname}
   --version-script ${OUTPUT}.map ${OUTPUT}.o -o ${OUTPUT} COMMAND_ERROR_IS_FATAL ANY)

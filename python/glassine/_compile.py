@@ -41,6 +41,7 @@ def compile(
     output: str | os.PathLike[str],
     *,
     emit: Literal["so"] = "so",
+    target: str | None = None,
     **options: Unpack[Options],
 ) -> CompiledLibrary: ...
 
@@ -51,6 +52,7 @@ def compile(
     output: str | os.PathLike[str] | None = None,
     *,
     emit: TextStage,
+    target: str | None = None,
     **options: Unpack[Options],
 ) -> str: ...
 
@@ -60,13 +62,16 @@ def compile(
     output: str | os.PathLike[str] | None = None,
     *,
     emit: str = "so",
+    target: str | None = None,
     **options: Unpack[Options],
 ) -> CompiledLibrary | str:
     """Writes a library with its header and weights or, with `emit`, returns that stage as text.
 
-    The model may also be the path of an `.mlir` dump of a stage.
+    The model may also be the path of an `.mlir` dump of a stage. `target` is
+    "x86_64-linux-gnu" or "aarch64-linux-gnu", and `cpu` then names one of its CPUs.
     """
     source, native = native_model(model), native_options(options)
+    native.target = target or ""
     path = b"" if output is None else native_path(output)
     if emit != "so":
         return _native.compile_text(*source, emit, path, native)

@@ -18,9 +18,12 @@ public:
                   [this](StringRef name) { stage = stageNamed(name); });
     parser.flag("--json", "Print the files' paths, or the text, as JSON", [this] { json = true; });
     model.declare(parser, "An .onnx or .onnxtxt file, or an .mlir dump of a stage");
+    parser.option("--target", "TRIPLE", "x86_64-linux-gnu (the default) or aarch64-linux-gnu",
+                  target);
     declareWatchOptions(parser, model.watch());
     parser.examples({"glassine compile digits.onnx -o libdigits.so",
                      "glassine compile resnet.onnx --cpu haswell --dim batch=1 -o libresnet.so",
+                     "glassine compile digits.onnx --target aarch64-linux-gnu -o libdigits.so",
                      "glassine compile digits.onnx --emit kernels",
                      "glassine compile digits.onnx -o libdigits.so --remarks --time-passes"});
   }
@@ -30,6 +33,7 @@ public:
       throw Error("nothing to write\n  hint: name the library with -o libmodel.so, or print a "
                   "stage with --emit");
     Options options = model.resolve();
+    options.target = target;
     CompileSource source = CompileSource::fromPath(model.path);
     if (stage == Stage::Library)
       writeLibrary(source, options);
@@ -63,7 +67,7 @@ private:
 
   ModelOptions model;
   Stage stage = Stage::Library;
-  std::string outputPath;
+  std::string outputPath, target;
   bool json = false;
 };
 

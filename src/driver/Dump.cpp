@@ -48,6 +48,7 @@ static void attach(const DumpRecord &record, mlir::ModuleOp module) {
   setText("gl.stage",
           nameOf(record.lastPass.empty() ? Stage::Graph : passNamed(record.lastPass).stage));
   setText("gl.after", record.lastPass);
+  setText("gl.target", record.library.target);
   setText("gl.cpu", record.library.cpu);
   setText("gl.cpu_changes", record.cpuChanges);
   setText("gl.level", record.library.optimized ? "2" : "0");
@@ -123,6 +124,8 @@ static void detach(mlir::ModuleOp module, DumpRecord &record) {
   text("gl.stage");
   if (StringAttr pass = text("gl.after"))
     record.lastPass = passNamed(pass.getValue()).name;
+  if (StringAttr target = text("gl.target"))
+    record.library.target = target.str();
   StringAttr changes = text("gl.cpu_changes");
   if (StringAttr cpu = text("gl.cpu")) {
     record.library.cpu = cpu.str();

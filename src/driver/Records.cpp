@@ -60,6 +60,7 @@ static void forEachField(OutcomeRecord &record, auto field) {
 static void forEachField(LibraryRecord &record, auto field) {
   std::string compiler = version().str();
   field("glassine", compiler);
+  field("target", record.target);
   field("cpu", record.cpu);
   field("optimized", record.optimized);
   field("model", record.model);

@@ -26,7 +26,7 @@ struct OutcomeRecord {
 
 /// A library's metadata. Users keep it, so docs/c-api.md has its format.
 struct LibraryRecord {
-  std::string cpu;
+  std::string target, cpu;
   bool optimized = true;
   ModelMetadata model;
   InputHints inputs;

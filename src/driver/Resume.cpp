@@ -97,10 +97,14 @@ void Compilation::adoptRecord() {
     options.foldGrowthLimit = record.foldGrowthLimit;
 
   // A CPU's name does not say which of its features a virtual machine hides.
-  Target recorded = Target::named("");
+  Architecture architecture = architectureNamed(record.library.target);
+  Target recorded = Target::named("", architecture);
   if (recorded.cpu != record.library.cpu || digestOf(recorded.featureChanges) != record.cpuChanges)
-    recorded = Target::named(record.library.cpu);
-  configure(options.cpu.empty() ? recorded : target());
+    recorded = Target::named(record.library.cpu, architecture);
+  if (!options.target.empty())
+    architecture = target().architecture;
+  bool isAsRecorded = options.cpu.empty() && architecture == recorded.architecture;
+  configure(isAsRecorded ? recorded : Target::named(options.cpu, architecture));
 
   if (!llvm::hasSingleElement(ir->getOps<GraphOp>()))
     return;

@@ -12,16 +12,26 @@ class TargetMachine;
 
 namespace glassine {
 
+/// Both are for Linux with glibc. Glassine itself runs on the first.
+enum class Architecture : uint8_t { X86, AArch64 };
+
+/// As "aarch64-linux-gnu".
+StringRef tripleOf(Architecture architecture);
+/// From any spelling of its triple, or the host's for "". Throws `Error` for another.
+Architecture architectureNamed(StringRef triple);
+
 /// All that planning and the kernel generators know of a CPU.
 struct Target {
-  /// By LLVM's name, or the host for "" or "host". Throws `Error` for a name that LLVM lacks.
-  static Target named(StringRef cpu);
+  /// By LLVM's name. "" is the host's CPU or, for another architecture, its baseline. Throws
+  /// `Error` for a name that the architecture lacks.
+  static Target named(StringRef cpu, Architecture architecture = Architecture::X86);
 
   std::unique_ptr<llvm::TargetMachine> createMachine() const;
 
   /// How many values of `dtype` a vector register holds while they are computed on.
   int64_t lanes(DType dtype) const { return vectorBytes / std::max<int64_t>(byteWidth(dtype), 4); }
 
+  Architecture architecture = Architecture::X86;
   std::string triple, cpu;
   /// What differs from the CPU's defaults, in LLVM's form: a virtual machine may hide features.
   std::string featureChanges;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <sched.h>
+#include <sys/auxv.h>
 
 namespace glassine::runtime {
 namespace {
@@ -14,22 +16,35 @@ struct Feature {
   bool present;
 };
 
+/// Those of both architectures, which share no name. Linux reports each of ARM's as one bit, which
+/// counts from AT_HWCAP on into AT_HWCAP2.
 auto hostFeatures() {
+#ifdef __x86_64__
   __builtin_cpu_init();
+#define X86(name) Feature{name, __builtin_cpu_supports(name)}
+#define ARM(name, bit) Feature{name, false}
+#else
+  uint64_t reported = (getauxval(AT_HWCAP) & UINT32_MAX) | getauxval(AT_HWCAP2) << 32;
+#define X86(name) Feature{name, false}
+#define ARM(name, bit) Feature{name, (reported >> (bit) & 1) != 0}
+#endif
   // clang-format off
-#define FEATURE(name) Feature{name, __builtin_cpu_supports(name)}
   return std::array{
-      FEATURE("sse3"), FEATURE("ssse3"), FEATURE("sse4.1"), FEATURE("sse4.2"), FEATURE("sse4a"),
-      FEATURE("popcnt"), FEATURE("lzcnt"), FEATURE("bmi"), FEATURE("bmi2"), FEATURE("tbm"),
-      FEATURE("movbe"), FEATURE("gfni"), FEATURE("avx"), FEATURE("avx2"), FEATURE("f16c"),
-      FEATURE("fma"), FEATURE("fma4"), FEATURE("xop"), FEATURE("avxvnni"), FEATURE("avxvnniint8"),
-      FEATURE("avxvnniint16"), FEATURE("avxifma"), FEATURE("avxneconvert"), FEATURE("avx512f"),
-      FEATURE("avx512vl"), FEATURE("avx512bw"), FEATURE("avx512dq"), FEATURE("avx512cd"),
-      FEATURE("avx512vbmi"), FEATURE("avx512vbmi2"), FEATURE("avx512ifma"), FEATURE("avx512vnni"),
-      FEATURE("avx512bitalg"), FEATURE("avx512vpopcntdq"), FEATURE("avx512bf16"),
-      FEATURE("avx512fp16")};
-#undef FEATURE
+      X86("sse3"), X86("ssse3"), X86("sse4.1"), X86("sse4.2"), X86("sse4a"),
+      X86("popcnt"), X86("lzcnt"), X86("bmi"), X86("bmi2"), X86("tbm"),
+      X86("movbe"), X86("gfni"), X86("avx"), X86("avx2"), X86("f16c"),
+      X86("fma"), X86("fma4"), X86("xop"), X86("avxvnni"), X86("avxvnniint8"),
+      X86("avxvnniint16"), X86("avxifma"), X86("avxneconvert"), X86("avx512f"),
+      X86("avx512vl"), X86("avx512bw"), X86("avx512dq"), X86("avx512cd"),
+      X86("avx512vbmi"), X86("avx512vbmi2"), X86("avx512ifma"), X86("avx512vnni"),
+      X86("avx512bitalg"), X86("avx512vpopcntdq"), X86("avx512bf16"),
+      X86("avx512fp16"),
+      ARM("neon", 1), ARM("lse", 8), ARM("fullfp16", 10), ARM("rdm", 12), ARM("jsconv", 13),
+      ARM("complxnum", 14), ARM("sha3", 17), ARM("dotprod", 20), ARM("fp16fml", 23),
+      ARM("fptoint", 32 + 8), ARM("i8mm", 32 + 13), ARM("bf16", 32 + 14)};
   // clang-format on
+#undef X86
+#undef ARM
 }
 
 /// None if the file cannot be read.

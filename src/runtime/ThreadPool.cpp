@@ -16,6 +16,15 @@
 namespace glassine::runtime {
 namespace {
 
+/// Tells the core that this is a spin loop. Most ARM cores do nothing for `yield`.
+void relax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#else
+  asm volatile("isb");
+#endif
+}
+
 /// A word that threads wait on: first spinning, then yielding, then asleep. It holds no lock, so a
 /// fork at any moment leaves nothing stuck.
 class Signal {
@@ -32,7 +41,7 @@ public:
         seen = value.load(std::memory_order_acquire);
         if (done(seen))
           return seen;
-        __builtin_ia32_pause();
+        relax();
       }
       auto now = std::chrono::steady_clock::now();
       start = start.value_or(now);

@@ -11,39 +11,59 @@ function(ask_compiler result)
   set(${result} ${answer} PARENT_SCOPE)
 endfunction()
 
-# The runtime again, built the same way whatever flags this build has.
-get_target_property(sources glassine_runtime SOURCES)
-list(APPEND sources Unload.cpp)
-list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/runtime/)
-add_library(glassine_model_runtime OBJECT ${sources})
-target_link_libraries(glassine_model_runtime PRIVATE glassine_options)
-target_compile_options(glassine_model_runtime PRIVATE
-  -O2 -g0 -DNDEBUG -march=x86-64 -fno-sanitize=all -fno-lto
-  -fvisibility=hidden -ffunction-sections -fdata-sections)
+get_target_property(runtime_sources glassine_runtime SOURCES)
+list(APPEND runtime_sources Unload.cpp)
+list(TRANSFORM runtime_sources PREPEND ${PROJECT_SOURCE_DIR}/src/runtime/)
 
-ask_compiler(libstdcxx -print-file-name=libstdc++.a)
-ask_compiler(unwinder -print-file-name=libgcc_eh.a)
-ask_compiler(builtins -rtlib=compiler-rt -print-libgcc-file-name)
-add_custom_command(OUTPUT runtime.o
-  COMMAND ${GLASSINE_LLD} --relocatable -o runtime.o
-    $<TARGET_OBJECTS:glassine_model_runtime> ${libstdcxx} ${unwinder}
-  COMMAND ${GLASSINE_OBJCOPY} --strip-debug runtime.o
-  DEPENDS glassine_model_runtime $<TARGET_OBJECTS:glassine_model_runtime>
-  COMMAND_EXPAND_LISTS VERBATIM)
+# Makes the files of a `LinkerInputs` in the folder `arch`, and adds them to `embedded`. The
+# builtins come from `rtlib`, and further arguments are for the compiler.
+function(make_linker_inputs arch loader rtlib)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${arch})
+  file(MAKE_DIRECTORY ${folder})
+  set(target --target=${arch}-conda-linux-gnu)
 
-# Without versions, a symbol would bind at load time to its oldest form.
-set(stub_script ${PROJECT_SOURCE_DIR}/cmake/LinkStub.cmake)
-foreach(soname libc.so.6 libm.so.6 ld-linux-x86-64.so.2)
-  ask_compiler(library -print-file-name=${soname})
-  add_custom_command(OUTPUT ${soname}.stub
-    COMMAND ${CMAKE_COMMAND} -DNM=${GLASSINE_NM} -DLLD=${GLASSINE_LLD} -DCC=${CMAKE_C_COMPILER}
-      -DLIBRARY=${library} -DOUTPUT=${soname}.stub -P ${stub_script}
-    DEPENDS ${stub_script} ${library} VERBATIM)
-  list(APPEND embedded ${CMAKE_CURRENT_BINARY_DIR}/${soname}.stub)
-endforeach()
+  # The runtime again, built the same way whatever flags this build has.
+  set(objects glassine_runtime_${arch})
+  add_library(${objects} OBJECT ${runtime_sources})
+  target_link_libraries(${objects} PRIVATE glassine_options)
+  target_compile_options(${objects} PRIVATE ${target} ${ARGN}
+    -O2 -g0 -DNDEBUG -fno-sanitize=all -fno-lto
+    -fvisibility=hidden -ffunction-sections -fdata-sections)
+
+  ask_compiler(libstdcxx ${target} -print-file-name=libstdc++.a)
+  ask_compiler(unwinder ${target} -print-file-name=libgcc_eh.a)
+  add_custom_command(OUTPUT ${folder}/runtime.o
+    COMMAND ${GLASSINE_LLD} --relocatable --strip-debug -o ${folder}/runtime.o
+      $<TARGET_OBJECTS:${objects}> ${libstdcxx} ${unwinder}
+    DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
+    COMMAND_EXPAND_LISTS VERBATIM)
+
+  ask_compiler(builtins ${target} -rtlib=${rtlib} -print-libgcc-file-name)
+  add_custom_command(OUTPUT ${folder}/builtins.a
+    COMMAND ${GLASSINE_OBJCOPY} --strip-debug ${builtins} ${folder}/builtins.a
+    DEPENDS ${builtins} VERBATIM)
+  list(APPEND embedded ${folder}/runtime.o ${folder}/builtins.a)
+
+  # Without versions, a symbol would bind at load time to its oldest form.
+  set(script ${PROJECT_SOURCE_DIR}/cmake/LinkStub.cmake)
+  set(stubs libc libm loader)
+  set(sonames libc.so.6 libm.so.6 ${loader})
+  foreach(stub soname IN ZIP_LISTS stubs sonames)
+    ask_compiler(library ${target} -print-file-name=${soname})
+    add_custom_command(OUTPUT ${folder}/${stub}.stub
+      COMMAND ${CMAKE_COMMAND} -DNM=${GLASSINE_NM} -DLLD=${GLASSINE_LLD} -DCC=${CMAKE_C_COMPILER}
+        -DTARGET_FLAG=${target} -DLIBRARY=${library} -DOUTPUT=${folder}/${stub}.stub -P ${script}
+      DEPENDS ${script} ${library} VERBATIM)
+    list(APPEND embedded ${folder}/${stub}.stub)
+  endforeach()
+  set(embedded ${embedded} PARENT_SCOPE)
+endfunction()
 
 set(api_header ${PROJECT_SOURCE_DIR}/include/glassine/glassine.h)
-list(APPEND embedded ${CMAKE_CURRENT_BINARY_DIR}/runtime.o ${builtins} ${api_header})
+set(embedded ${api_header})
+make_linker_inputs(x86_64 ld-linux-x86-64.so.2 compiler-rt -march=x86-64)
+make_linker_inputs(aarch64 ld-linux-aarch64.so.1 libgcc -march=armv8-a -fsigned-char)
+
 configure_file(Embedded.S.in Embedded.S @ONLY)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/Embedded.S
   PROPERTIES OBJECT_DEPENDS "${embedded}")

@@ -12,15 +12,20 @@ struct EmbeddedFile {
   StringRef bytes() const { return {data, size}; }
 };
 
+/// What every model of one architecture is linked with.
+struct LinkerInputs {
+  /// Prelinked with what it needs of libstdc++ and the unwinder.
+  EmbeddedFile runtime;
+  /// The symbols of the system's C library. The loader provides thread-local storage.
+  EmbeddedFile libc, libm, loader;
+  /// Helpers for operations that a CPU lacks, such as float16 conversions.
+  EmbeddedFile builtins;
+};
+
 extern "C" {
 /// glassine.h.
 extern const EmbeddedFile glassineApiHeader;
-/// The runtime, prelinked with what it needs of libstdc++ and the unwinder.
-extern const EmbeddedFile glassineRuntimeObject;
-/// compiler-rt's helpers for operations that a CPU lacks, such as float16 conversions.
-extern const EmbeddedFile glassineBuiltinsArchive;
-/// The symbols of the system's C library. The loader provides thread-local storage.
-extern const EmbeddedFile glassineLibcStub, glassineLibmStub, glassineLoaderStub;
+extern const LinkerInputs glassineX86Inputs, glassineAArch64Inputs;
 }
 
 } // namespace glassine

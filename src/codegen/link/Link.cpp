@@ -63,7 +63,8 @@ void runLld(ArrayRef<std::string> arguments) {
 
 } // namespace
 
-void linkLibrary(ArrayRef<std::string> objects, StringRef modelName, StringRef outputPath) {
+void linkLibrary(ArrayRef<std::string> objects, Architecture architecture, StringRef modelName,
+                 StringRef outputPath) {
   LinkerFiles files;
   std::string alias = apiFunctionName(modelName), linked = files.newPath();
   std::vector<std::string> arguments = {
@@ -77,11 +78,15 @@ void linkLibrary(ArrayRef<std::string> objects, StringRef modelName, StringRef o
       files.add(format("{{ global: glassine_get_api; {0}; local: *; };", alias))};
   if (alias != "glassine_get_api")
     arguments.push_back(format("--defsym={0}=glassine_get_api", alias));
+  bool isArm = architecture == Architecture::AArch64;
+  if (isArm)
+    arguments.emplace_back("--fix-cortex-a53-843419");
 
   for (const std::string &object : objects)
     arguments.push_back(files.add(object));
-  for (const EmbeddedFile &file : {glassineRuntimeObject, glassineLibcStub, glassineLibmStub,
-                                   glassineLoaderStub, glassineBuiltinsArchive})
+  const LinkerInputs &inputs = isArm ? glassineAArch64Inputs : glassineX86Inputs;
+  for (const EmbeddedFile &file :
+       {inputs.runtime, inputs.libc, inputs.libm, inputs.loader, inputs.builtins})
     arguments.push_back(files.add(file.bytes()));
   runLld(arguments);
   writeFile(outputPath, mapFile(linked).bytes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/Target.h"
 #include "tensor/Support.h"
 
 #include <string>
@@ -10,6 +11,7 @@ namespace glassine {
 /// into a shared library that needs only the system's C library. It exports `glassine_get_api` and
 /// the alias for `modelName`, which comes from `modelNameFor`. It has no soname, so it may be
 /// renamed. Throws `Error` if the file cannot be written, leaving any older one as it was.
-void linkLibrary(ArrayRef<std::string> objects, StringRef modelName, StringRef outputPath);
+void linkLibrary(ArrayRef<std::string> objects, Architecture architecture, StringRef modelName,
+                 StringRef outputPath);
 
 } // namespace glassine

@@ -86,7 +86,8 @@ protected:
                                bytes.size(), escaped);
 
     std::string path = folder + "/lib" + name + ".so";
-    linkLibrary({compileToObject(kernel), compileToObject(image)}, modelNameFor(path), path);
+    linkLibrary({compileToObject(kernel), compileToObject(image)}, Architecture::X86,
+                modelNameFor(path), path);
     writeFile(folder + "/lib" + name + ".h", modelHeader(modelNameFor(path), program));
     writeFile(weightsPathFor(path),
               weightsHeader(name, 8) + std::string(reinterpret_cast<char *>(&weight), 8));
@@ -166,7 +167,7 @@ TEST_F(Link, PutsSeveralModelsInOneProgram) {
 TEST_F(Link, KeepsTheOlderLibraryWhenASymbolIsUndefined) {
   std::string path = folder + "/libm.so";
   writeFile(path, "older");
-  EXPECT_THAT([&] { linkLibrary({compileToObject(kernel)}, "m", path); },
+  EXPECT_THAT([&] { linkLibrary({compileToObject(kernel)}, Architecture::X86, "m", path); },
               testing::ThrowsMessage<InternalError>(HasSubstr("glassine_image")));
   EXPECT_EQ(mapFile(path).bytes, "older");
 }
