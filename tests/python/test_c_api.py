@@ -1,22 +1,20 @@
 """Plain C programs that use a compiled library."""
 
 import re
+import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
+from c_programs import DIGITS, ROOT, STRICT, Refused, Runner, build, needs_qemu
+from graphs import Graph
+from real_models import needs
 
 import glassine
+from bench import models
 
-ROOT = Path(__file__).parents[2]
-DIGITS = ROOT / "examples/digits/digits.onnx"
-
-
-def build(source, program, *flags):
-    strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
-    subprocess.run(["clang", *strict, source, "-o", program, *flags], check=True)
-    return program
+SEVEN = np.load(DIGITS.with_name("seven.npy"))
+SYSTEM_LIBRARIES = {"linux-vdso.so.1", "libc.so.6", "libm.so.6", "/lib64/ld-linux-x86-64.so.2"}
 
 
 @pytest.fixture(scope="module")
@@ -24,15 +22,18 @@ def library(tmp_path_factory):
     return glassine.compile(DIGITS, tmp_path_factory.mktemp("c") / "libdigits.so").library
 
 
-def test_a_program_loads_a_library_and_runs_it(library, tmp_path):
-    source = Path(__file__).with_name("classify.c")
-    program = build(source, tmp_path / "classify", f"-I{ROOT}/include")
+@pytest.fixture(scope="module")
+def runner(tmp_path_factory):
+    return Runner(tmp_path_factory.mktemp("runner"))
+
+
+def test_a_program_loads_a_library_and_runs_it(library, runner):
     images = np.random.default_rng(0).random((3, 1, 8, 8), np.float32)
-    images[1] = np.load(DIGITS.with_name("seven.npy"))
-    output = subprocess.check_output([program, library], input=images.tobytes(), env={})
-    digits, probabilities = glassine.InferenceSession(DIGITS).run(None, {"image": images})
-    assert digits[1] == 7
-    assert output == digits.tobytes() + probabilities.tobytes()
+    images[1] = SEVEN
+    expected = glassine.InferenceSession(DIGITS).run(None, {"image": images})
+    assert expected[0][1] == 7
+    for actual, wanted in zip(runner.run(library, [images]), expected, strict=True):
+        np.testing.assert_array_equal(actual, wanted, strict=True)
 
 
 def test_the_example_in_the_manual(library):
@@ -43,3 +44,90 @@ def test_the_example_in_the_manual(library):
     blank = np.zeros((1, 1, 8, 8), np.float32)
     [digits] = glassine.InferenceSession(DIGITS).run(["digit"], {"image": blank})
     assert output == f"digit: {digits[0]}\n"
+
+
+@needs_qemu
+def test_an_older_cpu_is_refused_at_load(runner, tmp_path):
+    newer = glassine.compile(DIGITS, tmp_path / "libnewer.so", cpu="haswell")
+    with pytest.raises(Refused, match=r"^3: .*'haswell', and this one lacks .*avx2"):
+        runner.run(newer, [SEVEN], cpu="Nehalem")
+    baseline = glassine.compile(DIGITS, tmp_path / "libbaseline.so", cpu="x86-64")
+    assert runner.run(baseline, [SEVEN], cpu="Nehalem")[0] == 7
+
+
+def test_weights_from_another_build_are_refused(runner, tmp_path):
+    def compile_product(seed, name, **options):
+        g = Graph(seed)
+        y = g.op("MatMul", g.input([8, 40]), g.constant(g.random([40, 40])))
+        return glassine.compile(g.model(y), tmp_path / name, **options)
+
+    ours = compile_product(0, "libours.so")
+    for other in compile_product(1, "libretrained.so"), compile_product(0, "libo0.so", opt_level=0):
+        shutil.copy(other.weights, ours.weights)
+        with pytest.raises(Refused, match=r"^2: .*another compilation"):
+            runner.run(ours, [])
+
+
+def build_examples(folder, *settings):
+    """Builds examples/c, and leaves nothing but its installed files, moved to another folder."""
+    tree, prefix = folder / "build", folder / "prefix"
+    compiler = ["-DCMAKE_C_COMPILER=clang", f"-DCMAKE_C_FLAGS={' '.join(STRICT)}"]
+    for arguments in (
+        ["-S", ROOT / "examples/c", "-B", tree, "-G", "Ninja", *compiler, *settings],
+        ["--build", tree],
+        ["--install", tree, "--prefix", prefix],
+    ):
+        subprocess.run(["cmake", *arguments], check=True)
+    shutil.rmtree(tree)
+    return prefix.rename(folder / "moved é")
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    return build_examples(tmp_path_factory.mktemp("examples"))
+
+
+def call(*command):
+    return subprocess.run(command, capture_output=True, text=True, env={}, cwd="/", check=False)
+
+
+def loaded_by(program):
+    return {line.split()[0] for line in call("/usr/bin/ldd", program).stdout.splitlines()}
+
+
+def test_the_profiler_shows_the_signature_shapes_and_steps(examples):
+    done = call(examples / "bin/profile", "batch=5")
+    assert done.returncode == 0, done.stderr
+    assert "input  image [batch, 1, 8, 8]\n" in done.stdout
+    assert "result probabilities [5, 10], 200 bytes\n" in done.stdout
+    steps = re.findall(r"^ *\d+\.\d+ ms  \S+ +(.+)$", done.stdout, re.M)
+    assert steps == [kernel.name for kernel in glassine.inspect(DIGITS).kernels]
+    assert loaded_by(examples / "bin/profile") == SYSTEM_LIBRARIES | {"libmodel.so"}
+
+
+def test_the_profiler_reports_errors(examples, tmp_path):
+    done = call(examples / "bin/profile", "batch=-1")
+    assert done.returncode == 1 and "'batch=-1'" in done.stderr
+    copy = shutil.copytree(examples, tmp_path / "copy")
+    (copy / "lib/libmodel.weights").unlink()
+    done = call(copy / "bin/profile")
+    assert done.returncode == 1
+    assert re.match(r"error 2: cannot load the weights '.*libmodel.weights'", done.stderr)
+
+
+def test_two_models_serve_several_threads(examples):
+    done = call(examples / "bin/read_digits")
+    assert done.stdout == "request 0: 7\nrequest 1: 1 7\nrequest 2: 7 0 1\n", done.stderr
+    assert loaded_by(examples / "bin/read_digits") == SYSTEM_LIBRARIES | {
+        "libshrink.so",
+        "libdigits.so",
+    }
+
+
+@needs("resnet50")
+def test_the_profiler_runs_resnet(tmp_path):
+    program = build_examples(tmp_path, f"-DMODEL={models.fetch('resnet50')}") / "bin/profile"
+    done = call(program)
+    assert re.search(r"result \S+ \[1, 1000\], 4000 bytes", done.stdout), done.stderr
+    assert len(re.findall(r" ms  Conv ", done.stdout)) >= 53
+    assert loaded_by(program) == SYSTEM_LIBRARIES | {"libmodel.so"}
