@@ -292,6 +292,18 @@ def test_plain_attention(queries, depth, options):
     assert_close(g.run(y, **options)[0], g.reference(y)[0], 2e-5)
 
 
+def test_attention_does_not_write_over_its_mask():
+    """Its last panel reads rows of the mask that belong to another task."""
+    g = Graph()
+    mask = g.op("Softmax", g.input([35, 16]))
+    scores = g.op("Add", g.op("MatMul", g.input([35, 8]), g.input([8, 16])), mask)
+    y = g.op("MatMul", g.op("Softmax", scores), g.input([16, 16]))
+    z = g.op("MatMul", y, g.input([16, 4]))
+    buffers = glassine.inspect(g.model(z)).memory.buffers
+    assert len(buffers) == 2
+    assert_close(g.run(z)[0], g.reference(z)[0], 2e-5)
+
+
 @pytest.mark.parametrize("problem", (large_matmul, conv, winograd, attention, reduction, softmax))
 def test_threads_do_not_change_a_bit(problem):
     for seed in range(4):

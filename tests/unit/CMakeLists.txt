@@ -10,3 +10,15 @@ foreach(layer ${layers})
   # Tests spend their time in the layer, so optimising them would only slow the build.
   target_compile_options(test_${layer} PRIVATE -O0)
 endforeach()
+
+# The runtime and its tests again, under ThreadSanitizer. They call no routine, and have their own
+# `operator new`.
+get_target_property(runtime glassine_runtime SOURCES)
+list(FILTER runtime EXCLUDE REGEX ^routines/)
+list(TRANSFORM runtime PREPEND ${PROJECT_SOURCE_DIR}/src/runtime/)
+get_target_property(tests test_runtime SOURCES)
+add_executable(test_runtime_tsan ${runtime} ${tests})
+target_link_libraries(test_runtime_tsan PRIVATE glassine_options GTest::gtest_main GTest::gmock)
+set(sanitizer -fno-sanitize=all -fsanitize=thread)
+target_compile_options(test_runtime_tsan PRIVATE -O0 -gline-tables-only ${sanitizer})
+target_link_options(test_runtime_tsan PRIVATE ${sanitizer} -fno-sanitize-link-c++-runtime)

@@ -291,8 +291,12 @@ Op Emitter::access(const Address &address, Lanes lanes, Leading... leading) {
 
 Value Emitter::read(const Address &address, mlir::Type element, Lanes lanes) {
   auto isUniform = [](Value part) { return !part || widthOf(part) == 1; };
-  if (address.stride.is(0) && isUniform(address.shift) && isUniform(address.valid))
-    return splat(access<ReadOp>(address, {}, element), lanes.width);
+  if (address.stride.is(0) && isUniform(address.shift) && isUniform(address.valid)) {
+    // If no lane is in use, the element may not exist.
+    Value isUsed =
+        lanes.mask && widthOf(lanes.mask) > 1 ? make<vector::ExtractOp>(lanes.mask, 0) : lanes.mask;
+    return splat(access<ReadOp>(address, {1, isUsed}, element), lanes.width);
+  }
   return access<ReadOp>(address, lanes, widen(element, lanes.width));
 }
 
