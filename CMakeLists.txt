@@ -3,6 +3,7 @@ project(glassine VERSION 0.1.0 LANGUAGES C CXX ASM)
 
 option(GLASSINE_BUILD_TESTS "Build the unit tests" ON)
 option(GLASSINE_WERROR "Treat warnings as errors" OFF)
+option(GLASSINE_FUZZ "Instrument everything, and link the fuzzers" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -20,6 +21,9 @@ find_package(ONNX CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
 
+if(GLASSINE_FUZZ)
+  include(tests/fuzz/Instrument.cmake)
+endif()
 include(cmake/Layers.cmake)
 
 # In dependency order: a layer links only those before it.
@@ -27,8 +31,11 @@ foreach(layer runtime tensor ir interp import passes plan codegen driver inspect
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(python)
+include(cmake/Install.cmake)
 
 if(GLASSINE_BUILD_TESTS)
   add_subdirectory(tests/faults)
+  add_subdirectory(tests/fuzz)
+  add_subdirectory(tests/guards)
   add_subdirectory(tests/unit)
 endif()

@@ -5,14 +5,11 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/glassine)
 nanobind_add_module(glassine_python NB_DOMAIN glassine NB_SUPPRESS_WARNINGS NOMINSIZE
-  native/Arrays.cpp native/Module.cpp)
+  native/Arrays.cpp native/Module.cpp native/Unlocked.cpp)
 target_link_libraries(glassine_python PRIVATE glassine_shared Python::NumPy)
 set_target_properties(glassine_python PROPERTIES
   OUTPUT_NAME _native
-  LIBRARY_OUTPUT_DIRECTORY ${package}
-  INSTALL_RPATH $ORIGIN
-  INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS glassine_python LIBRARY DESTINATION glassine)
+  LIBRARY_OUTPUT_DIRECTORY ${package})
 
 # Links, so that the package in the build follows edits to its sources.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/glassine

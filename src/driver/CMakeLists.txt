@@ -47,4 +47,3 @@ set_target_properties(glassine_shared PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON
   LINK_DEPENDS ${exports}
   LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,glassine_driver,glassine_tensor")
-install(TARGETS glassine_shared LIBRARY DESTINATION glassine)
