@@ -10,7 +10,6 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -41,7 +40,7 @@ class Graph:
         self.proto.initializer.append(numpy_helper.from_array(values, name))
         return name
 
-    def node(self, op: str, *inputs: str, **attributes: Any) -> str:
+    def node(self, op: str, *inputs: str, **attributes: int | onnx.GraphProto) -> str:
         name = f"t{len(self)}"
         self.proto.node.append(helper.make_node(op, inputs, [name], **attributes))
         return name
@@ -83,18 +82,18 @@ def residual(nodes: int) -> onnx.ModelProto:
 def concat(nodes: int) -> onnx.ModelProto:
     """One input fans out to branches, which are all live until one Concat."""
     g = Graph()
-    x, branches = g.input(), []
+    x, parts = g.input(), []
     while len(g) < nodes:
-        branches.append(g.node("Relu", g.node("Add", x, g.weight(WIDTH))))
-    return g.model(g.node("Concat", *branches, axis=1))
+        parts.append(g.node("Relu", g.node("Add", x, g.weight(WIDTH))))
+    return g.model(g.node("Concat", *parts, axis=1))
 
 
 def fan_in(nodes: int) -> onnx.ModelProto:
     """The same with products, and one Sum."""
     g = Graph()
     x = g.input()
-    branches = [g.node("MatMul", x, g.weight(WIDTH, WIDTH)) for _ in range(nodes)]
-    return g.model(g.node("Sum", *branches))
+    parts = [g.node("MatMul", x, g.weight(WIDTH, WIDTH)) for _ in range(nodes)]
+    return g.model(g.node("Sum", *parts))
 
 
 def constants(nodes: int) -> onnx.ModelProto:
@@ -122,8 +121,33 @@ def shapes(nodes: int) -> onnx.ModelProto:
     return g.model(g.node("Relu", y))
 
 
+def aliases(nodes: int) -> onnx.ModelProto:
+    """A chain of Identity nodes, each of which is an output."""
+    g = Graph()
+    outputs = [g.input()]
+    while len(g) < nodes:
+        outputs.append(g.node("Identity", outputs[-1]))
+    return g.model(*outputs[1:])
+
+
+def branches(nodes: int) -> onnx.ModelProto:
+    """One If after another, each with a condition from data."""
+    g = Graph()
+    y, threshold = g.input(), g.weight()
+
+    def branch(op: str) -> onnx.GraphProto:
+        node = helper.make_node(op, [y], [f"b{len(g)}"])
+        return helper.make_graph([node], op, [], [onnx.ValueInfoProto(name=node.output[0])])
+
+    for _ in range(nodes // 5):
+        holds = g.node("Less", g.node("ReduceMax", y, keepdims=0), threshold)
+        y = g.node("If", holds, then_branch=branch("Abs"), else_branch=branch("Neg"))
+    return g.model(y)
+
+
 GRAPHS: dict[str, Callable[[int], onnx.ModelProto]] = {
-    make.__name__: make for make in (chain, mlp, residual, concat, fan_in, constants, ports, shapes)
+    make.__name__: make
+    for make in (chain, mlp, residual, concat, fan_in, constants, ports, shapes, aliases, branches)
 }
 
 

@@ -99,7 +99,10 @@ void Assumptions::know(const Condition &condition) {
   if (!constraint)
     return;
   const auto &[variable, range] = *constraint;
-  Fact &fact = facts.try_emplace(variable, Fact{variable.range()}).first->second;
+  auto [entry, isNew] = facts.try_emplace(variable, Fact{variable.range()});
+  Fact &fact = entry->second;
+  if (regionDepth > 0)
+    changes.emplace_back(variable, isNew ? std::nullopt : std::optional(fact));
   if (condition.relation == Relation::NotEqual)
     fact.excluded.insert(range.low);
   else
@@ -185,12 +188,18 @@ void Assumptions::guard(const Condition &condition, StringRef reason, std::optio
 
 Assumptions::Snapshot Assumptions::enterRegion() {
   ++regionDepth;
-  return {facts, names.size(), guesses.size(), guessed};
+  return {changes.size(), names.size(), guesses.size(), guessed};
 }
 
-void Assumptions::leaveRegion(Snapshot &before) {
+void Assumptions::leaveRegion(const Snapshot &before) {
   --regionDepth;
-  facts = std::move(before.facts);
+  for (; changes.size() > before.changes; changes.pop_back()) {
+    auto &[variable, fact] = changes.back();
+    if (fact)
+      facts[variable] = std::move(*fact);
+    else
+      facts.erase(variable);
+  }
 }
 
 void Assumptions::forgetGuesses(const Snapshot &before) {

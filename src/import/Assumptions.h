@@ -88,12 +88,11 @@ public:
   // A region may not run, so what its guards establish ends with it, and no witness can fail them.
 
   struct Snapshot {
-    std::map<Dim, Fact, Dim::Less> facts;
-    size_t symbols, guesses;
+    size_t changes, symbols, guesses;
     bool guessed;
   };
   Snapshot enterRegion();
-  void leaveRegion(Snapshot &before);
+  void leaveRegion(const Snapshot &before);
   /// For a region that is thrown away.
   void forgetGuesses(const Snapshot &before);
   /// Whether all the dim's symbols are from before the snapshot.
@@ -118,6 +117,8 @@ private:
   llvm::StringMap<int64_t> lastSuffixes;
   std::set<Dim, Dim::Less> opaque;
   std::map<Dim, Fact, Dim::Less> facts;
+  /// What each fact was before a region changed it.
+  std::vector<std::pair<Dim, std::optional<Fact>>> changes;
 };
 
 } // namespace glassine

@@ -14,6 +14,7 @@ glassine_layer(import USES_MLIR
     LocalFunctions.cpp
     Loops.cpp
     Model.cpp
+    ModelSize.cpp
     Node.cpp
     NodeAttributes.cpp
     NodeOrder.cpp

@@ -47,14 +47,16 @@ static std::optional<std::vector<Tensor>> callAtOnce(CallOp op, KnownValues &val
       return std::nullopt;
     operands.push_back(*known);
   }
-  if (!constantValues(op.getIntegers()))
+  // The work of pooling a region follows from its corners, however few the elements.
+  if (!constantValues(op.getIntegers()) || op.getRoutine().starts_with("roi_"))
     return std::nullopt;
   auto isSettled = [&](const Dim &dim) {
-    return dim.isConstant() ? dim.constantTerm() <= limits::maxListElements
-                            : llvm::is_contained(op.getSymbols(), dim);
+    return dim.isConstant() || llvm::is_contained(op.getSymbols(), dim);
   };
+  auto leastOf = [](const Dim &dim) { return std::max<int64_t>(dim.constant().value_or(1), 1); };
   for (Value result : op.getResults())
-    if (isReference(dtypeOf(result)) || !llvm::all_of(shapeOf(result), isSettled))
+    if (isReference(dtypeOf(result)) || !llvm::all_of(shapeOf(result), isSettled) ||
+        elementCount(llvm::map_to_vector(shapeOf(result), leastOf)) > limits::maxListElements)
       return std::nullopt;
   Bindings sizes;
   return evaluateFlow(op, operands, sizes);

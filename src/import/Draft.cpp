@@ -16,7 +16,7 @@ void Draft::close() {
     return;
   importer.cursor.builder.setInsertionPointToEnd(std::exchange(outer, nullptr));
   importer.assumptions.leaveRegion(facts);
-  importer.values.restore(std::move(symbols));
+  importer.values.restore(symbols);
 }
 
 void Draft::keep(mlir::Region &region, ArrayRef<Dim> dims, ArrayRef<Value> values) {

@@ -35,10 +35,15 @@ static onnx::FunctionProto functionOf(const onnx::OpSchema &schema, const onnx::
   for (const std::optional<Contents> &operand : operands)
     types.push_back(typeProtoOf(operand));
   onnx::FunctionProto function;
-  check(schema.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(node, types),
-                                             function, opset),
-        "ONNX does not define it for these operands and attributes");
-  return function;
+  std::string why;
+  try {
+    if (schema.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(node, types),
+                                             function, opset))
+      return function;
+  } catch (const std::exception &error) {
+    why = format(": {0}", error.what());
+  }
+  fail<ModelError>("ONNX does not define it for these operands and attributes{0}", why);
 }
 
 /// Gives `inner` the attributes of `call` that it refers to, and drops any that has no value.

@@ -181,7 +181,7 @@ static Importer::NamedValues importInputs(Importer &importer, mlir::Block &block
   return inputs;
 }
 
-/// `guesses` gets those that were made, even if import fails.
+/// `guesses` gets those that were made, even if import fails, unless it is exhausted.
 static mlir::OwningOpRef<mlir::ModuleOp> importOnce(MLIRContext &context, const Model &model,
                                                     const ImportOptions &options,
                                                     std::vector<Guess> &guesses) {
@@ -198,7 +198,10 @@ static mlir::OwningOpRef<mlir::ModuleOp> importOnce(MLIRContext &context, const 
   mlir::Block &block = graph.getBodyRegion().emplaceBlock();
 
   Importer importer(&context, block, model, options);
-  auto noteGuesses = llvm::make_scope_exit([&] { guesses = importer.assumptions.guessesMade(); });
+  auto noteGuesses = llvm::make_scope_exit([&] {
+    if (!importer.isExhausted())
+      guesses = importer.assumptions.guessesMade();
+  });
   auto portFor = [&](StringRef name, Value value) {
     return PortAttr::get(&context, name, typeOf(value),
                          isList(dtypeOf(value)) ? importer.contentsOf(value).notation : "");

@@ -34,6 +34,8 @@ public:
   int64_t versionFor(const onnx::NodeProto &node) const;
   /// Whether another way to import a node would be no answer to the error.
   bool isFinal(const ModelError &error) const;
+  /// Whether nodes have been imported again more often than the limit allows.
+  bool isExhausted() const;
 
   /// How far import has got, for going back there.
   struct Progress {
@@ -69,6 +71,8 @@ public:
   /// With a size from the run for each dim that is not known.
   Shape itemShape(Value list);
 
+  /// The innermost node that is being imported.
+  const onnx::NodeProto *current = nullptr;
   /// The version of ONNX's own domain in which the current node is written.
   int64_t opset;
   /// Whether the current node is from ONNX's definition of an op. The user has never seen it, so
@@ -79,6 +83,9 @@ public:
   KnownValues values;
   TensorData tensors;
   llvm::DenseMap<Value, Contents> lists;
+  /// The If nodes whose branches could not share a `gl.if`, each with whether its first is valid.
+  /// To try those again whenever an outer If starts again would take exponential time.
+  llvm::DenseMap<const onnx::NodeProto *, bool> guardedIfs;
 
 private:
   /// What a name stands for. An initializer becomes a value when it is first used.
@@ -121,7 +128,8 @@ private:
   llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>> labels;
   llvm::StringMap<int64_t> labelUses;
   std::set<Dim, Dim::Less> undefinedSizes;
-  int64_t nodeCount = 0, discardedCount = 0;
+  int64_t nodeCount = 0, repeats = 0;
+  llvm::DenseSet<const onnx::NodeProto *> everImported;
   // These wait for the end, since a draft may take them back.
   std::vector<ImportedNode> listed;
   std::vector<std::string> warnings;

@@ -2,6 +2,7 @@
 
 #include "import/Import.h"
 #include "import/Limits.h"
+#include "interp/Cost.h"
 #include "interp/Interpreter.h"
 
 namespace glassine {
@@ -94,9 +95,14 @@ std::optional<Tensor> KnownValues::evaluate(Value value) {
     for (Value operand : op->getOperands())
       if (!operands.emplace_back(*find(operand)))
         return {};
+    // Once it is spent, more sizes could overflow it.
+    if (budget < 0)
+      return {};
     try {
       budget -= elementCount(assumptions.witness()(shapeOf(op->getResult(0))));
-      return budget < 0 ? Tensor() : evaluateOp(op, operands, assumptions.witness());
+      if (budget < 0 || !costOf(op, assumptions.witness()).isAffordable())
+        return {};
+      return evaluateOp(op, operands, assumptions.witness());
     } catch (const RunError &) {
       return {};
     }
@@ -122,8 +128,15 @@ std::optional<Tensor> KnownValues::evaluate(Value value) {
 
 //===--- Symbols for the rest ---------------------------------------------------------------===//
 
+void KnownValues::restore(Snapshot before) {
+  while (reusable.read.size() > before.read)
+    reusable.read.pop_back();
+  while (reusable.abbreviations.size() > before.abbreviations)
+    reusable.abbreviations.pop_back();
+}
+
 Dim KnownValues::readElement(Value source, int64_t index) {
-  if (auto found = reusable.read.find({source, index}); found != reusable.read.end())
+  if (auto *found = reusable.read.find({source, index}); found != reusable.read.end())
     return found->second;
   std::string name = nameOf(source).empty() ? "size" : nameOf(source).str();
   if (product(shapeOf(source)) != 1)
@@ -158,7 +171,7 @@ Shape KnownValues::read(Value value) {
 }
 
 Dim KnownValues::symbolFor(const Dim &extent) {
-  if (auto found = reusable.abbreviations.find(extent); found != reusable.abbreviations.end())
+  if (auto *found = reusable.abbreviations.find(extent); found != reusable.abbreviations.end())
     return found->second;
   Dim symbol = assumptions.newSymbol("size", {0, extent.range().high});
   Value source = cursor.emit().dims(extent, {});

@@ -2,6 +2,8 @@
 
 #include "import/SymbolicOps.h"
 
+#include "llvm/ADT/MapVector.h"
+
 namespace glassine {
 
 /// What can be told of each value's elements before the run. It listens as ops are made.
@@ -40,13 +42,12 @@ public:
   /// Notes that the op that makes `value` defines `symbol`.
   void setSource(const Dim &symbol, Value value) { sourcesOfSymbols[symbol] = value; }
 
-  /// The symbols that can be used again. Those of a region end with it.
+  /// How many symbols can be used again. Those of a region end with it.
   struct Snapshot {
-    llvm::DenseMap<std::pair<Value, int64_t>, Dim> read;
-    std::map<Dim, Dim, Dim::Less> abbreviations;
+    size_t read, abbreviations;
   };
-  Snapshot snapshot() const { return reusable; }
-  void restore(Snapshot before) { reusable = std::move(before); }
+  Snapshot snapshot() const { return {reusable.read.size(), reusable.abbreviations.size()}; }
+  void restore(Snapshot before);
 
 private:
   enum class Dependence : uint8_t { Nothing, Shapes, Data };
@@ -68,7 +69,10 @@ private:
   /// Small results of `evaluate`, and empty tensors where it gave up.
   llvm::DenseMap<Value, Tensor> evaluated;
   std::map<Dim, Value, Dim::Less> sourcesOfSymbols;
-  Snapshot reusable;
+  struct {
+    llvm::MapVector<std::pair<Value, int64_t>, Dim> read;
+    llvm::MapVector<Dim, Dim, std::map<Dim, unsigned, Dim::Less>> abbreviations;
+  } reusable;
 };
 
 } // namespace glassine

@@ -3,16 +3,22 @@
 #include <cstdint>
 
 /// What the importer accepts, all far above real models, and how hard it tries to know a value.
+/// docs/limits.md states them for users.
 namespace glassine::limits {
 
 /// The axes of an ONNX tensor.
 constexpr int64_t maxRank = 32;
 /// Graphs within graphs.
 constexpr int maxGraphNesting = 24;
-/// The nodes that inlining a model's own functions makes.
-constexpr int64_t maxInlinedNodes = 1000000;
-/// The nodes that are imported in vain, while it is found out how loops and branches behave.
-constexpr int64_t maxDiscardedNodes = 200000;
+/// In all graphs together, with the model's own functions inlined.
+constexpr int64_t maxNodes = 1000000;
+/// What inlining copies. Weights in `raw_data` and external files are shared, and do not count.
+constexpr int64_t maxInlinedBytes = int64_t{1} << 30;
+/// All sparse tensors together, once they are dense.
+constexpr int64_t maxDensifiedBytes = int64_t{1} << 30;
+/// How often nodes are imported again, to unroll loops and to find out how loops and branches
+/// behave: so many times in all, and so many more for each node.
+constexpr int64_t maxRepeats = 100000, maxRepeatsPerNode = 16;
 
 /// The iterations of a loop whose ranks or axes change from one to the next.
 constexpr int64_t maxUnrolledIterations = 1000;

@@ -1,6 +1,5 @@
 #include "import/LocalFunctions.h"
 
-#include "import/Limits.h"
 #include "import/Protos.h"
 #include "import/Provenance.h"
 #include "tensor/Error.h"
@@ -27,32 +26,26 @@ struct Instance {
   const onnx::NodeProto *source = nullptr;
 };
 
-/// Walks calls as inlining would, to stop at the limits before anything is copied. It also writes
-/// out the attributes' defaults, which libonnx's inliner ignores.
+/// Walks calls as inlining would, to name the copies of each node. It also writes out the
+/// attributes' defaults, which libonnx's inliner ignores.
 class CallWalker {
 public:
   explicit CallWalker(onnx::ModelProto &model) {
     for (onnx::FunctionProto &function : *model.mutable_functions())
-      functions[keyOf(function.domain(), function.name(), function.overload())] = &function;
+      functions[functionKey(function.domain(), function.name(), function.overload())] = &function;
   }
 
   /// `given` names the attributes that have values in the call around `nodes`.
-  void walk(Nodes &nodes, const llvm::StringSet<> &given, const Instance &outer, bool isInCall,
-            int depth) {
+  void walk(Nodes &nodes, const llvm::StringSet<> &given, const Instance &outer, bool isInCall) {
     for (auto [index, node] : llvm::enumerate(nodes)) {
-      if (depth > limits::maxGraphNesting)
-        fail<ModelError>("its functions are recursive or nested more than {0} deep, at {1}",
-                         limits::maxGraphNesting, node.op_type());
-      if (depth > 0 && ++count > limits::maxInlinedNodes)
-        fail<ModelError>("its functions expand to more than {0} nodes", limits::maxInlinedNodes);
       Instance own = instanceOf(node, static_cast<int64_t>(index), outer, isInCall);
       for (onnx::AttributeProto &attribute : *node.mutable_attribute())
         if (attribute.has_g())
-          walk(*attribute.mutable_g()->mutable_node(), given, own, isInCall, depth + 1);
-      auto called = functions.find(keyOf(node.domain(), node.op_type(), node.overload()));
+          walk(*attribute.mutable_g()->mutable_node(), given, own, isInCall);
+      auto called = functions.find(functionKey(node.domain(), node.op_type(), node.overload()));
       if (called != functions.end())
         walk(*called->second->mutable_node(), addDefaults(node, *called->second, given), own,
-             /*isInCall=*/true, depth + 1);
+             /*isInCall=*/true);
       else if (isInCall)
         mark(node).push_back(own);
     }
@@ -121,17 +114,11 @@ private:
     return valued;
   }
 
-  using Key = std::tuple<StringRef, StringRef, StringRef>;
-  static Key keyOf(StringRef domain, StringRef name, StringRef overload) {
-    return {isDefaultDomain(domain) ? "" : domain, name, overload};
-  }
-
-  std::map<Key, onnx::FunctionProto *> functions;
+  std::map<FunctionKey, onnx::FunctionProto *> functions;
   /// By mark.
   llvm::StringMap<std::deque<Instance>> instances;
   /// The metadata and doc string of each node that has any. Inlining frees the nodes themselves.
   std::map<const onnx::NodeProto *, onnx::NodeProto> sources;
-  int64_t count = 0;
 };
 } // namespace
 
@@ -139,7 +126,7 @@ void inlineLocalFunctions(onnx::ModelProto &model) {
   if (model.functions().empty())
     return;
   CallWalker walker(model);
-  walker.walk(*model.mutable_graph()->mutable_node(), {}, {}, /*isInCall=*/false, 0);
+  walker.walk(*model.mutable_graph()->mutable_node(), {}, {}, /*isInCall=*/false);
   try {
     onnx::inliner::InlineLocalFunctions(model);
   } catch (const std::exception &error) {

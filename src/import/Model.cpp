@@ -3,11 +3,13 @@
 #include "import/Limits.h"
 #include "import/Lists.h"
 #include "import/LocalFunctions.h"
+#include "import/ModelSize.h"
 #include "import/OldOpsets.h"
 #include "import/Protos.h"
 #include "import/SparseTensors.h"
 #include "import/WireFormat.h"
 #include "tensor/Error.h"
+#include "tensor/OtherFiles.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -32,13 +34,19 @@ static std::optional<StringRef> recognizeOtherFile(StringRef bytes) {
   StringRef text = withoutByteOrderMark(bytes).ltrim();
   if (text.empty())
     return "it is empty";
-  if (text.starts_with("version https://git-lfs"))
+  if (isLfsPointer(text))
     return "it is a Git LFS pointer, not the model\n  hint: fetch the model with 'git lfs pull'";
-  if (text.starts_with_insensitive("<!doctype") || text.starts_with_insensitive("<html"))
+  if (llvm::any_of(std::array{"<!", "<?xml", "<html", "<head"},
+                   [&](StringRef start) { return text.starts_with_insensitive(start); }))
     return "it is a web page, not a model\n  hint: download the raw file, not the page about it";
   if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\x80\x02\x8A\x0A"))
     return "it is a PyTorch file or another archive, not an ONNX model\n"
            "  hint: export a PyTorch model with torch.onnx.export";
+  if (isPickle(bytes))
+    return "it is a Python pickle, not an ONNX model\n  hint: export the model to ONNX";
+  if (bytes.substr(5).starts_with(StringRef("\0\0\0{\"", 5)))
+    return "it is a safetensors file, which has weights but no graph\n"
+           "  hint: export the model to ONNX";
   if (bytes.substr(4, 4) == "TFL3")
     return "it is a TensorFlow Lite model\n  hint: convert it to ONNX, for example with tf2onnx";
   if (bytes.substr(4, 4) == "ORTM")
@@ -78,9 +86,9 @@ static void checkNesting(StringRef text) {
 }
 
 static onnx::ModelProto parseText(StringRef bytes) {
-  if (bytes.contains('\0'))
-    throw ModelError("it is not UTF-8 text");
-  std::string text = withoutByteOrderMark(bytes).str();
+  std::string text = decodeText(bytes);
+  if (StringRef(text).contains('\0'))
+    throw ModelError("it is neither UTF-8 text, nor UTF-16 with a byte order mark");
   // The parser ends comments only at a line feed, and takes a carriage return for white space.
   for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1))
     text[at] = text[at + 1] == '\n' ? ' ' : '\n';
@@ -236,6 +244,7 @@ Model::Model(MappedFile file, bool isText, StringRef path, StringRef folder) try
     throw ModelError(other->str());
   auto proto = std::make_shared<onnx::ModelProto>(isText ? parseText(contents.bytes)
                                                          : parseBinary(contents.bytes));
+  checkModelSize(*proto);
   inlineLocalFunctions(*proto);
   expandSparseTensors(*proto->mutable_graph());
   upgradeOldOpset(*proto);
@@ -246,7 +255,7 @@ Model::Model(MappedFile file, bool isText, StringRef path, StringRef folder) try
   if (about.opsets.empty())
     throw ModelError(isText ? "it has no 'opset_import'" : "it is truncated, or names no opset");
   external = externalFilesOf(*this);
-} catch (const ModelError &error) {
+} catch (const Error &error) {
   fail<ModelError>("cannot read {0}: {1}", path.empty() ? "the model" : format("'{0}'", path),
                    error.what());
 }

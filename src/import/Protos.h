@@ -18,6 +18,12 @@ inline std::string qualifiedOpOf(const onnx::NodeProto &node) {
   return (isDefaultDomain(node.domain()) ? "" : node.domain() + ".") + node.op_type();
 }
 
+/// What a call and its function have in common.
+using FunctionKey = std::tuple<StringRef, StringRef, StringRef>;
+inline FunctionKey functionKey(StringRef domain, StringRef name, StringRef overload) {
+  return {isDefaultDomain(domain) ? "" : domain, name, overload};
+}
+
 /// ONNX's name for an element type, such as "float" or "float8e4m3fn".
 inline std::string onnxNameOf(int64_t code) {
   bool isKnown =

@@ -30,11 +30,15 @@ static Extents positionsOf(const onnx::SparseTensorProto &sparse, ArrayRef<int64
   return positions;
 }
 
-static onnx::TensorProto expand(const onnx::SparseTensorProto &sparse, StringRef name) try {
+/// `room` is the bytes that are left for this tensor and all later ones.
+static onnx::TensorProto expand(const onnx::SparseTensorProto &sparse, StringRef name,
+                                int64_t &room) try {
   Extents shape(sparse.dims().begin(), sparse.dims().end());
   Tensor values = fromProto(sparse.values());
   int64_t width = byteWidth(values.dtype());
-  check(elementCount(shape) < limits::maxModelBytes / width, "it would take over 2 GB when dense");
+  room -= elementCount(shape) * width;
+  check(room >= 0, "the model's sparse tensors would take over {0} MiB when dense",
+        limits::maxDensifiedBytes >> 20);
   Extents positions = positionsOf(sparse, shape, values.size());
 
   Tensor dense(values.dtype(), shape);
@@ -42,30 +46,33 @@ static onnx::TensorProto expand(const onnx::SparseTensorProto &sparse, StringRef
     std::ranges::fill(dense.values<const char *>(), "");
   for (auto [index, position] : llvm::enumerate(positions))
     std::copy_n(values.data() + index * width, width, dense.data() + position * width);
-  onnx::TensorProto proto;
-  check(proto.ParseFromString(serializeProto({name.str(), dense})), "it is too large");
-  return proto;
+  return toProto({name.str(), dense});
 } catch (const Error &error) {
   fail<ModelError>("cannot read the sparse tensor '{0}': {1}", name, error.what());
 }
 
-void expandSparseTensors(onnx::GraphProto &graph) {
+static void expandAll(onnx::GraphProto &graph, int64_t &room) {
   for (const onnx::SparseTensorProto &sparse : graph.sparse_initializer())
-    *graph.add_initializer() = expand(sparse, sparse.values().name());
+    *graph.add_initializer() = expand(sparse, sparse.values().name(), room);
   graph.clear_sparse_initializer();
   for (onnx::NodeProto &node : *graph.mutable_node()) {
     for (onnx::AttributeProto &attribute : *node.mutable_attribute()) {
       if (attribute.has_g())
-        expandSparseTensors(*attribute.mutable_g());
+        expandAll(*attribute.mutable_g(), room);
       if (qualifiedOpOf(node) != "Constant" || attribute.name() != "sparse_value" ||
           !attribute.has_sparse_tensor() || node.output().empty())
         continue;
-      *attribute.mutable_t() = expand(attribute.sparse_tensor(), node.output(0));
+      *attribute.mutable_t() = expand(attribute.sparse_tensor(), node.output(0), room);
       attribute.clear_sparse_tensor();
       attribute.set_name("value");
       attribute.set_type(onnx::AttributeProto::TENSOR);
     }
   }
+}
+
+void expandSparseTensors(onnx::GraphProto &graph) {
+  int64_t room = limits::maxDensifiedBytes;
+  expandAll(graph, room);
 }
 
 } // namespace glassine

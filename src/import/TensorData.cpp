@@ -4,6 +4,7 @@
 #include "import/Protos.h"
 #include "import/WireFormat.h"
 #include "tensor/Error.h"
+#include "tensor/OtherFiles.h"
 #include "tensor/Proto.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -32,6 +33,9 @@ StringRef TensorData::externalSource(StringRef location) {
   if (!llvm::sys::fs::is_regular_file(path))
     fail<Error>("its external data '{0}' is missing\n  hint: it belongs beside the model", path);
   auto [bytes, owner] = mapFile(path);
+  if (isLfsPointer(bytes))
+    fail<Error>(
+        "its external data '{0}' is a Git LFS pointer\n  hint: fetch it with 'git lfs pull'", path);
   storeOf(context).add(path, bytes, owner);
   return external[location] = path;
 }

@@ -4,6 +4,7 @@ glassine_layer(interp USES_MLIR
     Bindings.cpp
     ConstantReader.cpp
     Contractions.cpp
+    Cost.cpp
     Elementwise.cpp
     Interpreter.cpp
     Movement.cpp

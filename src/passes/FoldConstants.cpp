@@ -1,4 +1,5 @@
 #include "interp/ConstantReader.h"
+#include "interp/Cost.h"
 #include "interp/Interpreter.h"
 #include "interp/Movement.h"
 #include "ir/ScalarFn.h"
@@ -15,8 +16,6 @@ namespace glassine {
 constexpr int64_t maxEagerElements = 64;
 /// A longer recipe is computed, since printing and reading it recurse.
 constexpr int64_t maxRecipeComplexity = 256;
-/// The interpreter's share of one fold: about a second, and as many elements in memory.
-constexpr double maxFoldSteps = 1 << 28, maxFoldElements = 1 << 26;
 
 /// Widening weights gets only this fraction of the limit on growth, since a model has many. By
 /// default that is enough to convert scales and zero points once.
@@ -31,13 +30,6 @@ static bool hasSymbols(Operation *op) {
   bool found = false;
   forEachDim(op, [&](const Dim &dim) { found |= !dim.isConstant(); });
   return found;
-}
-
-static double elementsOf(Value value) {
-  double count = 1;
-  for (const Dim &dim : shapeOf(value))
-    count *= static_cast<double>(dim.constantTerm());
-  return count;
 }
 
 /// The position of the first element that is 0.
@@ -83,20 +75,6 @@ static std::optional<Constant> lazyResult(Operation *op, ArrayRef<Constant> oper
       .Case([&](ConcatOp op) { return Constant::concat(operands, op.getAxis()); })
       .Case([&](MapOp op) { return Constant::map(op.getFn(), dtypeOf(op), operands); })
       .Default([](Operation *) { return std::nullopt; });
-}
-
-/// Whether the interpreter can evaluate the op in reasonable time and memory.
-static bool isAffordable(Operation *op) {
-  double elements = elementsOf(op->getResult(0)), steps = elements;
-  for (Value operand : op->getOperands())
-    elements += elementsOf(operand);
-  if (auto matMul = dyn_cast<MatMulOp>(op))
-    steps *= static_cast<double>(shapeOf(matMul.getLhs()).back().constantTerm());
-  else if (auto conv = dyn_cast<ConvOp>(op))
-    steps *= static_cast<double>(product(shapeOf(conv.getWeights()).drop_front()).constantTerm());
-  else if (auto pool = dyn_cast<PoolOp>(op))
-    steps *= static_cast<double>(elementCount(pool.getWindow().getSize()));
-  return elements <= maxFoldElements && steps <= maxFoldSteps;
 }
 
 namespace {
@@ -176,7 +154,7 @@ private:
         llvm::map_to_vector(op->getOperands(), [](Value v) { return *Constant::of(v); });
     Value result = op->getResult(0);
     std::optional<Constant> folded = lazyResult(op, operands);
-    if (!folded && !isAffordable(op))
+    if (!folded && !costOf(op).isAffordable())
       return decisions.decline(Rewrite::FoldConstant, op->getLoc(), "it would take too long");
     int64_t bytes = folded ? storedBytes(*folded)
                            : product(shapeOf(result)).constantTerm() * byteWidth(dtypeOf(result));

@@ -143,6 +143,8 @@ void Planner::planReadDim(ReadDimOp read) {
 
 void Planner::planReturn(ReturnOp terminator) {
   llvm::SetVector<Value> outputs;
+  // A value has a node for each output that it is, so only its first copy lists them all.
+  llvm::DenseMap<Value, Location> laterCauses;
   for (Value value : terminator.getValues()) {
     // The kernel that makes an output writes straight into the caller's memory, if it can.
     ArrayRef<Dim> shape = shapeOf(value);
@@ -152,7 +154,10 @@ void Planner::planReturn(ReturnOp terminator) {
         sameStrides(shape, view.strides, denseStrides(shape)) && outputs.insert(alloc))
       continue;
     View output = memory.allocate(value, rowMajor(value));
-    startCopy(value, view, output, value.getLoc()).launch(steps);
+    auto [cause, isFirst] = laterCauses.try_emplace(value, value.getLoc());
+    startCopy(value, view, output, cause->second).launch(steps);
+    if (isFirst && nodesOf(value.getLoc()).size() > 1)
+      cause->second = originOf(blamedNode(value.getLoc()));
     outputs.insert(output.buffer);
   }
   ReturnOp::create(steps, terminator.getLoc(), outputs.getArrayRef());

@@ -4,6 +4,7 @@
 #include "tensor/Files.h"
 #include "tensor/Json.h"
 #include "tensor/Npy.h"
+#include "tensor/OtherFiles.h"
 #include "tensor/Proto.h"
 #include "tensor/ZipWriter.h"
 
@@ -19,8 +20,10 @@ static auto parseFile(StringRef path, Parse parse) {
     file = mapFile(path);
     if (file.bytes.empty())
       fail<Error>("the file is empty");
-    if (file.bytes.starts_with("version https://git-lfs"))
+    if (isLfsPointer(file.bytes))
       fail<Error>("it is a Git LFS pointer\n  hint: fetch the real file with git lfs pull");
+    if (isPickle(file.bytes))
+      fail<Error>("it is a Python pickle, which could run any code\n  hint: use np.save");
     return parse(file.bytes);
   } catch (const Error &error) {
     // `mapFile` names the path itself.

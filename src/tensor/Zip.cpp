@@ -4,6 +4,7 @@
 #include "tensor/ZipWriter.h"
 
 #include "llvm/Support/Endian.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <zlib.h>
 
@@ -118,6 +119,48 @@ StringRef findZip64Fields(StringRef extra) {
   return {};
 }
 
+/// A member as the directory lists it.
+struct Listing {
+  FileInfo info;
+  StringRef name;
+  uint64_t bytes, packedBytes, offset;
+};
+
+std::vector<Listing> listFiles(StringRef archive) {
+  std::vector<Listing> files;
+  for (StringRef directory = findDirectory(archive); !directory.empty();) {
+    auto entry = take<DirectoryEntry>(directory);
+    const FileInfo &info = entry.info;
+    StringRef name = take(directory, info.nameBytes);
+    StringRef wide = findZip64Fields(take(directory, info.extraBytes));
+    take(directory, entry.commentBytes);
+    auto widen = [&](uint32_t field) -> uint64_t {
+      return field == seeZip64 ? take<U64>(wide).value() : field;
+    };
+    Listing file{info, name, widen(info.bytes), widen(info.packedBytes), widen(entry.offset)};
+    if (!name.ends_with("/"))
+      files.push_back(file);
+  }
+  return files;
+}
+
+/// Refuses an archive that would take far more memory than its size suggests.
+void checkExpansion(ArrayRef<Listing> files, uint64_t archiveBytes) {
+  // Only nearly constant data shrinks so much, and so an ordinary archive passes at any size.
+  constexpr uint64_t ordinaryBytes = uint64_t{1} << 30, ordinaryRatio = 100;
+  uint64_t bytes = 0, packedBytes = 0;
+  for (const Listing &file : files) {
+    bytes = llvm::SaturatingAdd(bytes, file.bytes);
+    packedBytes = llvm::SaturatingAdd(packedBytes, file.packedBytes);
+  }
+  // Members that share their bytes could expand without limit.
+  expect(packedBytes <= archiveBytes);
+  if (bytes > ordinaryBytes && bytes / ordinaryRatio > archiveBytes)
+    fail<Error>("it expands to {0} MiB, which is over both {1} MiB and {2} times its size\n"
+                "  hint: if that is meant, save it with np.savez, which does not compress",
+                bytes >> 20, ordinaryBytes >> 20, ordinaryRatio);
+}
+
 std::string inflateAll(StringRef packed, uint64_t bytes) {
   // Deflate cannot do better than this, so a larger size is refused before it is allocated.
   constexpr uint64_t bestRatio = 1032;
@@ -139,21 +182,10 @@ std::string inflateAll(StringRef packed, uint64_t bytes) {
 } // namespace
 
 void readZip(StringRef archive, function_ref<void(StringRef name, StringRef contents)> visit) {
-  uint64_t packedInAll = 0;
-  for (StringRef directory = findDirectory(archive); !directory.empty();) {
-    auto entry = take<DirectoryEntry>(directory);
-    const FileInfo &info = entry.info;
-    StringRef name = take(directory, info.nameBytes);
-    StringRef wide = findZip64Fields(take(directory, info.extraBytes));
-    take(directory, entry.commentBytes);
-    auto widen = [&](uint32_t field) -> uint64_t {
-      return field == seeZip64 ? take<U64>(wide).value() : field;
-    };
-    uint64_t bytes = widen(info.bytes), packedBytes = widen(info.packedBytes);
-    StringRef rest = archive.substr(widen(entry.offset));
-    if (name.ends_with("/"))
-      continue;
-
+  std::vector<Listing> files = listFiles(archive);
+  checkExpansion(files, archive.size());
+  for (const auto &[info, name, bytes, packedBytes, offset] : files) {
+    StringRef rest = archive.substr(offset);
     if (info.flags & encryptedFlag)
       fail<Error>("'{0}' is encrypted", name);
     if (info.method != stored && info.method != deflated)
@@ -162,9 +194,6 @@ void readZip(StringRef archive, function_ref<void(StringRef name, StringRef cont
     FileInfo local = take<LocalHeader>(rest).info;
     take(rest, local.nameBytes + local.extraBytes);
     StringRef contents = take(rest, packedBytes);
-    // Members that share their bytes could expand without limit.
-    packedInAll += packedBytes;
-    expect(packedInAll <= archive.size());
 
     std::string inflated;
     if (info.method == deflated) {

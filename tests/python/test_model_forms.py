@@ -35,7 +35,7 @@ def test_sparse_tensors(indices):
         ([[0, 3]], [2, 3], "its index 3 is out of range"),
         ([-1], [2, 3], "its index -1 is out of range"),
         ([0, 1], [2, 3], r"its indices are int64\[2\], but must be int64\[1\]"),
-        ([0], [1 << 20, 1 << 20], "over 2 GB"),
+        ([0], [1 << 20, 1 << 20], "over 1024 MiB when dense"),
     ],
 )
 def test_bad_sparse_tensors(indices, shape, message):

@@ -86,8 +86,9 @@ static std::optional<SmallVector<Value>> branchAtRunTime(Node &node, Branch &tak
 static Value importIf(Node &node) {
   Dim condition = truthOf(node, node.input(0));
   Condition holds = isAtMost(1, condition);
-  bool isLikely = false;
-  if (!node.assumptions().prove(holds)) {
+  Importer &importer = node.importer();
+  bool isLikely = importer.guardedIfs.lookup(importer.current);
+  if (!node.assumptions().prove(holds) && !importer.guardedIfs.contains(importer.current)) {
     try {
       Branch taken(node, "then_branch", holds);
       isLikely = true;
@@ -96,9 +97,10 @@ static Value importIf(Node &node) {
         return setOutputs(node, *results);
     } catch (const ModelError &error) {
       // A branch that no run takes need not be valid.
-      if (node.importer().isFinal(error) && node.assumptions().isOpaque(condition))
+      if (importer.isFinal(error) && node.assumptions().isOpaque(condition))
         throw;
     }
+    importer.guardedIfs[importer.current] = isLikely;
   }
   bool isTaken = node.assumptions().decide(holds, isLikely, "compiled for the other branch");
   SmallVector<Value> results = node.importGraphAttr(isTaken ? "then_branch" : "else_branch", {});

@@ -1,3 +1,4 @@
+#include "import/Limits.h"
 #include "import/ops/Ops.h"
 #include "interp/Elementwise.h"
 
@@ -57,6 +58,24 @@ static Value importSlice(Node &node) {
 
 //===--- Concat and Split -------------------------------------------------------------------===//
 
+/// Each part's offset is the sum of those before it, so parts of many unrelated sizes are joined a
+/// few at a time, and each such run has a symbol for its size.
+static Value concatInRuns(Node &node, ArrayRef<Value> parts, int64_t axis) {
+  SmallVector<Value> runs;
+  while (!parts.empty()) {
+    size_t count = 0;
+    for (Dim sum = 0;
+         count < parts.size() && (count < 2 || sum.complexity() <= limits::maxDimComplexity);)
+      sum += shapeOf(parts[count++])[axis];
+    Value run = node.emit().concat(parts.take_front(count), axis);
+    parts = parts.drop_front(count);
+    if (runs.empty() && parts.empty())
+      return run;
+    runs.push_back(node.emit().reshape(run, node.values().abbreviate(shapeOf(run))));
+  }
+  return concatInRuns(node, runs, axis);
+}
+
 Value concatenate(Node &node, ArrayRef<Value> inputs, int64_t axis) {
   constexpr StringRef reason = "dimensions differ outside the joined axis";
   Value first = inputs.front();
@@ -71,7 +90,7 @@ Value concatenate(Node &node, ArrayRef<Value> inputs, int64_t axis) {
     shape[axis] = shapeOf(input)[axis];
     parts.push_back(node.emit().reshape(input, shape));
   }
-  return node.emit().concat(parts, axis);
+  return concatInRuns(node, parts, axis);
 }
 
 static Value importConcat(Node &node) {

@@ -83,8 +83,9 @@ static Value importRotaryEmbedding(Node &node) {
 //===--- Attention --------------------------------------------------------------------------===//
 
 static void refuseExtensions(Node &node) {
-  for (auto [index, name] : llvm::enumerate(ArrayRef<StringRef>{
-           "k_scale", "v_scale", "q_norm_weight", "k_norm_weight", "query_seqlens"}))
+  constexpr StringRef names[] = {"k_scale", "v_scale", "q_norm_weight", "k_norm_weight",
+                                 "query_seqlens"};
+  for (auto [index, name] : llvm::enumerate(names))
     refuseInput(node, 12 + index, name);
   refuseFlag(node, "sliding_window_cache");
   refuseFlag(node, "kv_cache_bit_width");

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "interp/Bindings.h"
+#include "ir/Dialect.h"
+
+namespace glassine {
+
+/// What the interpreter takes for one op, roughly. In doubles, which no shape can overflow.
+struct Cost {
+  /// In memory at once: the operands, the result and the copies between.
+  double elements;
+  double steps;
+
+  /// Whether the compiler may spend that on one constant: about a second.
+  bool isAffordable() const { return elements <= 1 << 26 && steps <= 1 << 28; }
+};
+
+/// Of a tensor op whose dims `bindings` settles.
+Cost costOf(Operation *op, const Bindings &bindings = {});
+
+} // namespace glassine
