@@ -124,7 +124,7 @@ void writeLibrary(Compilation &compilation, const LibraryFiles &files) {
     objects.push_back(compileImage(runtime::encode(steps.program), steps.kernels, target));
     std::string name = modelNameFor(files.library);
     linkLibrary(objects, target.architecture, name, files.library);
-    writeFile(files.header, modelHeader(name, steps.program));
+    writeFile(files.header, modelHeader(name, tripleOf(target.architecture), steps.program));
   });
   compilation.finish();
 }

@@ -168,11 +168,17 @@ def test_refusals(options, message):
 
 
 @pytest.mark.parametrize("cpu", ["generic", "cortex-a53", "cortex-a76", "neoverse-v2", "apple-m1"])
-@pytest.mark.parametrize("op", ["MatMul", "Conv"])
-def test_the_tile_stays_in_registers(op, cpu):
+@pytest.mark.parametrize(
+    ("op", "x", "w", "attributes"),
+    [
+        ("MatMul", [126, 768], [768, 256], {}),
+        ("Conv", [1, 64, 24, 24], [64, 64, 5, 5], {}),
+        ("Conv", [1, 128, 56, 56], [128, 128, 3, 3], {"strides": [2, 2], "pads": [1] * 4}),
+    ],
+)
+def test_the_tile_stays_in_registers(op, x, w, attributes, cpu):
     g = Graph()
-    shapes = ([126, 768], [768, 256]) if op == "MatMul" else ([1, 64, 24, 24], [64, 64, 5, 5])
-    y = g.op(op, g.input(shapes[0]), g.constant(g.random(shapes[1])))
+    y = g.op(op, g.input(x), g.constant(g.random(w)), **attributes)
     assembly = glassine.compile(g.model(y), emit="asm", target=TARGET, cpu=cpu)
     loops = re.findall(r"^(\.LBB\w+):((?:(?!^\.LBB).)*?)\t\1$", assembly, re.M | re.S)
     tile = max((body for _, body in loops), key=lambda body: body.count("fmla"))

@@ -206,7 +206,7 @@ private:
       auto right = [&](Index k, int64_t v) { return load(packedQueries, k * panel + v * width); };
       SmallVector<Number> dots =
           accumulate(kernel, tile, SmallVector<Number>(tile.rows * tile.vectors, zero), 0,
-                     emit.dim(depth), unrollingFor(depth), {left, right});
+                     emit.dim(depth), unrollingFor(depth, tile, kernel.target), {left, right});
       for (auto [number, dot] : llvm::enumerate(dots))
         save(scores, firstKey * panel + static_cast<int64_t>(number) * width, dot);
     });
@@ -269,9 +269,9 @@ private:
       auto right = [&](Index number, int64_t v) {
         return load(scores, number * panel + v * width);
       };
-      SmallVector<Number> totals = accumulate(kernel, {height, tile.vectors},
-                                              SmallVector<Number>(height * tile.vectors, zero), 0,
-                                              emit.dim(keys), unrollingFor(keys), {left, right});
+      SmallVector<Number> totals = accumulate(
+          kernel, {height, tile.vectors}, SmallVector<Number>(height * tile.vectors, zero), 0,
+          emit.dim(keys), unrollingFor(keys, tile, kernel.target), {left, right});
       for (auto [number, total] : llvm::enumerate(totals))
         save(sums, own * (tile.rows * panel) + static_cast<int64_t>(number) * width, total);
     };

@@ -221,7 +221,9 @@ private:
   }
 
   /// How many steps of the sum one iteration of the innermost loop makes.
-  int64_t unrolling() const { return kernel.op.getVectorized() ? unrollingFor(problem.depth) : 1; }
+  int64_t unrolling() const {
+    return kernel.op.getVectorized() ? unrollingFor(problem.depth, tile, kernel.target) : 1;
+  }
 
   /// If `ragged`, the tile may have rows past the last. They repeat it, and are not stored.
   void multiplyTile(const Panel &panel, Index firstRow, int64_t height, bool ragged,

@@ -13,9 +13,14 @@ Tile tileOf(KernelOp kernel) {
   return {tile->front(), tile->back()};
 }
 
-int64_t unrollingFor(const Dim &length) {
+int64_t unrollingFor(const Dim &length, Tile tile, const Target &target) {
   int64_t steps = length.constant().value_or(1);
-  return steps == 0 ? 1 : steps <= 4 ? steps : steps % 2 == 0 ? 2 : 1;
+  if (steps <= 4)
+    return std::max<int64_t>(steps, 1);
+  // For ARM, LLVM loads a row's two steps with one instruction, and the second waits in a register.
+  int64_t waiting = target.architecture == Architecture::AArch64 ? tile.rows : 0;
+  bool fits = !waiting || (tile.rows + 1) * tile.vectors + 1 + waiting <= target.vectorRegisters;
+  return steps % 2 == 0 && fits ? 2 : 1;
 }
 
 void withShortestTile(Emitter &emit, ArrayRef<int64_t> heights, Index rows,

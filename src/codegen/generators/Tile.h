@@ -39,6 +39,6 @@ void withShortestTile(Emitter &emit, ArrayRef<int64_t> heights, Index rows,
                       function_ref<void(int64_t height)> body);
 
 /// How many steps of a sum of that length one iteration should make.
-int64_t unrollingFor(const Dim &length);
+int64_t unrollingFor(const Dim &length, Tile tile, const Target &target);
 
 } // namespace glassine

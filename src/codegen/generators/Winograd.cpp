@@ -160,7 +160,7 @@ private:
   void multiply(Index panel, Index plane, Index count) {
     Address start = kernel.address(weights, (panel * planes + plane) * (depth * panelWidth), {});
     Value packed = emit.advance(start.buffer, start.offset, dtype);
-    int64_t unrolling = unrollingFor(depth);
+    int64_t unrolling = unrollingFor(depth, tile, kernel.target);
     // The next plane's weights are spread over this one's tiles.
     Index perStep = min((panelWidth - 1) / ((count + (tile.rows - 1)) / tile.rows) + 1,
                         cacheLine / byteWidth(dtype) / unrolling);

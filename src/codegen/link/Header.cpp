@@ -47,9 +47,9 @@ static std::string listPorts(const runtime::Program &program, ArrayRef<runtime::
   return text;
 }
 
-std::string modelHeader(StringRef modelName, const runtime::Program &program) {
+std::string modelHeader(StringRef modelName, StringRef triple, const runtime::Program &program) {
   constexpr const char *pattern = R"({0}
-/* The model '{1}', compiled for the CPU '{2}'.
+/* The model '{1}', compiled for {6} and the CPU '{2}'.
 
    Inputs:
 {3}   Outputs:
@@ -62,7 +62,7 @@ __attribute__((visibility("default"))) const glassine_api *{5}(uint32_t version)
 )";
   return format(pattern, glassineApiHeader.bytes(), modelName, commentSafe(program.cpu),
                 listPorts(program, program.inputs), listPorts(program, program.outputs),
-                apiFunctionName(modelName));
+                apiFunctionName(modelName), triple);
 }
 
 } // namespace glassine

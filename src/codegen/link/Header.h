@@ -13,6 +13,6 @@ std::string apiFunctionName(StringRef modelName);
 
 /// The self-contained C header of a compiled model. Those of several models may be included
 /// together.
-std::string modelHeader(StringRef modelName, const runtime::Program &program);
+std::string modelHeader(StringRef modelName, StringRef triple, const runtime::Program &program);
 
 } // namespace glassine

@@ -88,7 +88,8 @@ protected:
     std::string path = folder + "/lib" + name + ".so";
     linkLibrary({compileToObject(kernel), compileToObject(image)}, Architecture::X86,
                 modelNameFor(path), path);
-    writeFile(folder + "/lib" + name + ".h", modelHeader(modelNameFor(path), program));
+    writeFile(folder + "/lib" + name + ".h",
+              modelHeader(modelNameFor(path), "x86_64-linux-gnu", program));
     writeFile(weightsPathFor(path),
               weightsHeader(name, 8) + std::string(reinterpret_cast<char *>(&weight), 8));
     return path;
