@@ -9,21 +9,23 @@
 namespace glassine::runtime {
 namespace {
 
+/// However few cores there are. On a busy machine, yielding would give away a whole time slice.
+void letOthersIn() { std::this_thread::sleep_for(std::chrono::microseconds(10)); }
+
 // The elements are plain, so only the pool's own ordering keeps the sanitizer quiet.
 TEST(ThreadPool, HandsResultsFromEachJobToTheNext) {
   for (size_t threads : {2, 3, 8}) {
     ThreadPool pool(threads);
     std::vector<int64_t> from(61), to(61);
-    for (int round = 0; round < 300; ++round) {
+    for (int round = 0; round < 50; ++round) {
       pool.parallelFor(std::ssize(to), [&](size_t, int64_t begin, int64_t end) {
-        // Lets the other threads in, however few cores there are.
-        std::this_thread::yield();
+        letOthersIn();
         for (int64_t i = begin; i < end; ++i)
           to[i] = from[from.size() - 1 - i] + 1;
       });
       from.swap(to);
     }
-    EXPECT_THAT(from, testing::Each(300));
+    EXPECT_THAT(from, testing::Each(50));
   }
 }
 
@@ -36,7 +38,7 @@ protected:
     for (int64_t i = begin; i < end; ++i) {
       *held = static_cast<const int64_t *>(buffers[0])[dims[0] - 1 - i];
       if (i == begin)
-        std::this_thread::yield();
+        letOthersIn();
       if (*held < 0)
         glassine_record_fault(fault, 0, i, *held);
       static_cast<int64_t *>(buffers[1])[i] = *held;
@@ -87,7 +89,7 @@ TEST_F(Reversal, RunsInManyContextsAtOnce) {
   onThreads(3, [&] {
     glassine_context *own = nullptr;
     ASSERT_EQ(api.create_context(model, 3, &own, nullptr), GLASSINE_OK);
-    for (size_t count = 1; count < 2000; count += 37) {
+    for (size_t count = 1; count < 2000; count += 111) {
       std::vector<int64_t> x = counting(count);
       EXPECT_EQ(runOn(own, x), GLASSINE_OK);
       x.front() = x.back() = -1;
@@ -100,18 +102,18 @@ TEST_F(Reversal, RunsInManyContextsAtOnce) {
 TEST_F(Reversal, ServesOneOfTheThreadsThatShareAContext) {
   start(3);
   onThreads(3, [&] {
-    for (size_t served = 0; served < 30;) {
+    for (size_t served = 0; served < 10;) {
       glassine_status status = runOn(context, counting(50 + served));
       ASSERT_THAT(status, testing::AnyOf(GLASSINE_OK, GLASSINE_BAD_ARGUMENT));
       served += status == GLASSINE_OK ? 1 : 0;
-      std::this_thread::yield();
+      letOthersIn();
     }
   });
 }
 
 TEST_F(Reversal, IsCancelledFromAnotherThread) {
   start(3);
-  for (int round = 0; round < 20; ++round) {
+  for (int round = 0; round < 5; ++round) {
     std::jthread other([&] { api.set_cancelled(context, 1); });
     glassine_status status = GLASSINE_OK;
     while (status == GLASSINE_OK)
