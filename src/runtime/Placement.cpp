@@ -53,46 +53,62 @@ public:
   }
 
   void insert(const Lifetime &life, Range range) {
-    visit(1, 0, allSteps, life, [&](Node &node, bool isCovered, bool isLeaf) {
+    visit(1, 0, allSteps, life, [&](Node &node, bool isCovered, Steps met) {
       unite(node.sometime, range);
       if (isCovered)
-        unite(node.throughout, range);
-      else if (isLeaf)
-        node.partly.push_back({life, range});
+        return unite(node.throughout, range);
+      bool isLeaf = &node >= &nodes[nodes.size() / 2];
+      if (!isLeaf)
+        return;
+      auto part = std::ranges::find(node.parts, met, &Part::steps);
+      unite((part == node.parts.end() ? node.parts.emplace_back(met) : *part).ranges, range);
     });
   }
 
   void collect(const Lifetime &life, std::vector<Range> &taken) {
-    visit(1, 0, allSteps, life, [&](Node &node, bool isCovered, bool) {
-      const std::vector<Range> &whole = isCovered ? node.sometime : node.throughout;
-      taken.insert(taken.end(), whole.begin(), whole.end());
+    auto take = [&](const std::vector<Range> &ranges) {
+      taken.insert(taken.end(), ranges.begin(), ranges.end());
+    };
+    visit(1, 0, allSteps, life, [&](Node &node, bool isCovered, Steps met) {
       if (isCovered)
-        return;
-      for (const auto &[other, range] : node.partly)
-        if (other.first <= life.last && life.first <= other.last)
-          taken.push_back(range);
+        return take(node.sometime);
+      take(node.throughout);
+      for (const Part &part : node.parts)
+        if (part.steps.first <= met.last && met.first <= part.steps.last)
+          take(part.ranges);
     });
   }
 
 private:
+  struct Steps {
+    uint64_t first, last;
+    bool operator==(const Steps &) const = default;
+  };
+
+  /// What is taken for just those of a leaf's steps.
+  struct Part {
+    Steps steps;
+    std::vector<Range> ranges;
+  };
+
   /// Each knows only of the buffers that no node above it has `throughout`.
   struct Node {
     std::vector<Range> sometime, throughout;
-    /// The rest, in a leaf.
-    std::vector<std::pair<Lifetime, Range>> partly;
+    std::vector<Part> parts;
   };
 
   /// Visits the nodes that meet `life`, but none below one that it covers.
   template <typename Fn>
-  void visit(size_t node, uint64_t start, uint64_t steps, const Lifetime &life, const Fn &fn) {
-    if (start > life.last || start + steps <= life.first)
+  void visit(size_t node, uint64_t start, uint64_t count, const Lifetime &life, const Fn &fn) {
+    Steps own{start, start + count - 1};
+    Steps met{std::max<uint64_t>(own.first, life.first), std::min<uint64_t>(own.last, life.last)};
+    if (met.first > met.last)
       return;
-    bool isCovered = life.first <= start && start + steps - 1 <= life.last;
-    fn(nodes[node], isCovered, steps == leafSteps);
-    if (isCovered || steps == leafSteps)
+    fn(nodes[node], met == own, met);
+    if (met == own || count == leafSteps)
       return;
-    visit(2 * node, start, steps / 2, life, fn);
-    visit(2 * node + 1, start + steps / 2, steps / 2, life, fn);
+    visit(2 * node, start, count / 2, life, fn);
+    visit(2 * node + 1, start + count / 2, count / 2, life, fn);
   }
 
   uint64_t leafSteps, allSteps;
