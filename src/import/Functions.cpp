@@ -77,6 +77,16 @@ onnx::GraphProto definitionOfOp(const onnx::NodeProto &node, int64_t version,
     if (isDefaultDomain(imported.domain()))
       opset = imported.version();
 
+  // A variadic op's definition has as many inputs and outputs as its graph.
+  auto fits = [](const auto &actual, int formal) {
+    return llvm::all_of(llvm::drop_begin(actual, std::min(formal, actual.size())),
+                        [](const std::string &name) { return name.empty(); });
+  };
+  check(fits(node.input(), function.input_size()), "it has {0} inputs, but its graph takes {1}",
+        node.input_size(), function.input_size());
+  check(fits(node.output(), function.output_size()), "it has {0} outputs, but its graph gives {1}",
+        node.output_size(), function.output_size());
+
   onnx::GraphProto graph;
   llvm::StringSet<> absent;
   for (auto [index, name] : llvm::enumerate(function.input())) {

@@ -17,6 +17,16 @@ def test_a_definition_that_libonnx_refuses_to_build():
         glassine.InferenceSession(model)
 
 
+@pytest.mark.parametrize(
+    ("outputs", "inputs", "words"),
+    [("y", "x, x", "2 inputs, but its graph takes 1"), ("y, z", "x", "its graph gives 1")],
+)
+def test_more_operands_than_a_definition_has(outputs, inputs, words):
+    node = f"{outputs} = SequenceMap<body = b (p) => (q) {{ q = Neg(p) }}>({inputs})"
+    with pytest.raises(glassine.ModelError, match=words):
+        glassine.InferenceSession(model_of(f"(seq(float) x) => (y) {{ {node} }}"))
+
+
 def test_an_overflow_in_the_shape_inference_of_an_old_model():
     nodes = f"y = DepthToSpace<blocksize = {2**40}>(x) z = Add<broadcast = 1, axis = 0>(x, x)"
     with pytest.raises(glassine.ModelError, match="DepthToSpace"):
