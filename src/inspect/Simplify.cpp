@@ -227,7 +227,8 @@ SimplifyResult simplifyModel(const ModelSource &source, StringRef path, Options 
     return last;
   }
   dropOutputIdentities(graph);
-  result.externalData = writeModel(proto, fresh, model, context, path, !model.externalFiles().empty());
+  result.externalData =
+      writeModel(proto, fresh, model, context, path, !model.externalFiles().empty());
   result.after = measure(graph, static_cast<int64_t>(proto.ByteSizeLong()), result.externalData);
   return result;
 }

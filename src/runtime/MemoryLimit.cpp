@@ -1,8 +1,8 @@
 #include "runtime/MemoryLimit.h"
 
 #include "runtime/Describe.h"
-#include "runtime/Failure.h"
 #include "runtime/Dims.h"
+#include "runtime/Failure.h"
 #include "runtime/Placement.h"
 
 #include <algorithm>
