@@ -37,7 +37,8 @@ int64_t parseSize(StringRef text) {
   StringRef unit = text.drop_front(number.size()).ltrim(' ');
   double bytes = 0;
   bool isValid = llvm::to_float(number, bytes) && !number.empty();
-  for (auto [power, prefix] : llvm::enumerate(ArrayRef<StringRef>{"k", "m", "g", "t"})) {
+  constexpr StringRef prefixes[] = {"k", "m", "g", "t"};
+  for (auto [power, prefix] : llvm::enumerate(prefixes)) {
     if (unit.consume_front_insensitive(prefix)) {
       bytes = std::ldexp(bytes, 10 * static_cast<int>(power + 1));
       unit.consume_front_insensitive("i");
