@@ -175,8 +175,9 @@ with ThreadPoolExecutor(8) as pool:
     assert all(pool.map(is_right, range(2000)))
 
 def workers():
-    tasks = [t for t in Path("/proc/self/task").iterdir() if (t / "comm").read_text() == "glassine\\n"]
-    return [(task / "schedstat").read_text() for task in tasks]
+    tasks = Path("/proc/self/task").iterdir()
+    ours = [task for task in tasks if (task / "comm").read_text().strip() == "glassine"]
+    return [(task / "schedstat").read_text() for task in ours]
 
 # The workers stop being scheduled at all.
 for _ in range(100):

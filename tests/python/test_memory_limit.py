@@ -70,7 +70,8 @@ def test_a_loop_counts_only_what_it_keeps(carried, step, is_refused):
     model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
     g (float[1000] x, int64 count) => ({carried} y) {{
         start = {start}
-        y = Loop(count, , start) <body = b (int64 i, bool go, {carried} a) => (bool more, {carried} c) {{
+        y = Loop(count, , start) <body = b (int64 i, bool go, {carried} a)
+                => (bool more, {carried} c) {{
             more = Identity(go)
             c = {step}
         }}>
