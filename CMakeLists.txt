@@ -17,7 +17,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 find_package(MLIR CONFIG REQUIRED)
 find_package(LLD CONFIG REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
-find_package(ONNX CONFIG REQUIRED)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -25,6 +25,7 @@ if(GLASSINE_FUZZ)
   include(tests/fuzz/Instrument.cmake)
 endif()
 include(cmake/Layers.cmake)
+include(cmake/Onnx.cmake)
 
 # In dependency order: a layer links only those before it.
 foreach(layer runtime tensor ir interp import passes plan codegen driver inspect cli)

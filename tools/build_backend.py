@@ -14,12 +14,12 @@ PREFIX = Path(sys.base_prefix)
 NEEDED = {
     "MLIR 21": "lib/libMLIR.so.21.1",
     "LLD": "lib/cmake/lld",
-    "libonnx": "lib/cmake/ONNX",
+    "protobuf": "lib/cmake/protobuf",
     "Clang": "bin/clang++",
     "the aarch64 sysroot": "aarch64-conda-linux-gnu/sysroot",
 }
 # pip hides the environment's own copies from a build.
-REQUIREMENTS = ["scikit-build-core>=1.1,<2", "nanobind>=2.12,<3", "numpy>=2"]
+REQUIREMENTS = ["scikit-build-core>=1.1,<2", "nanobind>=2.12,<3", "numpy>=2", "onnx==1.24.0"]
 
 
 def use_environment() -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import importlib.metadata
 import json
 import os
 import re
@@ -82,7 +83,7 @@ def make_private(ours: list[Path], bundled: list[Path], scratch: Path) -> None:
     """Renames the bundled libraries and all their symbols.
 
     New file names are not enough. Another copy that was loaded with RTLD_GLOBAL would take the
-    place of ours, and GCC's unique symbols, such as ONNX's table of schemas, are shared however a
+    place of ours, and GCC's unique symbols, such as a template's static members, are shared however a
     library was loaded.
     """
     system = defined_names(PREFIX / "lib" / name for name in SYSTEM_LIBRARIES)
@@ -117,6 +118,11 @@ def copy_licences(originals: list[Path], folder: Path) -> None:
                     f"  hint: remove '{PREFIX}', and ./dev downloads its packages again"
                 )
             shutil.copytree(texts, folder / package["name"])
+    # ONNX's library is compiled from the sources in its Python package.
+    (folder / "onnx").mkdir()
+    for file in importlib.metadata.files("onnx") or []:
+        if file.parent.name == "licenses":
+            shutil.copy(str(file.locate()), folder / "onnx")
     # The runtime of compiled models has parts of libstdc++ and libgcc.
     shutil.copytree(PREFIX / "share/licenses/libstdc++", folder / "gcc")
 

@@ -28,4 +28,4 @@ glassine_layer(import USES_MLIR
     ${families}
   LINKS glassine_interp
 )
-target_link_libraries(glassine_import PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+target_link_libraries(glassine_import PRIVATE onnx onnx_proto protobuf::libprotobuf)

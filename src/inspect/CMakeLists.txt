@@ -60,7 +60,7 @@ glassine_layer(inspect USES_MLIR
 )
 # It measures the machine, so it must be fast in every kind of build.
 set_source_files_properties(MachineLimits.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
-target_link_libraries(glassine_inspect PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
+target_link_libraries(glassine_inspect PRIVATE onnx_proto protobuf::libprotobuf)
 
 target_link_libraries(glassine_shared PRIVATE glassine_inspect)
 set_property(TARGET glassine_shared PROPERTY LINK_LIBRARY_OVERRIDE_glassine_inspect WHOLE_ARCHIVE)

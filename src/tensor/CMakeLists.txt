@@ -15,4 +15,4 @@ glassine_layer(tensor
     Zip.cpp
   LINKS glassine_runtime LLVM
 )
-target_link_libraries(glassine_tensor PRIVATE ONNX::onnx_proto protobuf::libprotobuf ZLIB::ZLIB)
+target_link_libraries(glassine_tensor PRIVATE onnx_proto protobuf::libprotobuf ZLIB::ZLIB)

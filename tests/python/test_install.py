@@ -79,7 +79,7 @@ def test_the_wheel(venv, tmp_path):
         names = archive.namelist()
     assert {"glassine/py.typed", "glassine/_native.pyi"} <= set(names)
     licensed = {name.split("/")[2] for name in names if ".dist-info/licenses/" in name}
-    assert licensed >= {"LICENSE", "libllvm21", "mlir", "libonnx", "libprotobuf", "libabseil"}
+    assert licensed >= {"LICENSE", "libllvm21", "mlir", "onnx", "libprotobuf", "libabseil"}
     installed = pip_install(venv, wheel, "onnx", "onnxruntime")
     assert installed.returncode == 0, installed.stderr
 
@@ -99,5 +99,5 @@ def test_the_wheel(venv, tmp_path):
     for order in ("glassine", "onnx", "onnxruntime"), ("onnxruntime", "onnx", "glassine"):
         assert str(PREFIX) not in call("python", "-c", TOGETHER, DIGITS, *order)
     # The worst neighbours: the same libraries under their usual names, open to all who come later.
-    twins = [PREFIX / "lib/libonnx.so", PREFIX / "lib/libLLVM.so.21.1"]
+    twins = [PREFIX / "lib/libprotobuf.so", PREFIX / "lib/libLLVM.so.21.1"]
     call("python", "-c", TOGETHER, DIGITS, "onnx", "onnxruntime", *twins, "glassine")
