@@ -17,6 +17,7 @@ glassine_layer(codegen USES_MLIR
     generators/Elements.cpp
     generators/Iteration.cpp
     generators/Kernel.cpp
+    generators/LongSums.cpp
     generators/Operands.cpp
     generators/Pointwise.cpp
     generators/Rowwise.cpp

@@ -3,8 +3,9 @@
 #include "interp/ConstantReader.h"
 #include "ir/GraphOps.h"
 #include "ir/StepOps.h"
-#include "passes/PlainNaNs.h"
 #include "tensor/Error.h"
+
+#include <cmath>
 
 namespace glassine {
 
@@ -20,6 +21,23 @@ static Attribute valuesOf(Attribute recipe) try {
   return InlineAttr::get(recipe.getContext(), dtypeOfRecipe(recipe), bytes);
 } catch (const Error &) {
   return nullptr;
+}
+
+/// The recipe, with the positive quiet NaN in place of any NaN among the values that it holds.
+static Attribute withPlainNaNs(Attribute recipe) {
+  mlir::AttrTypeReplacer replacer;
+  replacer.addReplacement([](InlineAttr held) -> Attribute {
+    if (!isFloat(held.getDtype()))
+      return held;
+    Tensor values = Tensor::fromBytes(held.getDtype(), lengthOfRecipe(held), held.getBytes());
+    Tensor plain = Tensor::scalar(held.getDtype(), std::numeric_limits<double>::quiet_NaN());
+    std::string bytes(held.getBytes());
+    for (int64_t i = 0; i < values.size(); ++i)
+      if (std::isnan(values.floatAt(i)))
+        llvm::copy(plain.bytes(), bytes.begin() + i * plain.byteSize());
+    return InlineAttr::get(held.getContext(), held.getDtype(), bytes);
+  });
+  return replacer.replace(recipe);
 }
 
 /// All NaNs print alike. Their own bits stay in the true recipe, for resuming.

@@ -6,7 +6,6 @@ glassine_layer(passes USES_MLIR
     FoldBatchNorm.cpp
     FoldConstants.cpp
     Matching.cpp
-    PlainNaNs.cpp
     RecognizeGelu.cpp
     RecognizeNorms.cpp
     Rewriter.cpp

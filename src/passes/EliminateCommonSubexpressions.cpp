@@ -1,5 +1,4 @@
 #include "passes/Passes.h"
-#include "passes/PlainNaNs.h"
 #include "passes/Rewriter.h"
 
 #include "mlir/IR/OperationSupport.h"
@@ -19,7 +18,7 @@ void eliminateCommonSubexpressions(mlir::ModuleOp module, const Decisions &decis
       return earlier->getParentRegion()->isAncestor(op->getParentRegion());
     };
     if (auto constant = dyn_cast<ConstantOp>(op)) {
-      Operation *&first = constants[{withPlainNaNs(constant.getRecipe()), constant.getType()}];
+      Operation *&first = constants[{constant.getRecipe(), constant.getType()}];
       return first && isInScope(first) ? first : first = op;
     }
     size_t hash =

@@ -1,8 +1,13 @@
+#include "interp/ConstantReader.h"
 #include "passes/Matching.h"
 #include "passes/Passes.h"
 #include "passes/Rewriter.h"
 
 namespace glassine {
+
+/// Folding a scale changes the size of the sums by that factor, and so which of them overflow. With
+/// this bound, only sums at the very edge of their type's range can differ.
+constexpr double greatestFoldedScale = 256;
 
 namespace {
 /// `conv * scale + shift`, for the ops that follow a convolution.
@@ -31,6 +36,7 @@ struct Affine {
         factor *= fn == Mul ? value : 1 / value;
         addend *= fn == Mul ? value : 1 / value;
       }
+      isModerate &= std::abs(std::log(std::abs(factor))) <= std::log(greatestFoldedScale);
     }
     scales |= fn == Mul || fn == Div;
     ops.push_back(user);
@@ -45,6 +51,8 @@ struct Affine {
   std::vector<double> scale, shift;
   SmallVector<Operation *> ops;
   bool scales = false;
+  /// Whether every channel's scale has stayed near enough to 1, after each of the ops.
+  bool isModerate = true;
 };
 } // namespace
 
@@ -56,6 +64,20 @@ static Constant perChannel(MLIRContext *context, ArrayRef<double> values, DType 
   Tensor tensor = dtype == DType::F64 ? Tensor::of(shape, values)
                                       : Tensor::of<float>(shape, SmallVector<float>(values));
   return Constant::of(context, tensor);
+}
+
+/// Whether no weight can overflow when it is scaled.
+template <typename T>
+static bool hasHeadroom(const Constant &weights) {
+  T largest = 0;
+  streamRecipe(weights.withoutBroadcast().recipe(), [&](StringRef bytes) {
+    for (size_t at = 0; at < bytes.size(); at += sizeof(T)) {
+      T weight = 0;
+      std::memcpy(&weight, bytes.data() + at, sizeof weight);
+      largest = std::max(largest, std::abs(weight));
+    }
+  });
+  return largest <= std::numeric_limits<T>::max() / greatestFoldedScale;
 }
 
 /// Why the chain cannot be folded, or nothing.
@@ -70,6 +92,10 @@ static StringRef obstacle(ConvOp conv, const Affine &affine, int64_t growthLimit
     return "a scale or shift is not finite";
   if (!conv.getWeights().hasOneUse() && weights->size() * byteWidth(weights->dtype()) > growthLimit)
     return "the weights are shared, and too large to store twice";
+  if (!affine.isModerate)
+    return "a scale is so far from 1 that other sums might overflow";
+  if (!(dtypeOf(conv) == DType::F64 ? hasHeadroom<double> : hasHeadroom<float>)(*weights))
+    return "a scaled weight might overflow";
   return "";
 }
 

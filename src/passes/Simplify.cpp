@@ -23,6 +23,39 @@ static llvm::DenseSet<Value> valuesThatBecomeIntegers(GraphOp graph) {
   return values;
 }
 
+/// The float values in which the sign of a zero may decide a result, as it does in 1 / x.
+static llvm::DenseSet<Value> valuesWhoseZerosHaveSigns(GraphOp graph) {
+  using enum ScalarFn;
+  llvm::DenseSet<Value> values;
+  std::vector<Operation *> ops = opsIn(graph);
+  for (Operation *op : llvm::reverse(ops)) {
+    auto map = dyn_cast<MapOp>(op);
+    // These give the same for either zero.
+    if (isa<MatMulOp, ConvOp, SoftmaxOp>(op) ||
+        (map && llvm::is_contained({Abs, Exp}, map.getFn())))
+      continue;
+    if (isFlow(op) || isa<YieldOp>(op) || (map && map.getFn() == BitCast) ||
+        llvm::any_of(op->getResults(), [&](Value result) { return values.contains(result); }))
+      values.insert_range(op->getOperands());
+    else if (map && (map.getFn() == Div || map.getFn() == Pow))
+      values.insert(op->getOperand(map.getFn() == Div ? 1 : 0));
+  }
+  return values;
+}
+
+/// Whether `(x fn first) fn second` does more than one step with both constants would. Factors on
+/// either side of 1 may overflow or vanish on the way, and `x + 2^23 - 2^23` rounds to an integer.
+static bool doublesBack(ScalarFn fn, const Tensor &first, const Tensor &second) {
+  constexpr double largeAddend = 1024;
+  for (int64_t i = 0; i < first.size(); ++i) {
+    double a = first.floatAt(i), b = second.floatAt(i);
+    if (fn == ScalarFn::Mul ? (std::abs(a) - 1) * (std::abs(b) - 1) < 0
+                            : std::abs(a) >= largeAddend && a * b < 0)
+      return true;
+  }
+  return false;
+}
+
 /// Whether merged float constants keep about the precision that they had apart.
 static bool isWellScaled(const Tensor &merged, const Tensor &first, const Tensor &second) {
   auto isOrdinary = [&](double x) {
@@ -38,7 +71,8 @@ namespace {
 class Simplifier {
 public:
   Simplifier(GraphOp graph, const Decisions &decisions)
-      : rewriter(decisions), exact(valuesThatBecomeIntegers(graph)) {}
+      : rewriter(decisions), exact(valuesThatBecomeIntegers(graph)),
+        signedZeros(valuesWhoseZerosHaveSigns(graph)) {}
 
   /// Operands have been visited, so one rule for each op is enough to collapse a whole chain.
   void visit(Operation *op) {
@@ -63,6 +97,9 @@ private:
     using enum ScalarFn;
     ScalarFn fn = op.getFn();
     if (!llvm::is_contained({Add, Sub, Mul, Div, Pow}, fn))
+      return nullptr;
+    // -0 + 0 is +0.
+    if ((fn == Add || fn == Sub) && isFloat(dtypeOf(op)) && signedZeros.contains(op))
       return nullptr;
     int neutral = fn == Add || fn == Sub ? 0 : 1;
     for (int side : {1, 0}) {
@@ -130,15 +167,25 @@ private:
     if (distinct.size() > std::min(std::max(a.size(), b.size()), maxInspectedElements))
       return decline("the merged constant would be too large");
     Tensor values = evaluate(distinct);
-    if (isFloat(dtypeOf(op)) && !isWellScaled(values, evaluate(a.broadcast(values.shape())),
-                                              evaluate(b.broadcast(values.shape()))))
-      return decline("the merged constant would not be finite and normal");
-    return rewriter.replace(Rewrite::MergeConstants, op, innerOp.getOperation(),
-                            "shares one merged constant", [&](GraphBuilder &emit) {
-                              Value constant = emit.constant(
-                                  Constant::of(op.getContext(), values).broadcast(merged.shape()));
-                              return emit.map(outer->fn, {inner->x, constant});
-                            });
+    if (isFloat(dtypeOf(op))) {
+      Tensor first = evaluate(a.broadcast(values.shape()));
+      Tensor second = evaluate(b.broadcast(values.shape()));
+      if (!isWellScaled(values, first, second))
+        return decline("the merged constant would not be finite and normal");
+      if (doublesBack(outer->fn, first, second))
+        return decline("the step between may overflow, or round on purpose");
+    }
+    bool hasSignedZeros = signedZeros.contains(op);
+    Value result =
+        rewriter.replace(Rewrite::MergeConstants, op, innerOp.getOperation(),
+                         "shares one merged constant", [&](GraphBuilder &emit) {
+                           Value constant = emit.constant(
+                               Constant::of(op.getContext(), values).broadcast(merged.shape()));
+                           return emit.map(outer->fn, {inner->x, constant});
+                         });
+    if (result && hasSignedZeros)
+      signedZeros.insert(result);
+    return result;
   }
 
   /// A product keeps columns in its lanes, so one column would leave all but one of them idle.
@@ -163,13 +210,16 @@ private:
       return;
     SmallVector<Value> operands(op->getOperands());
     SmallVector<Operation *> scalings;
+    // That of attention with heads of 256, a little lowered for the rounding of its square root.
+    constexpr double leastMovedScale = 0.062;
     double scale = 1;
     for (Value &operand : operands) {
       MapOp scaling = operand.hasOneUse() ? matchMap(operand, ScalarFn::Mul) : nullptr;
       auto parts = scaling ? splitConstant(scaling) : std::nullopt;
       std::optional<double> factor = parts ? uniformValue(parts->second) : std::nullopt;
-      // A factor far from 1 may be what keeps the sums in range.
-      if (!factor || std::abs(std::log2(std::abs(*factor))) > 8 || std::isnan(*factor) ||
+      // A small factor may be what keeps the sums in range, and a large one may overflow its
+      // operand.
+      if (!factor || !(std::abs(*factor) <= 1 && std::abs(scale * *factor) >= leastMovedScale) ||
           parts->first.getType() != operand.getType())
         continue;
       scale *= *factor;
@@ -233,7 +283,7 @@ private:
   }
 
   Rewriter rewriter;
-  llvm::DenseSet<Value> exact;
+  llvm::DenseSet<Value> exact, signedZeros;
 };
 } // namespace
 

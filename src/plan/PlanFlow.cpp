@@ -47,6 +47,7 @@ void Planner::planRegions(Operation *op, Operation *step) {
                           llvm::map_to_vector(body.getArguments(), std::mem_fn(&Value::getLoc)));
     ShowOp::create(steps, op->getLoc(), stepNameAtStart(body), block->getArguments(),
                    receive(body.getArguments(), block->getArguments()));
+    ++stepCount;
     planBlock(body);
     auto yield = cast<YieldOp>(body.back());
     SmallVector<Value> buffers = denseBuffers(yield.getValues(), op->getLoc());
@@ -55,6 +56,7 @@ void Planner::planRegions(Operation *op, Operation *step) {
   steps.setInsertionPointAfter(step);
   ShowOp::create(steps, op->getLoc(), stepNameAtEnd(op), step->getResults(),
                  receive(op->getResults(), step->getResults()));
+  ++stepCount;
   steps.setInsertionPointToEnd(step->getBlock());
 }
 
@@ -79,6 +81,7 @@ void Planner::planFlow(Operation *op) {
       call.getIntegers(), call.getTexts(), call.getSymbols(),
       mlir::FunctionType::get(op->getContext(), op->getOperandTypes(), op->getResultTypes()),
       steps.getArrayAttr(reads), steps.getArrayAttr({}));
+  ++stepCount;
   step.setWritesAttr(receive(op->getResults(), step.getResults()));
   decisions.note("routine", op->getLoc(), "runs in the runtime's routine " + call.getRoutine());
 }

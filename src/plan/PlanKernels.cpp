@@ -102,7 +102,12 @@ Value Planner::prepareWinograd(KernelBuilder &builder, Operation *op) {
   int64_t width = setTile(builder, op, chooseTile(plane, DType::F32, target));
   builder.kernel().setWinograd(side);
   winogradBytes += winogradGrowth(conv, side);
-  Constant packed = packWinogradPanels(*weights, Winograd(side), width, nameOf(conv.getWeights()));
+  // The plain weights follow, for outputs that the method would spoil. Most runs never touch them.
+  Constant transformed =
+      packWinogradPanels(*weights, Winograd(side), width, nameOf(conv.getWeights()));
+  Constant plain = *packPanels(op, *weights, width);
+  Constant packed =
+      Constant::concat({transformed.reshape(transformed.size()), plain.reshape(plain.size())}, 0);
   return builder.loadPanels(conv.getWeights(), memory.weights(conv.getWeights(), packed), width);
 }
 
@@ -161,7 +166,7 @@ Value Planner::bringIn(KernelBuilder &builder, mlir::OpOperand &operand, ArrayRe
     return builder.load(value, memory.find(value, order));
   }
   if (operand.getOperandNumber() == 0)
-    return builder.load(value, isa<ConvOp, PoolOp>(user) ? windowInput(user) : memory.find(value));
+    return builder.load(value, memory.find(value));
   if (isChannelwise(user) && builder.kernel().getVectorized()) {
     return builder.load(value, memory.find(value, withInnermost(rankOf(value), 0)));
   }
@@ -192,6 +197,10 @@ void Planner::planGroup(const FusionGroup &group) {
   Location origin = mergeNodes(module.getContext(), origins);
   Value last = group.ops.back()->getResult(0);
   Operation *main = group.anchor ? group.anchor : group.ops.front();
+  // Before the kernel, since it may take a step of its own.
+  std::optional<View> image;
+  if (isa<ConvOp, PoolOp>(main))
+    image = windowInput(main);
   KernelBuilder builder = startKernel(origin, blamedNode(main->getLoc()),
                                       group.isAttention ? "Attention" : onnxOpOf(main));
   if (group.isAttention && builder.kernel().getVectorized())
@@ -204,6 +213,8 @@ void Planner::planGroup(const FusionGroup &group) {
     SmallVector<Value> operands;
     for (mlir::OpOperand &operand : op->getOpOperands()) {
       Value known = readsPointwise(operand) ? inKernel.lookup(operand.get()) : nullptr;
+      if (image && op == main && operand.getOperandNumber() == 0)
+        known = builder.load(operand.get(), *image);
       if (isWeights(operand) && group.widensWeights) {
         if (isContraction(op))
           prepareContraction(builder, op);

@@ -65,7 +65,7 @@ static std::string identifierFor(StringRef op, NodeAttr node) {
 
 KernelBuilder Planner::startKernel(Location origin, NodeAttr node, StringRef op) {
   // The number makes it unique, and the prefix keeps it from meeting a symbol of the C library.
-  std::string name = format("k{0}_{1}", kernelCount++, identifierFor(op, node));
+  std::string name = format("k{0}_{1}", stepCount++, identifierFor(op, node));
   KernelBuilder builder(module, StringRef(name).rtrim('_'), origin, listed);
   decisions.note("kernel", origin, "runs in " + builder.kernel().getSymName());
   builder.kernel().setVectorized(decisions.allow(

@@ -23,7 +23,8 @@ private:
   // PlanSteps.cpp: the walk, and the steps that compute nothing themselves.
 
   void planBlock(mlir::Block &block);
-  /// Names it after `node` and `op`, which is the node's or says what the kernel does for it.
+  /// Names it after `node` and `op`, which is the node's or says what the kernel does for it. It
+  /// must be launched as the next step, whose number is in the name.
   KernelBuilder startKernel(Location origin, NodeAttr node, StringRef op);
   KernelBuilder startCopy(Value value, const View &from, const View &to, Location cause);
   /// `value` in a dense buffer of that order. Users that need the same copy share it.
@@ -74,7 +75,9 @@ private:
   llvm::DenseMap<Operation *, const FusionGroup *> groupEndingAt;
   llvm::DenseMap<Value, SmallVector<View, 1>> copies;
   llvm::DenseSet<Value> listed;
-  int64_t kernelCount = 0, winogradBytes = 0;
+  /// The steps so far that hooks see.
+  int64_t stepCount = 0;
+  int64_t winogradBytes = 0;
 };
 
 } // namespace glassine

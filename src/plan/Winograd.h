@@ -22,8 +22,8 @@ struct Winograd {
 /// Whether the window and the types allow the method at all.
 bool suitsWinograd(ConvOp conv);
 
-/// The most that the method may add to a model's weights. The first layers get it, which have the
-/// fewest weights for their work.
+/// The most that the method may add to the weights that a run reads. The first layers get it, which
+/// have the fewest weights for their work.
 constexpr int64_t maxWinogradGrowth = 96 << 20;
 
 /// The bytes that it adds to those of one convolution.

@@ -103,3 +103,14 @@ def test_a_profile_names_causes():
     assert "C library" in causes["Sin"]
     plain = glassine.InferenceSession(g.model(outputs[2]), opt_level=0).profile(g.feeds, runs=1)
     assert plain.kernels[-1].causes == ["scalar loops"]
+
+
+def test_a_kernel_has_the_number_of_its_step():
+    """A copy comes before the first convolution, and a routine's step between the two."""
+    g = Graph()
+    x = g.op("Conv", g.input([1, 32, 16, 16]), g.constant(g.random([32, 32, 1, 1])))
+    y = g.op("Conv", g.op("RandomNormalLike", x), g.constant(g.random([32, 32, 1, 1])))
+    names = [kernel.name for kernel in glassine.inspect(g.model(x, y)).kernels]
+    numbered = {step: name for step, name in enumerate(names) if name.startswith("k")}
+    assert len(names) > len(numbered) > 2
+    assert all(name.startswith(f"k{step}_") for step, name in numbered.items())

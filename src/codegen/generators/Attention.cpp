@@ -14,6 +14,7 @@
 #include "codegen/generators/Elements.h"
 #include "codegen/generators/Generators.h"
 #include "codegen/generators/Iteration.h"
+#include "codegen/generators/LongSums.h"
 #include "codegen/generators/Tile.h"
 #include "ir/ScalarFn.h"
 
@@ -205,8 +206,8 @@ private:
       };
       auto right = [&](Index k, int64_t v) { return load(packedQueries, k * panel + v * width); };
       SmallVector<Number> dots =
-          accumulate(kernel, tile, SmallVector<Number>(tile.rows * tile.vectors, zero), 0,
-                     emit.dim(depth), unrollingFor(depth, tile, kernel.target), {left, right});
+          accumulate(kernel, tile, SmallVector<Number>(tile.rows * tile.vectors, zero), depth,
+                     unrollingFor(depth, tile, kernel.target), {left, right});
       for (auto [number, dot] : llvm::enumerate(dots))
         save(scores, firstKey * panel + static_cast<int64_t>(number) * width, dot);
     });
@@ -247,9 +248,14 @@ private:
       });
     };
     int64_t together = std::max<int64_t>(vectorsInFlight / tile.vectors, 1);
-    Index most = emit.dim(wholeVectors(keys, together));
-    Values totals = exponentiate(0, most, together, Values(tile.vectors, zero.value()));
-    SmallVector<Number> scales = numbersLike(zero, exponentiate(most, emit.dim(keys), 1, totals));
+    Dim most = wholeVectors(keys, together);
+    Values totals = sumInBlocks(kernel, {.steps = most, .granule = together}, dtype,
+                                Values(tile.vectors, zero.value()),
+                                [&](Index begin, Index end, const Values &before) {
+                                  return exponentiate(begin, end, together, before);
+                                });
+    SmallVector<Number> scales =
+        numbersLike(zero, exponentiate(emit.dim(most), emit.dim(keys), 1, totals));
     for (Number &scale : scales)
       scale = 1 / scale;
     forEachKey(zero, [&](Index number, int64_t v, Index slot, const Number &unused) {
@@ -270,8 +276,8 @@ private:
         return load(scores, number * panel + v * width);
       };
       SmallVector<Number> totals = accumulate(
-          kernel, {height, tile.vectors}, SmallVector<Number>(height * tile.vectors, zero), 0,
-          emit.dim(keys), unrollingFor(keys, tile, kernel.target), {left, right});
+          kernel, {height, tile.vectors}, SmallVector<Number>(height * tile.vectors, zero), keys,
+          unrollingFor(keys, tile, kernel.target), {left, right});
       for (auto [number, total] : llvm::enumerate(totals))
         save(sums, own * (tile.rows * panel) + static_cast<int64_t>(number) * width, total);
     };
@@ -284,14 +290,20 @@ private:
 
   //===--- One query ------------------------------------------------------------------------===//
 
-  /// Carries a value over the vectors of [0, count).
-  Number fold(const Dim &count, const Number &initial,
-              function_ref<Number(Index, Lanes, const Number &)> body) {
-    Values carried =
-        emit.loop(0, emit.dim(wholeVectors(count, width)), width, {initial.value()},
-                  [&](Index index, const Values &before) {
-                    return Values{body(index, whole(), initial.with(before[0])).value()};
-                  });
+  using FoldBody = function_ref<Number(Index, Lanes, const Number &)>;
+
+  /// Carries a value over the vectors of [0, count). A sum may go in blocks.
+  Number fold(const Dim &count, Reduction kind, FoldBody body) {
+    const Number &initial = kind == Reduction::Sum ? zero : lowest;
+    auto addRange = [&](Index begin, Index end, const Values &start) {
+      return emit.loop(begin, end, 1, start, [&](Index vector, const Values &before) {
+        return Values{body(vector * width, whole(), initial.with(before[0])).value()};
+      });
+    };
+    Dim vectors = floorDiv(count, width);
+    Values carried = kind == Reduction::Sum
+                         ? sumInBlocks(kernel, {vectors}, dtype, {initial.value()}, addRange)
+                         : addRange(0, emit.dim(vectors), {initial.value()});
     return initial.with(
         lastPartialVector(emit, count, width, carried, [&](Index index, Lanes lanes) {
           return Values{body(index, lanes, initial.with(carried[0])).value()};
@@ -303,7 +315,7 @@ private:
     emit.loop(0, emit.dim(keys), 1, [&](Index number) {
       Point column =
           Point(emit, key.shape).at(axisRange(0, depthAxis), batch).at(depthAxis + 1, number);
-      Number dot = fold(depth, zero, [&](Index k, Lanes lanes, const Number &partial) {
+      Number dot = fold(depth, Reduction::Sum, [&](Index k, Lanes lanes, const Number &partial) {
         return read(query, row, k, lanes)
             .mulAdd(read(key, column.at(depthAxis, k, lanes)), partial, kernel.op.getFma())
             .where(lanes.mask, partial);
@@ -312,7 +324,7 @@ private:
     });
 
     Number largest =
-        fold(keys, lowest,
+        fold(keys, Reduction::Max,
              [&](Index number, Lanes lanes, const Number &before) {
                Number score = scoreAt(at(shapeOf(softmax), row, number, lanes),
                                       load(scores, number).where(lanes.mask, zero));
@@ -320,7 +332,7 @@ private:
              })
             .acrossLanes(larger)
             .splat(width);
-    Number total = fold(keys, zero, [&](Index number, Lanes lanes, const Number &before) {
+    Number total = fold(keys, Reduction::Sum, [&](Index number, Lanes lanes, const Number &before) {
       return before + save(scores, number, (load(scores, number) - largest).apply(ScalarFn::Exp))
                           .where(lanes.mask, zero);
     });
@@ -337,8 +349,8 @@ private:
       auto right = [&](Index number, int64_t v) {
         return read(value, number, first + v * width, lanes);
       };
-      SmallVector<Number> totals = accumulate(kernel, {1, count}, SmallVector<Number>(count, zero),
-                                              0, emit.dim(keys), 1, {left, right});
+      SmallVector<Number> totals =
+          accumulate(kernel, {1, count}, SmallVector<Number>(count, zero), keys, 1, {left, right});
       for (auto [v, sum] : llvm::enumerate(totals))
         save(sums, first + static_cast<int64_t>(v) * width, sum);
     };

@@ -1,6 +1,7 @@
 #include "codegen/generators/Elements.h"
 #include "codegen/generators/Generators.h"
 #include "codegen/generators/Iteration.h"
+#include "codegen/generators/LongSums.h"
 #include "codegen/generators/Weights.h"
 #include "codegen/generators/WindowInput.h"
 #include "ir/ScalarFn.h"
@@ -69,30 +70,38 @@ private:
       columns = 1;
     outerTaps.back() = floorDiv(outerTaps.back(), columns);
     bool unroll = kernel.op.getVectorized() && elementCount(window.getSize()) <= maxUnrolledTaps;
-    partials = emit.repeat(
-        *product(outerTaps).constant(), unroll, partials, [&](Index number, Values sums) {
-          SmallVector<Index> firstTap = unflatten(emit, number, outerTaps);
-          auto tapAt = [&](int64_t column) {
-            SmallVector<Index> tap = firstTap;
-            tap.back() = tap.back() + column;
-            return tap;
-          };
-          SmallVector<Number> weights;
-          for (int64_t column = 0; isa<ConvOp>(kernel.anchor) && column < columns; ++column)
-            weights.push_back(readWeight(tapAt(column), channel, lanes));
+    auto addTaps = [&](Index number, Values sums) {
+      SmallVector<Index> firstTap = unflatten(emit, number, outerTaps);
+      auto tapAt = [&](int64_t column) {
+        SmallVector<Index> tap = firstTap;
+        tap.back() = tap.back() + column;
+        return tap;
+      };
+      SmallVector<Number> weights;
+      for (int64_t column = 0; isa<ConvOp>(kernel.anchor) && column < columns; ++column)
+        weights.push_back(readWeight(tapAt(column), channel, lanes));
 
-          for (const auto &[position, uses] : usesByInput(columns)) {
-            Address row = input.row(outputs[uses.front().pixel], tapAt(uses.front().column));
-            Number x = input.read(row, channel, lanes).to(dtype);
-            for (auto [pixel, column] : uses) {
-              Number sum = kernel.resume(at(pixel), x.with(sums[pixel]));
-              sum = weights.empty() ? Number::apply(combinerOf(kind), {sum, x})
-                                    : x.mulAdd(weights[column], sum, kernel.op.getFma());
-              sums[pixel] = kernel.suspend(at(pixel), sum).value();
-            }
-          }
-          return sums;
-        });
+      for (const auto &[position, uses] : usesByInput(columns)) {
+        Address row = input.row(outputs[uses.front().pixel], tapAt(uses.front().column));
+        Number x = input.read(row, channel, lanes).to(dtype);
+        for (auto [pixel, column] : uses) {
+          Number sum = kernel.resume(at(pixel), x.with(sums[pixel]));
+          sum = weights.empty() ? Number::apply(combinerOf(kind), {sum, x})
+                                : x.mulAdd(weights[column], sum, kernel.op.getFma());
+          sums[pixel] = kernel.suspend(at(pixel), sum).value();
+        }
+      }
+      return sums;
+    };
+    Point corner = at(0);
+    SumLoop loop{.steps = product(outerTaps), .termsPerStep = columns, .place = &corner};
+    if (unroll || kind != Reduction::Sum)
+      partials = emit.repeat(*loop.steps.constant(), unroll, partials, addTaps);
+    else
+      partials = sumInBlocks(kernel, loop, dtype, partials,
+                             [&](Index begin, Index end, const Values &before) {
+                               return emit.loop(begin, end, 1, before, addTaps);
+                             });
 
     auto store = [&](int64_t first, int64_t count) {
       std::vector<Elements> points;

@@ -6,7 +6,8 @@
 //       for each tap, k:  tile += left[rows, tap, k] * panel[tap, k, :]
 //       apply the epilogue and store
 //
-// The sum is never split, so each accumulator stays in its register from zero to the epilogue.
+// Each accumulator stays in its register from zero to the epilogue, unless the sum is so long that
+// it needs blocks to stay accurate.
 
 #include "codegen/generators/Elements.h"
 #include "codegen/generators/Generators.h"
@@ -40,8 +41,8 @@ public:
     auto load = kernel.anchor->getOperand(1).getDefiningOp<LoadOp>();
     auto packed = load ? dyn_cast<PanelsAttr>(load.getLayout()) : nullptr;
     if (packed && packed.getWidth() != panelWidth)
-      fail<ModelError>("the weights of kernel {0} are packed for another tile or CPU",
-                       kernel.op.getSymName());
+      fail<InternalError>("the weights of kernel {0} are packed for another tile or CPU",
+                          kernel.op.getSymName());
     isPacked = packed != nullptr;
     if (!isPacked && (kernel.op.getVectorized() || !load))
       panelCopy = kernel.scratch(stored, sumLength * panelWidth);
@@ -238,7 +239,7 @@ private:
     Number zero = kernel.suspend(corner, Number::constant(emit, Tensor::scalar(dtype, 0), width));
 
     Values sums(height * vectors, zero.value());
-    sums = operands.forEachTap(sums, [&](const Tap &tap, const Values &beforeTap) {
+    sums = operands.sumOverTaps(sums, &corner, [&](const Tap &tap, const Values &beforeTap) {
       auto leftRows =
           llvm::map_to_vector(rows, [&](const Point &row) { return operands.leftRow(row, tap); });
       auto left = [&](int64_t r, Index k) {
@@ -250,9 +251,8 @@ private:
           emit.prefetch(panelAddress(panel, tap, k, 0).buffer,
                         prefetch->start + stepNumber(tap, k) * prefetch->perStep);
       };
-      return valuesOf(accumulate(kernel, {height, vectors}, numbersLike(zero, beforeTap), 0,
-                                 emit.dim(problem.depth), unrolling(),
-                                 {left, right, fetch, &corner}));
+      return valuesOf(accumulate(kernel, {height, vectors}, numbersLike(zero, beforeTap),
+                                 problem.depth, unrolling(), {left, right, fetch, &corner}));
     });
 
     auto sumAt = [&](int64_t r, int64_t v) {
@@ -276,15 +276,15 @@ private:
     Point row = operands.row(batch, 0);
     Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
     int64_t vectors = panelsPerSingleRow * tile.vectors;
-    Values sums = operands.forEachTap(
-        Values(vectors, zero.value()), [&](const Tap &tap, const Values &before) {
+    Values sums = operands.sumOverTaps(
+        Values(vectors, zero.value()), nullptr, [&](const Tap &tap, const Values &before) {
           Address start = operands.leftRow(row, tap);
           auto left = [&](int64_t, Index k) { return operands.left(start, batch, k).to(dtype); };
           auto right = [&](Index k, int64_t v) {
             return readPanel({batch, firstPanel + v / tile.vectors, {}}, tap, k, v % tile.vectors);
           };
-          return valuesOf(accumulate(kernel, {1, vectors}, numbersLike(zero, before), 0,
-                                     emit.dim(problem.depth), 1, {left, right}));
+          return valuesOf(accumulate(kernel, {1, vectors}, numbersLike(zero, before), problem.depth,
+                                     1, {left, right}));
         });
     for (int64_t v = 0; v < vectors; ++v)
       zero.with(sums[v]).write({.buffer = rowCopy, .offset = v * width}, {width, nullptr});

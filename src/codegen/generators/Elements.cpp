@@ -120,7 +120,7 @@ Number Elements::compute(Operation *op) {
       .Case([&](ConstantOp constant) {
         Constant distinct = Constant::of(constant)->withoutBroadcast();
         if (distinct.size() != 1)
-          throw ModelError("a constant inside a kernel must have one value throughout");
+          throw InternalError("a constant inside a kernel must have one value throughout");
         return Number::constant(emit, evaluate(distinct), point.lanes().width);
       })
       .Case([&](IotaOp iota) {
@@ -131,7 +131,7 @@ Number Elements::compute(Operation *op) {
       .Case([&](PadOp op) { return pad(op); })
       .Case([&](DimsOp op) { return dims(op); })
       .Default([](Operation *other) -> Number {
-        fail<ModelError>("{0} cannot be computed element by element", other->getName());
+        fail<InternalError>("{0} cannot be computed element by element", other->getName());
       });
 }
 

@@ -15,7 +15,7 @@ LayoutAttr layoutOf(Operation *access) {
     return store.getLayout();
   auto layout = dyn_cast<LayoutAttr>(cast<LoadOp>(access).getLayout());
   if (!layout)
-    throw ModelError("only the weights of a contraction can be loaded from panels");
+    throw InternalError("only the weights of a contraction can be loaded from panels");
   return layout;
 }
 
@@ -31,7 +31,7 @@ Shape stridesOf(Operation *access, size_t rank) {
 LoadOp loadOf(Value operand) {
   auto load = operand.getDefiningOp<LoadOp>();
   if (!load)
-    throw ModelError("a kernel computes an operand that it must load");
+    throw InternalError("a kernel computes an operand that it must load");
   return load;
 }
 
@@ -49,10 +49,10 @@ Kernel::Kernel(KernelOp op, mlir::Block *entry, const Target &target)
 
   for (Operation &inner : *op.getBody()) {
     if (isAnchor(&inner) && std::exchange(anchor, &inner) && !isAttention(op))
-      fail<ModelError>("kernel {0} has two ops that each need their own loops", op.getSymName());
+      fail<InternalError>("kernel {0} has two ops that each need their own loops", op.getSymName());
   }
   if (stores.empty())
-    fail<ModelError>("kernel {0} stores nothing", op.getSymName());
+    fail<InternalError>("kernel {0} stores nothing", op.getSymName());
   for (StoreOp store : stores) {
     DType dtype = dtypeOf(store.getValue());
     if (!op.getVectorized() && !isAttention(op) && store.getValue().getDefiningOp() == anchor &&
@@ -117,14 +117,18 @@ Address Kernel::address(Operation *access, const Point &point) {
   return result;
 }
 
+bool Kernel::keepsInMemory(const Number &partial) {
+  return partialResults && partial.dtype() == dtypeOf(partialResults.getValue());
+}
+
 Number Kernel::suspend(const Point &point, const Number &partial) {
-  if (partialResults)
+  if (keepsInMemory(partial))
     partial.write(address(partialResults, point), {});
   return partial;
 }
 
 Number Kernel::resume(const Point &point, const Number &partial) {
-  if (!partialResults)
+  if (!keepsInMemory(partial))
     return partial;
   return Number::read(emit, address(partialResults, point), partial.dtype(), {});
 }

@@ -31,7 +31,7 @@ public:
   /// Within that body: the first of the consecutive units that share their scratch memory.
   Index firstUnit() const { return firstOfCall; }
 
-  /// Memory of the running thread's own. Call this outside all loops.
+  /// Memory of the running thread's own. Each call gets another stretch.
   Value scratch(DType dtype, const Dim &count);
 
   /// Records, for each lane of `point` in which `failed` is set, that a check of `op` failed.
@@ -56,6 +56,8 @@ public:
   Dim scratchBytes() const { return scratchSize; }
 
 private:
+  bool keepsInMemory(const Number &partial);
+
   mlir::Block *entry;
   Value firstTask, endTask, scratchMemory, errorSlot;
   /// The store that partial results go to, if they go to memory.

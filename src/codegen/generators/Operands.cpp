@@ -1,5 +1,7 @@
 #include "codegen/generators/Operands.h"
 
+#include "codegen/generators/LongSums.h"
+
 namespace glassine {
 
 Operands::Operands(Kernel &kernel, const Contraction &contraction)
@@ -19,6 +21,19 @@ Values Operands::tapLoops(const Tap &outer, const Values &initial, TapBody body)
     tap.indices.push_back(index);
     return tapLoops(tap, carried, body);
   });
+}
+
+Values Operands::sumOverTaps(const Values &initial, const Point *place, TapBody body) {
+  SumLoop loop{.steps = contraction.taps, .termsPerStep = contraction.depth, .place = place};
+  auto addRange = [&](Index begin, Index end, const Values &sums) {
+    // Nested loops find a tap's indices with no division.
+    if (begin.is(0) && end.is(contraction.taps))
+      return forEachTap(sums, body);
+    return emit.loop(begin, end, 1, sums, [&](Index number, const Values &before) {
+      return body({unflatten(emit, number, toDims(conv.getWindow().getSize())), number}, before);
+    });
+  };
+  return sumInBlocks(kernel, loop, widened(dtypeOf(lhs)), initial, addRange);
 }
 
 Point Operands::row(Index batch, Index row) {

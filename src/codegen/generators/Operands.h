@@ -20,6 +20,8 @@ public:
 
   /// Runs `body` on each tap in order, passing it what it last returned.
   Values forEachTap(const Values &initial, TapBody body) { return tapLoops({}, initial, body); }
+  /// The same for a body that adds the tap's terms to the sums. `place` is as in `SumLoop`.
+  Values sumOverTaps(const Values &initial, const Point *place, TapBody body);
 
   /// The start of a row of the result.
   Point row(Index batch, Index row);

@@ -1,14 +1,22 @@
 #include "codegen/generators/Elements.h"
 #include "codegen/generators/Generators.h"
 #include "codegen/generators/Iteration.h"
+#include "codegen/generators/LongSums.h"
 #include "ir/ScalarFn.h"
 #include "plan/Layouts.h"
 #include "plan/OpRoles.h"
 
 namespace glassine {
 
-/// A float sum of more terms than this is made in blocks, which bounds the growth of its error.
-constexpr int64_t sumBlock = 512;
+/// A vectorised sweep has few accumulators, so even short sums can afford blocks.
+constexpr int64_t longestWholeSum = 512;
+
+/// Part of a float product may overflow where the whole does not. So it is made as the interpreter
+/// makes it: in float64, and in the order of the axes.
+static bool isFloatProduct(Operation *anchor) {
+  auto reduce = dyn_cast<ReduceOp>(anchor);
+  return reduce && reduce.getKind() == Reduction::Product && isFloat(dtypeOf(reduce));
+}
 
 /// The order in which the kernel's input, or else its result, lies in memory.
 static Axes inputOrder(Kernel &kernel, ArrayRef<Dim> shape) {
@@ -33,11 +41,13 @@ class RowGenerator {
 public:
   RowGenerator(Kernel &kernel, ArrayRef<int64_t> axes)
       : kernel(kernel), emit(kernel.emit), input(kernel.anchor->getOperand(0)),
-        shape(shapeOf(input)), dtype(widened(dtypeOf(input))), order(inputOrder(kernel, shape)),
+        shape(shapeOf(input)), isOrdered(isFloatProduct(kernel.anchor)),
+        dtype(isOrdered ? DType::F64 : widened(dtypeOf(input))), order(inputOrder(kernel, shape)),
         alongRow(!order.empty() && llvm::is_contained(axes, order.back())),
         rows(kernel, shape, inOrder(otherAxes(shape.size(), axes)),
              alongRow ? 1 : rowsAtOnce(kernel, dtype)),
-        row(kernel, shape, inOrder(axes), alongRow ? kernel.width(dtype) : 1),
+        row(kernel, shape, isOrdered ? Axes(axes) : inOrder(axes),
+            alongRow && !isOrdered ? kernel.width(dtype) : 1),
         width(std::max(rows.width, row.width)), length(row.outerCount * row.innerCount),
         rowVectors(row.outerCount * ceilDiv(row.innerCount, row.width)) {
     // Whatever does not depend on the anchor is stored during the first sweep.
@@ -75,16 +85,14 @@ private:
   using Combine = function_ref<Number(Number, Number)>;
 
   void reduce(ReduceOp op, const Point &start) {
-    auto combine = [&](Number a, Number b) {
-      return Number::apply(combinerOf(op.getKind()), {a, b});
+    auto combine = [&](Number partial, Number element) {
+      return kernel.suspend(
+          start, Number::apply(combinerOf(op.getKind()), {kernel.resume(start, partial), element}));
     };
-    Number identity = kernel.suspend(start, identityFor(op.getKind()));
-    Number result = fold(
-        start, identity, [&](const Step &step) { return firstRead(step); },
-        [&](Number partial, Number element) {
-          return kernel.suspend(start, combine(kernel.resume(start, partial), element));
-        });
-    result = kernel.resume(start, result);
+    kernel.suspend(start, identityFor(op.getKind()));
+    Number result = kernel.resume(
+        start,
+        fold(start, op.getKind(), [&](const Step &step) { return firstRead(step); }, combine));
     if (op.getKind() == Reduction::Mean)
       result = mean(result);
     Elements(kernel, start).withAnchor(result).store(lateStores);
@@ -92,11 +100,11 @@ private:
 
   void softmax(SoftmaxOp op, const Point &start) {
     // This maximum may miss a NaN, which the sum then passes on.
-    Number largest = fold(
-                         start, identityFor(Reduction::Max),
-                         [&](const Step &step) { return save(step, firstRead(step)); },
-                         [](Number a, Number b) { return select(a < b, b, a); })
-                         .splat(width);
+    Number largest =
+        fold(
+            start, Reduction::Max, [&](const Step &step) { return save(step, firstRead(step)); },
+            [](Number a, Number b) { return select(a < b, b, a); })
+            .splat(width);
     Number total = sum(start, [&](const Step &step) {
       Number weight = (load(step) - largest).apply(ScalarFn::Exp);
       return op.getLog() ? weight : save(step, weight);
@@ -133,44 +141,46 @@ private:
     return {point, {.buffer = saved, .offset = position * rows.width}};
   }
 
-  /// Takes [0, count) into `partial`, in blocks that each start afresh if it is long.
-  Number blocked(const Dim &count, int64_t step, const Number &partial, const Number &identity,
-                 Combine combine, function_ref<Number(Index, Number)> body) {
-    auto run = [&](Index begin, Index end, int64_t by, const Number &initial, auto &&iteration) {
-      return initial.with(
-          emit.loop(begin, end, by, {initial.value()}, [&](Index i, const Values &v) {
-            return Values{iteration(i, initial.with(v[0])).value()};
-          })[0]);
-    };
-    int64_t block = sumBlock * step;
-    if (!kernel.op.getVectorized() || !isFloat(dtype) || provablyAtMost(count, block))
-      return run(0, emit.dim(count), step, partial, body);
-    return run(0, emit.dim(count), block, partial, [&](Index begin, const Number &total) {
-      return combine(total, run(begin, min(begin + block, emit.dim(count)), step, identity, body));
-    });
-  }
-
   /// Combines `element` over the row. The result has the lanes of `start`.
-  Number fold(const Point &start, const Number &identity,
-              function_ref<Number(const Step &)> element, Combine combine) {
+  Number fold(const Point &start, Reduction kind, function_ref<Number(const Step &)> element,
+              Combine combine) {
+    Number identity = identityFor(kind);
+    // Carries `initial` through `steps` calls of `body`, each of which takes `terms` terms.
+    auto sweep = [&](const Dim &steps, const Dim &terms, const Number &initial,
+                     function_ref<Number(Index, const Number &)> body) {
+      auto addRange = [&](Index begin, Index end, const Values &before) {
+        return emit.loop(begin, end, 1, before, [&](Index step, const Values &partial) {
+          return Values{body(step, initial.with(partial[0])).value()};
+        });
+      };
+      if (combinerOf(kind) != ScalarFn::Add)
+        return initial.with(addRange(0, emit.dim(steps), {initial.value()})[0]);
+      SumLoop loop{.steps = steps,
+                   .termsPerStep = terms,
+                   .place = isa<ReduceOp>(kernel.anchor) ? &start : nullptr};
+      if (kernel.op.getVectorized())
+        loop.longest = longestWholeSum;
+      return initial.with(sumInBlocks(kernel, loop, dtype, {initial.value()}, addRange)[0]);
+    };
     auto overInner = [&](Index outer, const Number &before) {
       auto take = [&](Index inner, Lanes lanes, const Number &partial) {
         Number value = element(stepAt(start, outer, inner, lanes));
         return combine(partial, value.where(lanes.mask, identity));
       };
-      Number whole = blocked(
-          wholeVectors(row.innerCount, row.width), row.width, before, identity, combine,
-          [&](Index inner, Number partial) { return take(inner, {row.width, nullptr}, partial); });
+      Number whole = sweep(floorDiv(row.innerCount, row.width), 1, before,
+                           [&](Index vector, const Number &partial) {
+                             return take(vector * row.width, {row.width, nullptr}, partial);
+                           });
       return whole.with(lastPartialVector(
           emit, row.innerCount, row.width, {whole.value()},
           [&](Index inner, Lanes lanes) { return Values{take(inner, lanes, whole).value()}; })[0]);
     };
-    Number result = blocked(row.outerCount, 1, identity, identity, combine, overInner);
+    Number result = sweep(row.outerCount, ceilDiv(row.innerCount, row.width), identity, overInner);
     return alongRow ? result.acrossLanes(combine) : result;
   }
 
   Number sum(const Point &start, function_ref<Number(const Step &)> element) {
-    return fold(start, identityFor(Reduction::Sum), element, std::plus<>());
+    return fold(start, Reduction::Sum, element, std::plus<>());
   }
 
   /// Makes the anchor's result from each saved value, and stores what depends on it.
@@ -227,6 +237,7 @@ private:
   Emitter &emit;
   Value input;
   ArrayRef<Dim> shape;
+  bool isOrdered;
   /// What sums are kept in.
   DType dtype;
   Axes order;

@@ -1,5 +1,6 @@
 #include "codegen/generators/Tile.h"
 
+#include "codegen/generators/LongSums.h"
 #include "tensor/Error.h"
 
 namespace glassine {
@@ -8,8 +9,9 @@ Tile tileOf(KernelOp kernel) {
   std::optional<ArrayRef<int64_t>> tile = kernel.getTile();
   if (!tile || !kernel.getVectorized())
     return {};
-  check(tile->size() == 2 && llvm::all_of(*tile, [](int64_t n) { return n >= 1 && n <= 32; }),
-        "the tile of kernel {0} must be two numbers from 1 to 32", kernel.getSymName());
+  if (tile->size() != 2 || llvm::any_of(*tile, [](int64_t n) { return n < 1 || n > 32; }))
+    fail<InternalError>("the tile of kernel {0} must be two numbers from 1 to 32",
+                        kernel.getSymName());
   return {tile->front(), tile->back()};
 }
 
@@ -32,8 +34,8 @@ void withShortestTile(Emitter &emit, ArrayRef<int64_t> heights, Index rows,
       [&] { withShortestTile(emit, heights.drop_front(), rows, body); });
 }
 
-SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, Index begin,
-                               Index end, int64_t unrolling, const TileOperands &operands) {
+SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, const Dim &steps,
+                               int64_t unrolling, const TileOperands &operands) {
   const Number &like = sums.front();
   auto step = [&](Index k, Values &partials) {
     SmallVector<Number> right;
@@ -50,15 +52,17 @@ SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums,
       }
     }
   };
-  Values totals =
-      kernel.emit.loop(begin, end, unrolling, valuesOf(sums), [&](Index k, Values partials) {
-        if (operands.prefetch)
-          operands.prefetch(k);
-        for (int64_t i = 0; i < unrolling; ++i)
-          step(k + i, partials);
-        return partials;
-      });
-  return numbersLike(like, totals);
+  auto addRange = [&](Index begin, Index end, const Values &before) {
+    return kernel.emit.loop(begin, end, unrolling, before, [&](Index k, Values partials) {
+      if (operands.prefetch)
+        operands.prefetch(k);
+      for (int64_t i = 0; i < unrolling; ++i)
+        step(k + i, partials);
+      return partials;
+    });
+  };
+  SumLoop loop{.steps = steps, .granule = unrolling, .place = operands.place};
+  return numbersLike(like, sumInBlocks(kernel, loop, like.dtype(), valuesOf(sums), addRange));
 }
 
 } // namespace glassine

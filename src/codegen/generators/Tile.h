@@ -29,10 +29,10 @@ struct TileOperands {
   const Point *place = nullptr;
 };
 
-/// Adds `left(r, k) * right(k, v)` to `sums[r * vectors + v]`, for each k in [begin, end). An
+/// Adds `left(r, k) * right(k, v)` to `sums[r * vectors + v]`, for each k in [0, steps). An
 /// iteration makes `unrolling` steps, which must divide their number.
-SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, Index begin,
-                               Index end, int64_t unrolling, const TileOperands &operands);
+SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, const Dim &steps,
+                               int64_t unrolling, const TileOperands &operands);
 
 /// Runs `body` with the least of `heights`, which descend, that covers `rows`, or else the first.
 void withShortestTile(Emitter &emit, ArrayRef<int64_t> heights, Index rows,

@@ -42,7 +42,8 @@ static Number elementsAt(Kernel &kernel, Value tensor, ArrayRef<Index> indices, 
     if (!isView(op) && !readsPointwise(operand))
       continue;
     std::optional<int64_t> axis = followAxis(operand, laneAxis);
-    check(axis.has_value(), "a kernel widens weights whose columns are not along one axis");
+    if (!axis)
+      fail<InternalError>("a kernel widens weights whose columns are not along one axis");
     Number value =
         elementsAt(kernel, operand.get(), sourceIndices(kernel.emit, operand, point), *axis, lanes);
     if (isView(op))

@@ -6,6 +6,9 @@
 //     for each panel of output channels:
 //       for each plane:  products[plane] = inputs[plane] * weights[panel, plane]
 //       for each patch:  transform its products back, apply the epilogue and store
+//
+// The transforms mix a patch's inputs, so an infinite or huge one spoils outputs whose windows
+// never see it. Such outputs are summed again, directly.
 
 #include "plan/Winograd.h"
 
@@ -17,6 +20,11 @@
 #include "tensor/Error.h"
 
 namespace glassine {
+
+/// A pixel is summed directly if its patch's outputs are this many times as large as its own, since
+/// their rounding would then swamp it. Ordinary patches of 16 pixels stay below a thousand.
+constexpr double greatestSpread = 1 << 14;
+
 namespace {
 
 class WinogradGenerator {
@@ -33,8 +41,9 @@ public:
         inputs(kernel.scratch(dtype, planes * inputPlane())),
         products(kernel.scratch(dtype, planes * productPlane())),
         patch(kernel.scratch(dtype, outputs * outputs * panelWidth)) {
-    check(cast<PanelsAttr>(weights.getLayout()).getWidth() == panelWidth,
-          "the weights of kernel {0} are packed for another tile or CPU", kernel.op.getSymName());
+    if (cast<PanelsAttr>(weights.getLayout()).getWidth() != panelWidth)
+      fail<InternalError>("the weights of kernel {0} are packed for another tile or CPU",
+                          kernel.op.getSymName());
   }
 
   void generate() {
@@ -180,7 +189,7 @@ private:
         };
         Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
         SmallVector<Number> sums = accumulate(kernel, {height, tile.vectors},
-                                              SmallVector<Number>(height * tile.vectors, zero), 0,
+                                              SmallVector<Number>(height * tile.vectors, zero),
                                               depth, unrolling, {left, right, fetch});
         for (auto [number, sum] : llvm::enumerate(sums))
           save(products,
@@ -192,6 +201,65 @@ private:
     });
   }
 
+  Index pixelStart(Index y, Index x) const { return (y * method.outputs + x) * panelWidth; }
+
+  /// The absolute values of a pixel's channels in the patch, added up into one vector.
+  Number magnitudeAt(Index y, Index x) {
+    Number total;
+    for (int64_t v = 0; v < tile.vectors; ++v) {
+      Number part = load(patch, pixelStart(y, x) + v * width).apply(ScalarFn::Abs);
+      total = total ? total + part : part;
+    }
+    return total;
+  }
+
+  /// Whether `total` dwarfs `own`, or either is not finite.
+  static Value swamps(const Number &total, const Number &own) {
+    Number excess = (total - own * greatestSpread).acrossLanes(std::plus<>());
+    return (excess <= 0).apply(ScalarFn::Not).value();
+  }
+
+  /// One test serves a whole patch, and only one that fails it is looked at pixel by pixel.
+  void mendSpoiledPixels(Index panel, Index number, Index rows, Index pixels) {
+    Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
+    Values initial{zero.value(), zero.like(INFINITY).value()};
+    Values found = emit.loop(0, rows, 1, initial, [&](Index y, const Values &above) {
+      return emit.loop(0, pixels, 1, above, [&](Index x, const Values &before) {
+        Number own = magnitudeAt(y, x), least = own.with(before[1]);
+        return Values{(own.with(before[0]) + own).value(), select(own < least, own, least).value()};
+      });
+    });
+    Number total = zero.with(found[0]);
+    emit.when(swamps(total, zero.with(found[1])), [&] {
+      emit.loop(0, rows, 1, [&](Index y) {
+        emit.loop(0, pixels, 1, [&](Index x) {
+          emit.when(swamps(total, magnitudeAt(y, x)), [&] { sumDirectly(panel, number, y, x); });
+        });
+      });
+    });
+  }
+
+  void sumDirectly(Index panel, Index number, Index y, Index x) {
+    constexpr int64_t side = 3, taps = side * side;
+    int64_t panels = llvm::divideCeilSigned(columns, panelWidth);
+    Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
+    Point output = outputAt(number, y, x);
+    Values sums = emit.loop(
+        0, taps, 1, Values(tile.vectors, zero.value()), [&](Index tap, const Values &before) {
+          Address row = input.row(output, {tap / side, tap % side});
+          // The plain weights follow the transformed ones.
+          Address start = kernel.address(
+              weights, (panels * planes + panel * taps + tap) * (depth * panelWidth), {});
+          Value plain = emit.advance(start.buffer, start.offset, dtype);
+          auto left = [&](int64_t, Index k) { return input.read(row, k, {}); };
+          auto right = [&](Index k, int64_t v) { return load(plain, k * panelWidth + v * width); };
+          return valuesOf(accumulate(kernel, {1, tile.vectors}, numbersLike(zero, before), depth, 1,
+                                     {left, right}));
+        });
+    for (int64_t v = 0; v < tile.vectors; ++v)
+      save(patch, pixelStart(y, x) + v * width, zero.with(sums[v]));
+  }
+
   void finish(Index panel, Index first, Index number) {
     emit.loop(0, panelWidth, width, [&](Index lane) {
       transform(
@@ -201,18 +269,19 @@ private:
                         number * panelWidth + lane + (y * method.products + x) * productPlane());
           },
           [&](int64_t y, int64_t x, const Number &sum) {
-            save(patch, lane + (y * method.outputs + x) * panelWidth, sum);
+            save(patch, pixelStart(y, x) + lane, sum);
           });
     });
     Point corner = outputAt(first + number);
     auto within = [&](int64_t axis) {
       return min(emit.dim(shape[axis]) - corner.indices()[axis], method.outputs);
     };
+    mendSpoiledPixels(panel, first + number, within(2), within(3));
     emit.loop(0, within(2), 1, [&](Index y) {
       emit.loop(0, within(3), 1, [&](Index x) {
         auto store = [&](Index lane, Lanes lanes) {
           Elements(kernel, outputAt(first + number, y, x).at(1, panel * panelWidth + lane, lanes))
-              .withAnchor(load(patch, (y * method.outputs + x) * panelWidth + lane))
+              .withAnchor(load(patch, pixelStart(y, x) + lane))
               .store(kernel.stores);
         };
         if (columns % panelWidth == 0) {
@@ -246,8 +315,8 @@ private:
 
 void generateWinograd(Kernel &kernel, int64_t outputs) {
   auto conv = dyn_cast<ConvOp>(kernel.anchor);
-  check(conv && suitsWinograd(conv) && (outputs == 2 || outputs == 4),
-        "kernel {0} cannot use Winograd's method", kernel.op.getSymName());
+  if (!conv || !suitsWinograd(conv) || (outputs != 2 && outputs != 4))
+    fail<InternalError>("kernel {0} cannot use Winograd's method", kernel.op.getSymName());
   WinogradGenerator(kernel, outputs).generate();
 }
 
