@@ -82,12 +82,19 @@ class Graph:
         return self.run(*outputs, backend="interp", opt_level=0)
 
 
-def assert_close(actual, expected, tolerance):
-    """Floats agree to a fraction of the largest finite magnitude; all else agrees exactly."""
+def assert_close(actual, expected, tolerance, terms=None):
+    """Each float is within `tolerance` of itself plus `terms`; all else agrees exactly.
+
+    `terms` is the size of what was added up, since a sum that cancels keeps its terms' rounding. It
+    defaults to the median of the sizes that are not zero, which no large element can raise.
+    """
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     if not is_float(expected.dtype):
         np.testing.assert_array_equal(actual, expected)
         return
     actual, expected = actual.astype(np.float64), expected.astype(np.float64)
-    scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale)
+    if terms is None:
+        sizes = np.abs(expected[np.isfinite(expected) & (expected != 0)])
+        terms = np.quantile(sizes, 0.5, method="lower") if sizes.size else 0
+    close = np.isclose(actual, expected, tolerance, tolerance * np.asarray(terms), equal_nan=True)
+    np.testing.assert_array_equal(np.where(close, expected, actual), expected)

@@ -5,6 +5,7 @@ import os
 import numpy as np
 import onnxruntime
 import pytest
+from extreme_graphs import KINDS, ExtremeGraph, kinds_of_kernels
 from graphs import Graph, assert_close
 from random_graphs import RandomGraph
 
@@ -34,6 +35,25 @@ def test_random_graph(seed):
         for value, wanted in zip(actual, expected, strict=True) if actual else ():
             # The error of a difference is relative to its terms, which may be as large as 200.
             np.testing.assert_allclose(value, wanted, 1e-4, 1e-3, err_msg=engine, strict=True)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_extreme_graph(seed):
+    """Infinities and NaNs must be just where the interpreter has them."""
+    g = ExtremeGraph(seed)
+    [y] = g.outputs
+    options = ({}, {}, {"cpu": "haswell"}, {"cpu": "x86-64"}, {"opt_level": 0})[seed // 20 % 5]
+    assert_close(g.run(y, **options)[0], g.reference(y)[0], 2e-5, terms=g.terms[y])
+
+
+def test_extreme_graphs_reach_every_kind_of_kernel():
+    graphs = [ExtremeGraph(seed) for seed in range(20)]
+    assert set().union(*(kinds_of_kernels(g.model(*g.outputs)) for g in graphs)) == set(KINDS)
+
+
+def test_a_large_element_excuses_no_error_in_a_small_one():
+    with pytest.raises(AssertionError):
+        assert_close(np.float32([1e6, 1e-3]), np.float32([1e6, 2e-3]), 1e-5)
 
 
 @pytest.mark.parametrize("symbolic", [False, True])
