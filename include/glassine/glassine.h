@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 /* Later versions only add to this header, so a library serves every version up to its own. */
-#define GLASSINE_API_VERSION 1
+#define GLASSINE_API_VERSION 2
 
 typedef enum glassine_status {
   GLASSINE_OK = 0,
@@ -185,6 +185,15 @@ typedef enum glassine_phase { GLASSINE_BEFORE = 0, GLASSINE_AFTER = 1 } glassine
 /* Returns 0 to go on, and anything else to end the run with GLASSINE_CANCELLED. */
 typedef int (*glassine_hook)(void *user, glassine_phase phase, const glassine_step *step);
 
+/* Does the tasks in [begin, end). Calls that overlap in time must differ in `thread`, which must be
+   below the context's `thread_count`. */
+typedef void (*glassine_tasks)(const void *closure, size_t thread, int64_t begin, int64_t end);
+
+/* Calls `run(closure, ...)` on ranges that cover [0, count) once, on any threads, and returns when
+   all are done. Those threads must have the default floating-point environment. */
+typedef void (*glassine_parallel_for)(void *user, int64_t count, glassine_tasks run,
+                                      const void *closure);
+
 typedef struct glassine_api {
   /* The library's own GLASSINE_API_VERSION. */
   uint32_t version;
@@ -231,6 +240,15 @@ typedef struct glassine_api {
      run could fit. 0 removes the limit. Not during a run. */
   glassine_status (*set_memory_limit)(glassine_context *context, size_t bytes,
                                       glassine_error *error);
+
+  /* From version 2. */
+
+  /* Runs the context's kernels on the caller's threads, so that many contexts can share one pool.
+     The context then starts none of its own. Null undoes it. Not during a run. */
+  void (*set_parallel_for)(glassine_context *context, glassine_parallel_for parallel_for,
+                           void *user);
+  /* The bytes of working memory that the context keeps for its next run. Not during a run. */
+  size_t (*kept_bytes)(const glassine_context *context);
 } glassine_api;
 
 /* Pass GLASSINE_API_VERSION. Returns null if the library is older than that. Every model's library

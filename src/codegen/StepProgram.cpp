@@ -47,7 +47,7 @@ private:
           .Case<WeightsOp, AllocOp, GuardOp, ReadDimOp, LaunchOp, InvokeOp, ShowOp, IfOp, LoopOp>(
               [&](auto step) { add(step); })
           .Default([](Operation *other) {
-            fail<ModelError>("{0} is not a step that the runtime can take", other->getName());
+            fail<InternalError>("{0} is not a step that the runtime can take", other->getName());
           });
       auto releaseIfLast = [&](Value buffer) {
         if (buffer.getParentBlock() != &block || lastUser.lookup_or(buffer, &op) != &op)
@@ -77,8 +77,12 @@ private:
 
   runtime::Buffer &addBuffer(Value value, StringRef name, Storage storage, const Dim &count) {
     buffers[value] = program.buffers.size();
-    Slot bytes = dims.slot(count * byteWidth(cast<BufferType>(value.getType()).getDtype()));
-    return program.buffers.emplace_back(name.str(), storage, bytes);
+    DType dtype = cast<BufferType>(value.getType()).getDtype();
+    return program.buffers.emplace_back(
+        runtime::Buffer{.name = name.str(),
+                        .storage = storage,
+                        .bytes = dims.slot(count * byteWidth(dtype)),
+                        .dtype = static_cast<int32_t>(dtype)});
   }
 
   runtime::Port portFor(PortAttr port, Value buffer) {
@@ -106,12 +110,13 @@ private:
   void add(AllocOp op) {
     runtime::Buffer &buffer = addBuffer(op, op.getName(), Storage::Arena, op.getCount());
     if (!op.getLive() || op.getLive()->size() != 2)
-      fail<ModelError>("buffer '{0}' has no lifetime", op.getName());
+      fail<InternalError>("buffer '{0}' has no lifetime", op.getName());
     buffer.first = op.getLive()->front();
     buffer.last = op.getLive()->back();
     if (llvm::any_of(op->getUsers(), llvm::IsaPred<ReturnOp>))
       buffer.storage = Storage::Output;
-    else if (dims.dependsOnData(buffer.bytes) || isHandedOn(op))
+    else if (dims.dependsOnData(buffer.bytes) || isHandedOn(op) ||
+             isReference(op.getType().getDtype()))
       buffer.storage = Storage::Heap;
     if (buffer.storage != Storage::Arena)
       program.steps.emplace_back(runtime::Allocate{buffers.at(op)});
@@ -162,7 +167,7 @@ private:
     auto attribute = [&]<typename Attr = DimAttr>(StringRef name) {
       auto attr = function->getAttrOfType<Attr>(name);
       if (!attr)
-        fail<ModelError>("{0} is not a generated kernel: it has no {1}", op.getKernel(), name);
+        fail<InternalError>("{0} is not a generated kernel: it has no {1}", op.getKernel(), name);
       return attr.getValue();
     };
     Shape arguments;

@@ -190,8 +190,10 @@ public:
       return runRegion(op->getRegion(bindings(branch.getCondition()) > 0 ? 0 : 1), {});
     if (auto loop = dyn_cast<LoopOp>(op)) {
       assign(loop.getSymbols(), loop.getInitial());
-      while (bindings(loop.getCondition()) > 0)
+      while (bindings(loop.getCondition()) > 0) {
         operands = runRegion(loop.getBodyRegion(), operands);
+        collectGarbage(operands);
+      }
       return operands;
     }
     if (auto call = dyn_cast<CallOp>(op))
@@ -218,6 +220,16 @@ private:
       if (value.getParentBlock() == op->getBlock() && --live.find(value)->second.usesLeft == 0)
         live.erase(value);
     });
+  }
+
+  void collectGarbage(std::vector<Tensor> &carried) {
+    // An observer may keep the tensors that it has seen.
+    if (!routines.isCollectionDue() || observer.define || observer.after || observer.enter)
+      return;
+    auto tensors = llvm::to_vector(llvm::make_pointer_range(carried));
+    for (auto &entry : live)
+      tensors.push_back(&entry.second.tensor);
+    routines.collect(tensors);
   }
 
   void assign(ArrayRef<Dim> symbols, ArrayRef<Dim> dims) {

@@ -61,4 +61,18 @@ std::vector<Tensor> RoutineCaller::call(CallOp op, ArrayRef<Tensor> operands,
   throw RunError(failure.message);
 }
 
+void RoutineCaller::collect(ArrayRef<Tensor *> live) {
+  std::vector<runtime::Objects::Root> roots;
+  for (Tensor *tensor : live) {
+    if (!isReference(tensor->dtype()))
+      continue;
+    // Its pointers are to be changed, and may be shared or be the caller's.
+    Tensor own = Tensor::uninitialized(tensor->dtype(), tensor->shape());
+    llvm::copy(tensor->values<const void *>(), own.values<const void *>().begin());
+    roots.push_back({static_cast<int32_t>(own.dtype()), own.values<const void *>()});
+    *tensor = own;
+  }
+  objects.collect(roots);
+}
+
 } // namespace glassine

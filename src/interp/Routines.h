@@ -12,6 +12,10 @@ public:
   /// Binds the op's symbols. Throws `RunError` or `GuardError`, without the node's name.
   std::vector<Tensor> call(CallOp op, ArrayRef<Tensor> operands, Bindings &bindings);
 
+  bool isCollectionDue() const { return objects.isCollectionDue(); }
+  /// Frees what none of the tensors points to. Those of strings and lists are replaced.
+  void collect(ArrayRef<Tensor *> live);
+
 private:
   struct Site {
     runtime::CallSite state;

@@ -161,6 +161,9 @@ constexpr glassine_api api = {
     .list_steps = listSteps,
     .set_poll = setPoll,
     .set_memory_limit = setMemoryLimit,
+    .set_parallel_for = [](glassine_context *context, glassine_parallel_for parallelFor,
+                           void *user) { context->delegateTasks(parallelFor, user); },
+    .kept_bytes = [](const glassine_context *context) { return context->keptBytes(); },
 };
 
 } // namespace

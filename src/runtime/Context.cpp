@@ -3,6 +3,7 @@
 #include "runtime/Clock.h"
 #include "runtime/Describe.h"
 #include "runtime/Dims.h"
+#include "runtime/ElementType.h"
 #include "runtime/Failure.h"
 #include "runtime/Inputs.h"
 #include "runtime/Placement.h"
@@ -31,6 +32,9 @@ public:
     for (CallSite &site : context.sites)
       site.ofRun = nullptr;
     context.objects.clear();
+    if (!context.roots.empty())
+      context.roots.clear();
+    context.scratch.releaseIfOversized(context.use.scratch);
     context.running.store(false, std::memory_order_release);
   }
 
@@ -126,6 +130,7 @@ void Context::layOutArena() {
   Placement placement = placeBuffers(lifetimes);
   use.arena = placement.arenaBytes;
   requireRoom();
+  arena.releaseIfOversized(placement.arenaBytes);
   if (!arena.reserve(placement.arenaBytes))
     fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", placement.arenaBytes,
          " bytes of intermediate tensors", describeInputDims(program, values));
@@ -136,6 +141,11 @@ void Context::layOutArena() {
 void Context::callHook(glassine_phase phase, const Report &step) {
   glassine_step described =
       report.describe(program, step, model->stepNumbers[nextStep - 1], values, addresses);
+  for (const glassine_view &view : phase == GLASSINE_BEFORE
+                                       ? std::span(described.reads, described.read_count)
+                                       : std::span(described.writes, described.write_count))
+    if (isList(view.dtype))
+      objects.flatten(**static_cast<const glassine_list *const *>(view.data));
   if (hook(hookUser, phase, &described) != 0)
     fail(GLASSINE_CANCELLED, "the hook stopped the run at '", step.name, "'");
 }
@@ -179,12 +189,32 @@ void *Context::allocateOnHeap(BufferId buffer, size_t bytes) {
   // Buffers share memory, so it counts until the last of them lets go.
   heap[buffer] = {allocateHeap(bytes).release(), [this, size](void *start) {
                     use.heap -= size;
+                    if (!roots.empty())
+                      roots.erase(start);
                     Free()(start);
                   }};
   if (!heap[buffer])
     fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", bytes, " bytes of '",
          program.buffers[buffer].name, "'");
-  return addresses[buffer] = heap[buffer].get();
+  addresses[buffer] = heap[buffer].get();
+  track(buffer, bytes);
+  return addresses[buffer];
+}
+
+void Context::track(BufferId buffer, size_t bytes) {
+  int32_t dtype = program.buffers[buffer].dtype;
+  if (!isReference(dtype))
+    return;
+  std::span pointers(static_cast<const void **>(addresses[buffer]), bytes / sizeof(void *));
+  std::ranges::fill(pointers, nullptr);
+  roots[addresses[buffer]] = {dtype, pointers};
+}
+
+void Context::collectGarbage() {
+  std::vector<Objects::Root> all;
+  for (const auto &entry : roots)
+    all.push_back(entry.second);
+  objects.collect(all);
 }
 
 void Context::execute(const Allocate &step) {
@@ -197,6 +227,7 @@ void Context::execute(const Allocate &step) {
   use.outputs += bytes;
   requireRoom(buffer.name, bytes);
   addresses[step.buffer] = outputs.allocate(call, step.buffer, bytes);
+  track(step.buffer, bytes);
 }
 
 void Context::execute(const Release &step) { heap[step.buffer] = nullptr; }

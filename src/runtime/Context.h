@@ -21,6 +21,10 @@ public:
   void run(const Call &arguments);
 
   size_t threadCount() const { return pool.size(); }
+  void delegateTasks(glassine_parallel_for parallelFor, void *user) {
+    pool.delegateTo(parallelFor, user);
+  }
+  size_t keptBytes() const { return arena.size() + scratch.size(); }
 
   /// As `set_memory_limit`. Throws `Failure`.
   void limitMemory(int64_t bytes);
@@ -60,6 +64,9 @@ private:
   void requireRoom(const std::string &name = "", int64_t bytes = 0) const;
   void layOutArena();
   void *allocateOnHeap(BufferId buffer, size_t bytes);
+  /// Makes a new buffer of strings or lists one of the `roots`.
+  void track(BufferId buffer, size_t bytes);
+  void collectGarbage();
   void reportFaults(const Launch &step);
   void callHook(glassine_phase phase, const Report &step);
   /// The value of `slot`, which must be sane as a count of `unit` for `owner`.
@@ -79,6 +86,8 @@ private:
   int64_t memoryLimit = 0;
   MemoryUse use;
   Workspace arena, scratch;
+  /// Every buffer that may point into `objects`, by its address. Before `heap`, which updates it.
+  std::unordered_map<void *, Objects::Root> roots;
   /// By buffer. Empty if the program has no `Heap` buffers.
   std::vector<std::shared_ptr<void>> heap;
   std::vector<CallSite> sites;

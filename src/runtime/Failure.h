@@ -2,10 +2,10 @@
 
 #include "glassine/glassine.h"
 
+#include <concepts>
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
 namespace glassine::runtime {
 
@@ -17,17 +17,18 @@ struct Failure {
   int64_t guess = -1;
 };
 
+// Out of line, or each message would add its own copies to every compiled library.
+[[gnu::noinline]] inline void appendPart(std::string &text, std::string_view part) { text += part; }
+template <std::integral Integer>
+[[gnu::noinline]] void appendPart(std::string &text, Integer part) {
+  text += std::to_string(part);
+}
+
 /// Joins strings and integers.
 template <typename... Parts>
 std::string concat(const Parts &...parts) {
   std::string text;
-  auto append = [&]<typename Part>(const Part &part) {
-    if constexpr (std::is_integral_v<Part>)
-      text += std::to_string(part);
-    else
-      text += part;
-  };
-  (append(parts), ...);
+  (appendPart(text, parts), ...);
   return text;
 }
 

@@ -69,6 +69,8 @@ void Context::work(const Invoke &step) {
     failure.message = describeNode(program.nodes[step.node]) + failure.message;
     throw;
   }
+  if (objects.isCollectionDue())
+    collectGarbage();
   use.objects = static_cast<int64_t>(objects.bytes());
   requireRoom();
 }

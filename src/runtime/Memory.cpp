@@ -15,6 +15,11 @@ HeapBlock allocateHeap(size_t bytes) {
   return HeapBlock(std::aligned_alloc(bufferAlignment, size));
 }
 
+void Workspace::releaseIfOversized(size_t bytes) {
+  if (capacity > 2 * bytes + tuning::spareWorkspaceBytes)
+    *this = {};
+}
+
 bool Workspace::grow(size_t bytes) {
   size_t wanted = std::max(bytes, capacity + capacity / tuning::growthDivisor);
   // The old memory goes first, so that the two are never resident together.

@@ -28,12 +28,15 @@ using HeapBlock = std::unique_ptr<void, Free>;
 /// Aligned to `bufferAlignment`. Null if memory has run out.
 HeapBlock allocateHeap(size_t bytes);
 
-/// Page-aligned memory that is reused from run to run, and so only grows.
+/// Page-aligned memory that is reused from run to run.
 class Workspace {
 public:
   /// Makes room for `bytes`, losing the contents if it must grow. False if memory has run out.
   [[nodiscard]] bool reserve(size_t bytes) { return bytes <= capacity || grow(bytes); }
+  /// Frees it all if it is far more than `bytes`, as after one large batch.
+  void releaseIfOversized(size_t bytes);
   std::byte *data() const { return start; }
+  size_t size() const { return capacity; }
 
 private:
   bool grow(size_t bytes);

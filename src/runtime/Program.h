@@ -49,8 +49,9 @@ struct Port {
 };
 
 struct Buffer {
-  /// `Heap` is for sizes that depend on data, and so are unknown when the arena is laid out, and
-  /// for what loops and branches hand on. Heap buffers may share memory, which `Assign` arranges.
+  /// `Heap` is for sizes that depend on data, and so are unknown when the arena is laid out, for
+  /// what loops and branches hand on, and for pointers, which the garbage collector must find. Heap
+  /// buffers may share memory, which `Assign` arranges.
   enum class Storage : uint8_t { Input, Output, Weights, Arena, Heap };
   std::string name;
   Storage storage = Storage::Arena;
@@ -59,6 +60,8 @@ struct Buffer {
   uint64_t offset = 0;
   /// The numbers of the first and last reported steps during which the contents matter.
   uint32_t first = 0, last = 0;
+  /// ONNX's TensorProto.DataType.
+  int32_t dtype = 0;
 };
 
 /// Where a step finds or leaves an ONNX tensor. Offset and strides are in elements.

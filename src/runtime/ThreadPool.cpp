@@ -201,12 +201,20 @@ ThreadPool::ThreadPool(size_t threads) : threads(threads) {}
 
 ThreadPool::~ThreadPool() = default;
 
+void ThreadPool::delegateTo(glassine_parallel_for parallelFor, void *user) {
+  delegate = parallelFor;
+  delegateUser = user;
+  team.reset();
+}
+
 void ThreadPool::recoverFromFork() {
   if (team && team->isInherited())
     team.reset();
 }
 
 void ThreadPool::distribute(int64_t tasks, const void *closure, Body body) {
+  if (delegate)
+    return delegate(delegateUser, tasks, body, closure);
   if (!team)
     team = std::make_unique<Team>(threads);
   team->run(tasks, closure, body);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "glassine/glassine.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -15,6 +17,9 @@ public:
   ~ThreadPool();
 
   size_t size() const { return threads; }
+
+  /// Leaves the work to another pool, as the C API's `set_parallel_for` does.
+  void delegateTo(glassine_parallel_for parallelFor, void *user);
 
   /// Must come between a `fork` and the child's next use, since workers do not survive a fork.
   /// It makes a system call, so it is not part of `parallelFor`.
@@ -32,14 +37,17 @@ public:
       fn(0, 0, tasks);
   }
 
-private:
-  using Body = void (*)(const void *closure, size_t thread, int64_t begin, int64_t end);
-  class Team;
-
+  /// The same for a C callback, and for more than one task and thread.
+  using Body = glassine_tasks;
   void distribute(int64_t tasks, const void *closure, Body body);
+
+private:
+  class Team;
 
   size_t threads;
   std::unique_ptr<Team> team;
+  glassine_parallel_for delegate = nullptr;
+  void *delegateUser = nullptr;
 };
 
 } // namespace glassine::runtime

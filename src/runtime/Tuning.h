@@ -36,4 +36,12 @@ constexpr size_t hugePageBytes = size_t{2} << 20;
 /// upwards fault their pages in again more often; lower reserves more address space.
 constexpr size_t growthDivisor = 2;
 
+/// Working memory is given back once it is this much more than twice what a run needs. Lower, and
+/// runs of mixed sizes fault their pages in again; higher, and more stays after a large run.
+constexpr size_t spareWorkspaceBytes = size_t{32} << 20;
+
+/// Strings and lists are not collected until they take this much. Lower collects more often; higher
+/// leaves more garbage, which a memory limit counts.
+constexpr size_t leastCollectedBytes = size_t{256} << 10;
+
 } // namespace glassine::runtime::tuning

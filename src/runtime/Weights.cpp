@@ -62,6 +62,8 @@ std::string weightsHeader(std::string_view identity, uint64_t payloadBytes) {
   return {reinterpret_cast<const char *>(&header), sizeof header};
 }
 
+bool isWeightsFile(std::string_view bytes) { return bytes.starts_with(magic); }
+
 std::string weightsPathFor(std::string_view libraryPath) {
   std::string_view unversioned =
       libraryPath.substr(0, libraryPath.find_last_not_of(".0123456789") + 1);

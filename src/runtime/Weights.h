@@ -15,6 +15,9 @@ constexpr size_t weightsHeaderBytes = 4096;
 /// The bytes that precede the payload. `identity` is `Program::weightsId`.
 std::string weightsHeader(std::string_view identity, uint64_t payloadBytes);
 
+/// Whether the bytes start as a weights file of any version does.
+bool isWeightsFile(std::string_view bytes);
+
 /// Where a library looks for its weights: "dir/libm.weights" for "dir/libm.so" or "dir/libm.so.1".
 std::string weightsPathFor(std::string_view libraryPath);
 

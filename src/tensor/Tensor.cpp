@@ -99,9 +99,10 @@ glassine_tensor Tensor::asArgument() const {
 
 std::vector<Tensor> Tensor::items() const {
   std::vector<Tensor> result;
-  for (const glassine_tensor &item : runtime::itemsOf(asArgument()))
+  runtime::forEachItem(runtime::listOf(asArgument()), [&](const glassine_tensor &item) {
     result.emplace_back(static_cast<DType>(item.dtype), ArrayRef(item.shape, item.rank),
                         const_cast<void *>(item.data), storage);
+  });
   return result;
 }
 

@@ -12,8 +12,13 @@ function(ask_compiler result)
 endfunction()
 
 get_target_property(runtime_sources glassine_runtime SOURCES)
-list(APPEND runtime_sources Unload.cpp)
+list(APPEND runtime_sources Standalone.cpp)
 list(TRANSFORM runtime_sources PREPEND ${PROJECT_SOURCE_DIR}/src/runtime/)
+
+# These run once for a model, or for a failure.
+set(cold_sources Api Describe Encoding Host MemoryLimit Model Weights)
+list(TRANSFORM cold_sources REPLACE .+ ${PROJECT_SOURCE_DIR}/src/runtime/\\0.cpp)
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
 
 # Makes the files of a `LinkerInputs` in the folder `arch`, and adds them to `embedded`. The
 # builtins come from `rtlib`, and further arguments are for the compiler.
@@ -33,7 +38,7 @@ function(make_linker_inputs arch loader rtlib)
   ask_compiler(libstdcxx ${target} -print-file-name=libstdc++.a)
   ask_compiler(unwinder ${target} -print-file-name=libgcc_eh.a)
   add_custom_command(OUTPUT ${folder}/runtime.o
-    COMMAND ${GLASSINE_LLD} --relocatable --strip-debug -o ${folder}/runtime.o
+    COMMAND ${GLASSINE_LLD} --relocatable --strip-debug --discard-all -o ${folder}/runtime.o
       $<TARGET_OBJECTS:${objects}> ${libstdcxx} ${unwinder}
     DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
     COMMAND_EXPAND_LISTS VERBATIM)

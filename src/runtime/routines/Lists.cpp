@@ -23,6 +23,10 @@ static glassine_tensor keep(Invocation &call, const glassine_tensor &tensor) {
   return flat;
 }
 
+static int64_t lengthOf(Invocation &call) {
+  return static_cast<int64_t>(listOf(call.operands[0]).count);
+}
+
 /// `position` from the front, where it may be up to `last`.
 static size_t placeOf(int64_t position, int64_t length, int64_t last) {
   if (position < -length || position > last)
@@ -43,16 +47,13 @@ GLASSINE_ROUTINE(list) {
 }
 
 /// list -> int64
-GLASSINE_ROUTINE(list_length) {
-  call.result<int64_t>(0, {})[0] = std::ssize(itemsOf(call.operands[0]));
-}
+GLASSINE_ROUTINE(list_length) { call.result<int64_t>(0, {})[0] = lengthOf(call); }
 
 static const glassine_tensor &chosenItem(Invocation &call) {
-  auto items = itemsOf(call.operands[0]);
-  if (items.empty() && call.operands[0].dtype == GLASSINE_OPTIONAL)
+  int64_t length = lengthOf(call);
+  if (length == 0 && call.operands[0].dtype == GLASSINE_OPTIONAL)
     refuse("the optional is empty");
-  int64_t length = std::ssize(items);
-  return items[placeOf(call.integers[0], length, length - 1)];
+  return itemAt(listOf(call.operands[0]), placeOf(call.integers[0], length, length - 1));
 }
 
 /// list [position] -> int64
@@ -70,28 +71,16 @@ GLASSINE_ROUTINE(list_item) {
 
 /// list, item [position, or nothing for the end] -> list
 GLASSINE_ROUTINE(list_insert) {
-  auto items = itemsOf(call.operands[0]);
-  int64_t length = std::ssize(items);
+  int64_t length = lengthOf(call);
   size_t place = call.integers.empty() ? length : placeOf(call.integers[0], length, length);
-  glassine_tensor item = keep(call, call.operands[1]);
-  if (place == items.size())
-    return give(call, call.objects.append({items.size(), items.data()}, item));
-  std::vector<glassine_tensor> longer(items.begin(), items.end());
-  longer.insert(longer.begin() + static_cast<int64_t>(place), item);
-  give(call, call.objects.list(longer));
+  give(call, call.objects.insert(listOf(call.operands[0]), place, keep(call, call.operands[1])));
 }
 
 /// list [position] -> list
 GLASSINE_ROUTINE(list_erase) {
-  auto items = itemsOf(call.operands[0]);
-  int64_t length = std::ssize(items);
-  size_t place = placeOf(call.integers[0], length, length - 1);
-  // Taking from either end, as from a stack or a queue, shares the other items.
-  if (place == 0 || place + 1 == items.size())
-    return give(call, call.objects.view(items.subspan(place == 0, items.size() - 1)));
-  std::vector<glassine_tensor> shorter(items.begin(), items.end());
-  shorter.erase(shorter.begin() + static_cast<int64_t>(place));
-  give(call, call.objects.list(shorter));
+  int64_t length = lengthOf(call);
+  give(call,
+       call.objects.erase(listOf(call.operands[0]), placeOf(call.integers[0], length, length - 1)));
 }
 
 /// tensor, int64 lengths [axis, whether the items keep it] -> list
@@ -124,6 +113,7 @@ GLASSINE_ROUTINE(list_split) {
 
 /// list [axis, whether it is a new one, the result's shape if there are no items...] -> tensor
 GLASSINE_ROUTINE(list_join) {
+  call.objects.flatten(listOf(call.operands[0]));
   auto items = itemsOf(call.operands[0]);
   auto axis = static_cast<size_t>(call.integers[0]);
   bool stacks = call.integers[1];

@@ -1,13 +1,17 @@
 // Only in the copy of the runtime that goes into compiled models, which are linked without the C
 // compiler's start files and have a C++ library to themselves.
 
+#include <cstdlib>
 #include <cxxabi.h>
 
 extern "C" [[gnu::visibility("hidden")]] void *__dso_handle;
 
 namespace __gnu_cxx {
 void __freeres() noexcept;
-}
+
+/// Takes the place of libstdc++'s, which would link a demangler of 60 KB to name the exception.
+void __verbose_terminate_handler() { std::abort(); }
+} // namespace __gnu_cxx
 
 /// Runs static destructors and frees libstdc++'s reserve for exceptions, which `dlclose` would
 /// leak.
