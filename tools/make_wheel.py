@@ -83,8 +83,8 @@ def make_private(ours: list[Path], bundled: list[Path], scratch: Path) -> None:
     """Renames the bundled libraries and all their symbols.
 
     New file names are not enough. Another copy that was loaded with RTLD_GLOBAL would take the
-    place of ours, and GCC's unique symbols, such as a template's static members, are shared however a
-    library was loaded.
+    place of ours, and GCC's unique symbols, such as a template's static members, are shared however
+    a library was loaded.
     """
     system = defined_names(PREFIX / "lib" / name for name in SYSTEM_LIBRARIES)
     names = defined_names(bundled) - system

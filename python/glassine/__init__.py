@@ -8,16 +8,14 @@ from glassine import _native
 from glassine import torch as torch
 from glassine._arguments import Options
 from glassine._compat import (
-    ExecutionMode,
-    GraphOptimizationLevel,
     ModelMetadata,
     NodeArg,
-    RunOptions,
-    SessionOptions,
+    disable_telemetry_events,
     get_all_providers,
     get_available_providers,
     get_device,
     set_default_logger_severity,
+    set_default_logger_verbosity,
 )
 from glassine._compile import CompiledLibrary, compile, list_passes, supported_ops
 from glassine._diff import Diff
@@ -26,6 +24,13 @@ from glassine._inspect import inspect
 from glassine._probes import CheckResult, Finding, ProbedTensors
 from glassine._results import Profile, Report, Summary, Trace
 from glassine._session import InferenceSession
+from glassine._settings import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+)
 from glassine._simplify import ModelSize, Simplified, simplify
 
 __version__: str = _native.version
@@ -36,6 +41,7 @@ __all__ = [
     "Diff",
     "Error",
     "ExecutionMode",
+    "ExecutionOrder",
     "Finding",
     "GlassineWarning",
     "GraphOptimizationLevel",
@@ -57,12 +63,14 @@ __all__ = [
     "Summary",
     "Trace",
     "compile",
+    "disable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
     "get_device",
     "inspect",
     "list_passes",
     "set_default_logger_severity",
+    "set_default_logger_verbosity",
     "simplify",
     "supported_ops",
 ]

@@ -35,6 +35,7 @@ class Options(TypedDict, total=False):
     cpu: str | None
     cache: bool | None
     memory_limit: int | str | None
+    external_data_folder: str | os.PathLike[str] | None
     dims: Mapping[str, int] | None
     shapes: Mapping[str, Sequence[int]] | None
     bind: Mapping[str, ArrayLike] | None
@@ -94,6 +95,8 @@ def native_options(options: Options) -> _native.Options:
     native.cpu = options.get("cpu") or ""
     if (cache := options.get("cache")) is not None:
         native.cache = bool(cache)
+    if (data_folder := options.get("external_data_folder")) is not None:
+        native.set_data_folder(native_path(data_folder) or b".")
     native.dims = {name: operator.index(size) for name, size in (options.get("dims") or {}).items()}
     for name, shape in (options.get("shapes") or {}).items():
         native.set_shape(name, [operator.index(size) for size in shape])
@@ -118,6 +121,8 @@ def lasting_options(options: Options) -> Options:
     for name in ("keep_inputs", "disable_rewrite"):
         if isinstance(kept.get(name), Iterator):
             kept[name] = list(kept[name])
+    if kept.get("external_data_folder") is not None:
+        kept["external_data_folder"] = os.path.abspath(kept["external_data_folder"])
     kept["bind"] = {name: as_array(name, x) for name, x in (kept.get("bind") or {}).items()}
     return cast(Options, copy.deepcopy(kept))
 

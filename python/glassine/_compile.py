@@ -73,9 +73,10 @@ def compile(
     source, native = native_model(model), native_options(options)
     native.target = target or ""
     path = b"" if output is None else native_path(output)
-    if emit != "so":
-        return _native.compile_text(*source, emit, path, native)
-    if not path:
+    if emit == "so" and not path:
         raise Error("nothing to write: name the library with `output`, or a stage with `emit`")
-    files = _native.compile_library(*source, path, native)
+    with _native.FileLedger():
+        if emit != "so":
+            return _native.compile_text(*source, emit, path, native)
+        files = _native.compile_library(*source, path, native)
     return CompiledLibrary(*(Path(os.fsdecode(file)) for file in files))

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from glassine._arguments import Feeds, Model, NativeValue, as_value
-from glassine._compat import GraphOptimizationLevel
 from glassine._errors import Error, RunError
 from glassine._results import Element, Result
+from glassine._settings import GraphOptimizationLevel
 
 Against = Model | Feeds
 NameMap = Mapping[str, str] | str | os.PathLike[str]

@@ -3,8 +3,9 @@
 import operator
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Unpack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,20 +22,21 @@ from glassine._arguments import (
     native_options,
     native_path,
 )
-from glassine._compat import (
-    CPU_PROVIDER,
-    GraphOptimizationLevel,
-    ModelMetadata,
-    NodeArg,
-    RunOptions,
-    SessionOptions,
-)
+from glassine._compat import CPU_PROVIDER, ModelMetadata, NodeArg
 from glassine._diff import Against, Diff, NameMap, OrtLevel, onnxruntime_tensors
-from glassine._errors import Error, GlassineWarning, ModelError
+from glassine._errors import Error, GlassineWarning, ModelError, RunError
 from glassine._probes import CheckResult, ProbedTensors
 from glassine._results import Profile, Report, Summary, Trace
-
-Provider = str | tuple[str, Mapping[str, Any]]
+from glassine._settings import (
+    HINT_KEYWORDS,
+    Provider,
+    RunOptions,
+    SessionOptions,
+    merge_settings,
+    refuse_hidden_adapters,
+    refuse_hidden_initializers,
+    unmet_requests,
+)
 
 #: The attributes that a pickle leaves out.
 _REOPENED = ("_session", "_prober", "_types")
@@ -56,13 +58,21 @@ class InferenceSession:
         **options: Unpack[Options],
     ) -> None:
         self._sess_options = sess_options or SessionOptions()
-        for problem in _unmet_requests(self._sess_options, providers or ()):
+        for problem in unmet_requests(self._sess_options, providers or ()):
             warnings.warn(problem, GlassineWarning, stacklevel=2)
-        merged = _merge(self._sess_options, options)
-        self._options = lasting_options(merged)
         model, is_path = native_model(path_or_bytes)
+        keywords = cast(Options, {k: x for k, x in options.items() if k not in HINT_KEYWORDS})
+        merged = merge_settings(self._sess_options, keywords, is_path)
+        self._options = lasting_options(merged)
+        native = native_options(merged | self._options)
+        # ONNX Runtime's own `SessionOptions` serves too, but does not show its overrides.
+        self._overrides = dict(getattr(self._sess_options, "dims", {}))
+        native.optional_dims = self._overrides.keys() - native.dims.keys()
+        native.dims = self._overrides | native.dims
         self._path = os.path.join(os.getcwdb(), model) if is_path else None
-        self._session = _native.open_session(model, is_path, native_options(merged | self._options))
+        self._session = _native.open_session(model, is_path, native)
+        if not isinstance(self._sess_options, SessionOptions) and not self._session.is_library:
+            refuse_hidden_initializers(self._sess_options, self._session.initializer_names)
         self._prober = _native.Prober(self._session)
         signature = self._session.signature
         self._types = {port.name: port.type for port in signature.inputs + signature.overridable}
@@ -80,7 +90,8 @@ class InferenceSession:
     def __setstate__(self, state: dict[str, Any]) -> None:
         rest = dict(state)
         model, identity = rest.pop("_model"), rest.pop("_identity")
-        InferenceSession.__init__(self, model, **rest["_options"])
+        settings = SessionOptions(dims=rest["_overrides"])
+        InferenceSession.__init__(self, model, settings, **rest["_options"])
         if self._identity() != identity:
             raise ModelError(f"{model!r} has changed since the session was pickled")
         vars(self).update(rest)
@@ -97,7 +108,19 @@ class InferenceSession:
         """Returns the tensors that are named, which need not be outputs, or else all outputs."""
         if isinstance(output_names, str):
             raise TypeError(f"output_names is a list of names, such as [{output_names!r}]")
-        return self._prober.run(list(output_names or ()), self._arrays(input_feed))
+        check = None
+        if run_options is not None:
+            check = _termination_check(run_options)
+            if not isinstance(run_options, RunOptions):
+                refuse_hidden_adapters(self._session.signature.overridable)
+        return self._prober.run(list(output_names or ()), self._arrays(input_feed), check)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """The scope of a call that writes files, none of which may be one that it reads."""
+        with _native.FileLedger():
+            self._session.note_files()
+            yield
 
     def probe(
         self,
@@ -149,7 +172,9 @@ class InferenceSession:
     ) -> Profile:
         """Times each kernel. `trace_out` gets the runs for Perfetto."""
         path, feeds = native_path(trace_out or ""), self._arrays(input_feed)
-        return Profile._parse(*self._session.profile(feeds, runs, warmup, by, depth, sort, path))
+        with self._writing():
+            result = self._session.profile(feeds, runs, warmup, by, depth, sort, path)
+        return Profile._parse(*result)
 
     def trace(
         self,
@@ -182,10 +207,11 @@ class InferenceSession:
         tensors by name or the path of their `.npz` file, or another model. Without `input_feed`,
         the inputs are those saved with the tensors, as `glassine.torch.capture` does.
         """
-        options = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
-        options.set_repro_folder(native_path(save_repro or ""))
-        feeds = options.saved_inputs(self._session) if input_feed is None else input_feed
-        return Diff._parse(*self._session.diff(self._arrays(feeds), options))
+        with self._writing():
+            options = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
+            options.set_repro_folder(native_path(save_repro or ""))
+            feeds = options.saved_inputs(self._session) if input_feed is None else input_feed
+            return Diff._parse(*self._session.diff(self._arrays(feeds), options))
 
     def _diff_options(
         self,
@@ -237,13 +263,14 @@ class InferenceSession:
 
         With `against`, it has the error along the network too, as `diff` finds it.
         """
-        comparison = None
-        if against is not None:
-            comparison = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
-        elif (map, rtol, atol) != (None, None, None):
+        if against is None and (map, rtol, atol) != (None, None, None):
             raise Error("there is nothing to compare with\n  hint: pass `against`")
         file, feeds = native_path(path), self._arrays(input_feed)
-        return Report._parse(*self._session.report(feeds, file, runs, warmup, comparison))
+        with self._writing():
+            comparison = None
+            if against is not None:
+                comparison = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
+            return Report._parse(*self._session.report(feeds, file, runs, warmup, comparison))
 
     def _arrays(self, input_feed: Feeds) -> dict[str, NativeValue]:
         return {
@@ -285,30 +312,20 @@ class InferenceSession:
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         return {CPU_PROVIDER: {}}
 
+    def disable_fallback(self) -> None:
+        """Has no effect, as there is no other provider to fall back on."""
 
-def _merge(sess_options: SessionOptions, options: Options) -> Options:
-    merged = options.copy()
-    if merged.get("threads") is None:
-        merged["threads"] = sess_options.intra_op_num_threads
-    level = int(sess_options.graph_optimization_level)
-    if merged.get("opt_level") is None and level == GraphOptimizationLevel.ORT_DISABLE_ALL:
-        merged["opt_level"] = 0
-    # ONNX Runtime's own `SessionOptions` serves too, but does not show its overrides.
-    merged["dims"] = {**getattr(sess_options, "dims", {}), **(options.get("dims") or {})}
-    return merged
+    def enable_fallback(self) -> None:
+        """Has no effect, as there is no other provider to fall back on."""
 
 
-def _unmet_requests(sess_options: SessionOptions, providers: Sequence[Provider]) -> list[str]:
-    names = [provider if isinstance(provider, str) else provider[0] for provider in providers]
-    problems = [
-        f"the provider {name!r} is not available, so the model runs on the CPU"
-        for name in names
-        if name != CPU_PROVIDER
-    ]
-    for option in ("enable_profiling", "optimized_model_filepath"):
-        if getattr(sess_options, option):
-            problems.append(f"SessionOptions.{option} has no effect")
-    return problems
+def _termination_check(run_options: RunOptions) -> Callable[[], None]:
+    def check() -> None:
+        if run_options.terminate:
+            raise RunError("the run was stopped, since RunOptions.terminate is set")
+
+    check()
+    return check
 
 
 def _node_args(ports: list[_native.Declaration]) -> list[NodeArg]:
@@ -316,7 +333,10 @@ def _node_args(ports: list[_native.Declaration]) -> list[NodeArg]:
         NodeArg(
             port.name,
             port.type,
-            [(dim.name or None) if dim.value is None else dim.value for dim in port.shape or ()],
+            [
+                (dim.name or None) if dim.value is None else dim.value
+                for dim in port.shape or port.held_shape
+            ],
         )
         for port in ports
     ]

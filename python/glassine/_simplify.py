@@ -34,9 +34,10 @@ def simplify(
     model: Model, output: str | os.PathLike[str], **options: Unpack[Options]
 ) -> Simplified:
     """Writes the model with constants and shape arithmetic folded, and dead nodes gone."""
-    before, after, data = _native.simplify(
-        *native_model(model), native_path(output), native_options(options)
-    )
+    with _native.FileLedger():
+        before, after, data = _native.simplify(
+            *native_model(model), native_path(output), native_options(options)
+        )
     return Simplified(
         ModelSize(*before), ModelSize(*after), Path(os.fsdecode(data)) if data else None
     )

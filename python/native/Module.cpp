@@ -14,6 +14,7 @@
 #include "inspect/Summary.h"
 #include "inspect/Trace.h"
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 #include "tensor/Print.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -68,12 +69,12 @@ Reporter reporter() {
           .show = show};
 }
 
-/// Calls into the driver without the GIL, then issues its warnings.
+/// Calls into the driver without the GIL, then issues its warnings. `check` is as in `Unlocked`.
 template <typename Call>
-auto released(Call call) {
+auto released(Call call, nb::handle check = {}) {
   pendingWarnings.clear();
   auto result = [&] {
-    Unlocked unlocked;
+    Unlocked unlocked(check);
     return call();
   }();
   // Level 2 is the caller of the package's function.
@@ -85,12 +86,13 @@ auto released(Call call) {
 
 StringRef view(const nb::bytes &bytes) { return {bytes.c_str(), bytes.size()}; }
 
-ModelSource sourceOf(StringRef model, bool isPath) {
-  return isPath ? ModelSource::fromPath(model) : ModelSource::fromBytes(model.str());
+ModelSource sourceOf(StringRef model, bool isPath, const Options &options) {
+  return isPath ? ModelSource::fromPath(model)
+                : ModelSource::fromBytes(model.str(), options.dataFolder);
 }
 
-CompileSource compileSourceOf(StringRef model, bool isPath) {
-  return isPath ? CompileSource::fromPath(model) : ModelSource::fromBytes(model.str());
+CompileSource compileSourceOf(StringRef model, bool isPath, const Options &options) {
+  return isPath ? CompileSource::fromPath(model) : sourceOf(model, isPath, options);
 }
 
 /// Views of the arrays that a call is fed.
@@ -109,10 +111,12 @@ struct Inputs {
   SmallVector<NamedTensor, 4> tensors;
 };
 
-nb::list run(const Prober &prober, const std::vector<std::string> &names, const nb::dict &feeds) {
+nb::list run(const Prober &prober, const std::vector<std::string> &names, const nb::dict &feeds,
+             const std::optional<nb::callable> &check) {
   Inputs inputs(feeds);
   nb::list outputs;
-  for (const Tensor &output : released([&] { return prober.fetch(inputs.tensors, names); }))
+  for (const Tensor &output : released([&] { return prober.fetch(inputs.tensors, names); },
+                                       check ? check->ptr() : nullptr))
     outputs.append(toArray(output));
   return outputs;
 }
@@ -207,6 +211,7 @@ void defineDiffOptions(nb::module_ &module) {
            })
       .def("set_model",
            [](DiffOptions &self, std::shared_ptr<const Session> model) {
+             model->noteFiles();
              self.against = {.title = "the other model", .model = std::move(model)};
            })
       .def("set_tensors",
@@ -254,6 +259,9 @@ void defineOptions(nb::module_ &module) {
       .def_rw("threads", &Options::threads)
       .def_rw("cache", &Options::cache)
       .def_rw("dims", &Options::dims)
+      .def_rw("optional_dims", &Options::optionalDims)
+      .def("set_data_folder",
+           [](Options &self, const nb::bytes &path) { self.dataFolder = view(path); })
       .def_rw("kept_inputs", &Options::keptInputs)
       .def_rw("disabled_rewrites", &Options::disabledRewrites)
       .def_rw("watch", &Options::watch)
@@ -282,7 +290,8 @@ void defineSignature(nb::module_ &module) {
   nb::class_<Declaration>(module, "Declaration")
       .def_ro("name", &Declaration::name)
       .def_ro("type", &Declaration::onnxType)
-      .def_ro("shape", &Declaration::shape);
+      .def_ro("shape", &Declaration::shape)
+      .def_ro("held_shape", &Declaration::heldShape);
   nb::class_<Signature>(module, "Signature")
       .def_ro("inputs", &Signature::inputs)
       .def_ro("overridable", &Signature::overridable)
@@ -299,7 +308,19 @@ void defineSignature(nb::module_ &module) {
 
 /// Paths are bytes, since they need not be text.
 void defineCalls(nb::module_ &module) {
+  struct LedgerScope {
+    std::optional<FileLedger> ledger;
+  };
+  nb::class_<LedgerScope>(module, "FileLedger")
+      .def(nb::init<>())
+      .def("__enter__", [](LedgerScope &self) { self.ledger.emplace(); })
+      .def("__exit__", [](LedgerScope &self, const nb::args &) { self.ledger.reset(); });
   nb::class_<Session>(module, "Session")
+      .def("note_files", &Session::noteFiles)
+      .def("initializer_names",
+           [](const Session &self) {
+             return released([&] { return self.source().load().initializerNames(); });
+           })
       .def_prop_ro("signature", &Session::signature)
       .def_prop_ro("metadata", &Session::metadata)
       .def("inspect", inspectSession)
@@ -321,7 +342,7 @@ void defineCalls(nb::module_ &module) {
       .value("FLOAT16", Check::Float16);
   nb::class_<Prober>(module, "Prober")
       .def(nb::init<const Session &>(), nb::keep_alive<1, 2>())
-      .def("run", run)
+      .def("run", run, nb::arg(), nb::arg(), nb::arg().none())
       .def("probe", probe)
       .def("check", check);
   module.def("open_session", [](const nb::bytes &model, bool isPath, const Options &options) {
@@ -333,7 +354,7 @@ void defineCalls(nb::module_ &module) {
   module.def("compile_library", [](const nb::bytes &model, bool isPath, const nb::bytes &output,
                                    const Options &options) {
     LibraryFiles files = released([&, bytes = view(model), path = view(output)] {
-      return compileToLibrary(compileSourceOf(bytes, isPath), path, options, reporter());
+      return compileToLibrary(compileSourceOf(bytes, isPath, options), path, options, reporter());
     });
     nb::list paths;
     for (const std::string &file : {files.library, files.header, files.weights})
@@ -343,13 +364,13 @@ void defineCalls(nb::module_ &module) {
   module.def("inspect",
              [](const nb::bytes &model, bool isPath, bool withIR, const Options &options) {
                return described(released([&, bytes = view(model)] {
-                 return summarize(sourceOf(bytes, isPath), options, withIR, reporter());
+                 return summarize(sourceOf(bytes, isPath, options), options, withIR, reporter());
                }));
              });
   module.def("simplify", [](const nb::bytes &model, bool isPath, const nb::bytes &output,
                             const Options &options) {
     auto [before, after, data] = released([&, bytes = view(model), path = view(output)] {
-      return simplifyModel(sourceOf(bytes, isPath), path, options, reporter());
+      return simplifyModel(sourceOf(bytes, isPath, options), path, options, reporter());
     });
     auto fields = [](const ModelSize &size) {
       return nb::make_tuple(size.opCounts, size.initializers, size.bytes);
@@ -359,8 +380,8 @@ void defineCalls(nb::module_ &module) {
   module.def("compile_text", [](const nb::bytes &model, bool isPath, const std::string &stage,
                                 const nb::bytes &output, const Options &options) {
     return released([&, bytes = view(model), path = view(output)] {
-      return compileToText(compileSourceOf(bytes, isPath), stageNamed(stage), path, options,
-                           reporter());
+      return compileToText(compileSourceOf(bytes, isPath, options), stageNamed(stage), path,
+                           options, reporter());
     });
   });
 }

@@ -10,9 +10,9 @@ namespace glassine::python {
 /// Calls share it, and a fork has it alone. It prefers the fork, which busy threads would starve.
 static pthread_rwlock_t working = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
-static void onTick(const Progress &) {
+static void onTick(nb::handle check) {
   // Python handles signals on its main thread alone.
-  if (gettid() != getpid()) {
+  if (!check && gettid() != getpid()) {
     pthread_rwlock_unlock(&working);
     pthread_rwlock_rdlock(&working);
     return;
@@ -20,9 +20,13 @@ static void onTick(const Progress &) {
   Relocked relocked;
   if (PyErr_CheckSignals() != 0)
     throw nb::python_error();
+  if (check)
+    check();
 }
 
-Unlocked::Unlocked() : listener(onTick) { pthread_rwlock_rdlock(&working); }
+Unlocked::Unlocked(nb::handle check) : listener([check](const Progress &) { onTick(check); }) {
+  pthread_rwlock_rdlock(&working);
+}
 Unlocked::~Unlocked() { pthread_rwlock_unlock(&working); }
 
 Relocked::Pause::Pause() { pthread_rwlock_unlock(&working); }

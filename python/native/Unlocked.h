@@ -10,7 +10,8 @@ namespace glassine::python {
 /// tick, and a fork waits for one: there, no thread holds a lock that the child would need.
 class Unlocked {
 public:
-  Unlocked();
+  /// `check`, unless it is null, is called at each tick, and stops the work by raising.
+  explicit Unlocked(nanobind::handle check);
   ~Unlocked();
 
 private:

@@ -3,6 +3,7 @@
 #include "cli/Console.h"
 #include "driver/Options.h"
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -39,6 +40,11 @@ void Parser::option(StringRef names, StringRef valueName, StringRef help, std::s
       throw Error("the value is empty");
     value = text;
   });
+}
+
+void Parser::output(StringRef names, StringRef valueName, StringRef help, std::string &path) {
+  option(names, valueName, help, path);
+  outputPaths.push_back(&path);
 }
 
 void Parser::flag(StringRef names, StringRef help, std::function<void()> handle) {
@@ -78,10 +84,12 @@ Command *parseCommandLine(ArrayRef<CommandEntry> commands, int argc, char **argv
   Parser(app).examples({"glassine run model.onnx -i image.npy",
                         "glassine compile model.onnx -o libmodel.so", "glassine run --help"});
   SmallVector<StringRef> names;
+  SmallVector<const std::string *> outputs;
   for (const CommandEntry &entry : commands) {
     Parser parser(*app.add_subcommand(entry.name.str(), entry.summary.str()));
     entry.command->declare(parser);
     names.push_back(entry.name);
+    llvm::append_range(outputs, parser.outputs());
   }
   if (argc > 1 && argv[1][0] != '-' && !llvm::is_contained(names, argv[1]))
     fail<Error>("there is no command '{0}'; choose from {1}", argv[1], llvm::join(names, ", "));
@@ -97,6 +105,8 @@ Command *parseCommandLine(ArrayRef<CommandEntry> commands, int argc, char **argv
     std::string command = app.get_subcommands().empty() ? "" : argv[1] + std::string(" ");
     fail<Error>("{0}\n  hint: see 'glassine {1}--help'", error.what(), command);
   }
+  for (const std::string *path : outputs)
+    FileLedger::reserve(*path);
   for (const CommandEntry &entry : commands)
     if (app.got_subcommand(entry.name.str()))
       return entry.command.get();

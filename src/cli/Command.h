@@ -25,6 +25,8 @@ public:
   /// Calls `handle` for each use, in order. An `Error` from it gets the option's name.
   void option(StringRef names, StringRef valueName, StringRef help, Handler handle);
   void option(StringRef names, StringRef valueName, StringRef help, std::string &value);
+  /// An option that names a file to write. Parsing reserves it in the `FileLedger`.
+  void output(StringRef names, StringRef valueName, StringRef help, std::string &path);
   void flag(StringRef names, StringRef help, std::function<void()> handle);
   /// A flag that may be given as `--name=VALUE`, and otherwise has the value `implied`.
   void optionalValue(StringRef name, StringRef implied, StringRef help, Handler handle);
@@ -35,10 +37,14 @@ public:
   /// Shown at the end of the help, one to a line.
   void examples(ArrayRef<StringRef> lines);
 
+  /// The values of the `output` options.
+  ArrayRef<const std::string *> outputs() const { return outputPaths; }
+
 private:
   CLI::App &app;
   std::string heading = "Options";
   std::vector<std::string> *echo = nullptr;
+  std::vector<const std::string *> outputPaths;
 };
 
 class Command {

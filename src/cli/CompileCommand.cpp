@@ -11,7 +11,7 @@ class CompileCommand : public Command {
 public:
   void declare(Parser &parser) override {
     parser.group("Outputs");
-    parser.option("-o,--output", "FILE",
+    parser.output("-o,--output", "FILE",
                   "The library, beside which go its header and weights; or a file for --emit",
                   outputPath);
     parser.option("--emit", "STAGE", "graph, optimized, kernels, loops, llvm, asm, or so (default)",

@@ -32,12 +32,28 @@ static bool isLiteral(StringRef text) {
           (!value.empty() && llvm::to_float(value, number)));
 }
 
+/// The values of an .npz file, or of a JSON object by name. Absent for any other argument,
+/// such as the value of `only`, the input that needs no name.
+static std::optional<std::vector<NamedTensor>> readByName(StringRef text, const WantedTypes &wanted,
+                                                          StringRef only) {
+  if (text.ends_with_insensitive(".npz"))
+    return readNpz(text, wanted);
+  if (!isLiteral(text))
+    return text.ends_with_insensitive(".json") ? readJsonObject(text, wanted, only) : std::nullopt;
+  try {
+    return text.ltrim().starts_with("{") ? parseJsonObject(text, wanted, only) : std::nullopt;
+  } catch (const Error &error) {
+    fail<InputError>("cannot read the value of -i: {0}", error.what());
+  }
+}
+
 static NamedTensor readValue(StringRef text, const Declaration &input) {
   SmallVector<DType> wanted = typePathOf(input);
-  if (text.ends_with_insensitive(".npz"))
-    for (const NamedTensor &array : readNpz(text, {{input.name, wanted}}))
-      if (array.name == input.name)
-        return array;
+  if (auto values =
+          isLiteral(text) ? std::nullopt : readByName(text, {{input.name, wanted}}, input.name))
+    for (const NamedTensor &value : *values)
+      if (value.name == input.name)
+        return value;
   if (!isLiteral(text))
     return {input.name, readTensorFile(text, wanted).tensor};
   try {
@@ -53,11 +69,11 @@ static std::vector<NamedTensor> readUnnamed(StringRef argument, const Signature 
 
   SmallVector<StringRef> names = inputNames(signature);
   bool isSingle = signature.inputs.size() == 1;
-  if (argument.ends_with_insensitive(".npz")) {
-    std::map<std::string, SmallVector<DType>> wanted;
-    for (StringRef name : names)
-      wanted[name.str()] = typePathOf(inputNamed(signature, name));
-    std::vector<NamedTensor> inputs = readNpz(argument, wanted);
+  WantedTypes wanted;
+  for (StringRef name : names)
+    wanted[name.str()] = typePathOf(inputNamed(signature, name));
+  if (auto values = readByName(argument, wanted, isSingle ? names[0] : "")) {
+    std::vector<NamedTensor> &inputs = *values;
     if (llvm::any_of(inputs, [](const NamedTensor &one) { return isCapturedInput(one.name); }))
       return inputsAmong(inputs, signature);
     // NumPy's name for an array that was saved without one.
@@ -87,7 +103,7 @@ std::vector<NamedTensor> readInputs(StringRef argument, const Signature &signatu
     if (argument.starts_with((candidate + "=").str()) &&
         candidate.size() >= name.value_or("").size())
       name = candidate;
-  if (!name && argument.contains('=') && !fs::exists(argument))
+  if (!name && argument.contains('=') && !fs::exists(argument) && !isLiteral(argument))
     name = argument.split('=').first;
   if (!name)
     return readUnnamed(argument, signature);
@@ -99,7 +115,8 @@ void InputOptions::declare(Parser &parser) {
   parser.group("Inputs");
   parser.option("-i,--input", "[NAME=]VALUE",
                 "A .npy, .pb or .json file, or JSON such as '[1, 2]'. Without a name: the only "
-                "input, an .npz file, or a folder with an ONNX test data set",
+                "input, an .npz file or a JSON object of inputs by name, or a folder with an ONNX "
+                "test data set",
                 [this](StringRef text) { arguments.push_back(text.str()); });
   parser.option("--fill", "NAME=HOW", "Make an input up: zeros, ones or int:LO:HI (inclusive)",
                 [this](StringRef text) {
@@ -110,7 +127,7 @@ void InputOptions::declare(Parser &parser) {
               [this] { fillMissing = true; });
   parser.option("--seed", "N", "The seed of made-up inputs (default: 0)",
                 [this](StringRef text) { makeUp.seed = parseCount(text); });
-  parser.option("--save-inputs", "FILE.npz", "Write all the inputs, before the run", savePath);
+  parser.output("--save-inputs", "FILE.npz", "Write all the inputs, before the run", savePath);
 }
 
 bool InputOptions::defaultTo(std::vector<std::string> values) {

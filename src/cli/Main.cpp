@@ -1,7 +1,9 @@
 #include "cli/Command.h"
 #include "cli/Console.h"
 #include "cli/Interruption.h"
+#include "driver/CrashGuard.h"
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/Signals.h"
@@ -27,6 +29,8 @@ int main(int argc, char **argv) try {
       {"opt", "Run passes on a file of IR", makeOptCommand()},
   };
   catchInterruptions();
+  allowSignalHandlers();
+  FileLedger ledger;
   ProgressListener listener([](const Progress &progress) {
     stopIfInterrupted();
     showProgress(progress);

@@ -11,7 +11,7 @@ class OptCommand : public Command {
 public:
   void declare(Parser &parser) override {
     parser.positional("FILE", path, "IR, as 'glassine compile --emit' prints it, or - for stdin");
-    parser.option("-o,--output", "FILE", "Write the result as a dump that can be resumed", output);
+    parser.output("-o,--output", "FILE", "Write the result as a dump that can be resumed", output);
     parser.option("--passes", "A,B", "The passes to run, in this order (default: a reproducer's)",
                   [this](StringRef names) {
                     for (StringRef name : llvm::split(names, ','))

@@ -107,7 +107,7 @@ void ProbeOptions::declare(Parser &parser) {
                     fail<Error>("'{0}' is not signature, stats or values", word);
                   detail = static_cast<Detail>(llvm::find(words, word) - words);
                 });
-  parser.option("--probe-save", "FILE.npz", "Write them whole", savePath);
+  parser.output("--probe-save", "FILE.npz", "Write them whole", savePath);
   parser.optionalValue("--check-nan", "harmful",
                        "Find the first node that makes a NaN or an infinity; =all counts masks too",
                        [this](StringRef word) {

@@ -20,7 +20,7 @@ public:
                   [this](StringRef n) { request.depth = parseCount(n); });
     parser.option("--sort", "time|waste", "Waste is the time beyond the machine's limits",
                   [this](StringRef name) { request.sort = ProfileRequest::orderNamed(name); });
-    parser.option("--trace-out", "FILE.json", "Write the runs for Perfetto", request.tracePath);
+    parser.output("--trace-out", "FILE.json", "Write the runs for Perfetto", request.tracePath);
     parser.flag("--json", "Print the profile as JSON", [this] { json = true; });
     inputOptions.declare(parser);
     model.declare(parser, "An .onnx or .onnxtxt file, or a compiled library");

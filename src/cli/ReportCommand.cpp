@@ -10,7 +10,7 @@ class ReportCommand : public Command {
 public:
   void declare(Parser &parser) override {
     parser.group("Report");
-    parser.option("-o,--output", "R.html", "The page", request.path);
+    parser.output("-o,--output", "R.html", "The page", request.path);
     parser.option("--runs", "N", "Timed runs (default: 20)",
                   [this](StringRef n) { request.timing.runs = parseCount(n); });
     parser.option("--warmup", "N", "Untimed runs before them (default: 3)",

@@ -6,6 +6,8 @@
 #include "inspect/Profile.h"
 #include "inspect/Reproducer.h"
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
+#include "tensor/Files.h"
 #include "tensor/Print.h"
 #include "tensor/TensorFiles.h"
 
@@ -53,8 +55,10 @@ void saveOutputs(StringRef path, std::vector<NamedTensor> outputs) {
   std::vector<std::string> names;
   for (const NamedTensor &output : outputs) {
     const std::string &name = names.emplace_back(fileNameFor(output.name, taken));
-    if (std::string file = format("{0}/{1}", path, name); llvm::sys::fs::is_directory(file))
+    std::string file = format("{0}/{1}", path, name);
+    if (llvm::sys::fs::is_directory(file))
       fail<Error>("cannot write '{0}': it is a folder", file);
+    FileLedger::checkWritable(file);
     writeTensorFile(staging.file(name), output);
   }
   for (const std::string &name : names)
@@ -75,7 +79,7 @@ public:
   void declare(Parser &parser) override {
     inputOptions.declare(parser);
     parser.group("Outputs");
-    parser.option("-o,--output", "FILE.npz|DIR", "Write the outputs instead of printing values",
+    parser.output("-o,--output", "FILE.npz|DIR", "Write the outputs instead of printing values",
                   outputPath);
     parser.flag("--json", "Print the outputs' names and types as JSON", [this] { json = true; });
     parser.flag("-v,--verbose", "Also print times and peak memory, to stderr",

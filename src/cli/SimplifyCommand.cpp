@@ -37,7 +37,7 @@ class SimplifyCommand : public Command {
 public:
   void declare(Parser &parser) override {
     parser.group("Outputs");
-    parser.option("-o,--output", "OUT.onnx", "The simplified model", outputPath);
+    parser.output("-o,--output", "OUT.onnx", "The simplified model", outputPath);
     parser.flag("--json", "Print the counts and sizes as JSON", [this] { json = true; });
     model.declare(parser, "An .onnx or .onnxtxt file");
     parser.examples({"glassine simplify bert.onnx -o small.onnx",

@@ -9,6 +9,7 @@ glassine_layer(driver USES_MLIR
     Dump.cpp
     Elision.cpp
     Engine.cpp
+    IdleContexts.cpp
     InputAnalysis.cpp
     InputChecks.cpp
     InterpretedEngine.cpp
@@ -24,6 +25,7 @@ glassine_layer(driver USES_MLIR
     Remarks.cpp
     Resume.cpp
     Session.cpp
+    SharedThreads.cpp
     SideFile.cpp
     Suggest.cpp
     TemporaryFolder.cpp

@@ -1,7 +1,7 @@
 #include "driver/Cache.h"
 
-#include "driver/TemporaryFolder.h"
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 #include "tensor/Files.h"
 
 #include "llvm/ADT/SmallString.h"
@@ -51,9 +51,8 @@ Digest Cache::keyFor(StringRef kind) {
   return key;
 }
 
-/// Entries are code that we load, so no other user may be able to write them. Each user has a
-/// subfolder, since the root may be one that they share.
-static std::string makePrivateFolder() {
+/// Each user has a subfolder, since the root may be one that they share.
+static std::string chooseFolder() {
   llvm::SmallString<128> folder(StringRef(std::getenv("GLASSINE_CACHE_DIR")));
   if (folder.empty()) {
     folder = StringRef(std::getenv("XDG_CACHE_HOME"));
@@ -66,19 +65,25 @@ static std::string makePrivateFolder() {
     llvm::sys::path::append(folder, "glassine");
   }
   llvm::sys::path::append(folder, format("user-{0}", geteuid()));
+  std::ignore = fs::make_absolute(folder);
+  return folder.str().str();
+}
+
+/// Entries are code that we load, so no other user may be able to write them.
+static void makePrivateFolder(StringRef folder) {
   auto check = [&](std::error_code code) {
     if (code)
       fail<Error>("cannot make '{0}': {1}", folder, code.message());
   };
   fs::file_status status;
-  check(fs::make_absolute(folder));
   check(fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all));
   check(fs::status(folder, status));
   if (status.getUser() != geteuid() ||
       (status.permissions() & (fs::group_write | fs::others_write)))
     fail<Error>("other users can write in '{0}'", folder);
-  return folder.str().str();
 }
+
+void Cache::restoreFolder() const { makePrivateFolder(path); }
 
 static int64_t readSizeCap() try {
   StringRef text(std::getenv("GLASSINE_CACHE_SIZE"));
@@ -98,7 +103,9 @@ Cache Cache::open(const Options &options, const Reporter &reporter) {
   try {
     if (options.cache) {
       cache.maxBytes = readSizeCap();
-      cache.path = makePrivateFolder();
+      std::string folder = chooseFolder();
+      makePrivateFolder(folder);
+      cache.path = folder;
     }
   } catch (const Error &error) {
     warnOfCache(reporter, error.what());
@@ -113,7 +120,7 @@ void warnOfCache(const Reporter &reporter, StringRef cause) {
 }
 
 std::optional<std::string> Cache::findRecord(StringRef key) const {
-  std::string file = pathOf(key) + ".record";
+  std::string file = pathOf(recordName(key));
   if (!isOn() || !fs::is_regular_file(file))
     return std::nullopt;
   auto contents = llvm::MemoryBuffer::getFile(file);
@@ -125,8 +132,10 @@ std::optional<std::string> Cache::findRecord(StringRef key) const {
 }
 
 void Cache::storeRecord(StringRef key, StringRef record) const {
+  // One command may store an entry again, and it is no file of the user's.
+  FileLedger apart;
   if (isOn())
-    writeFile(pathOf(key) + ".record", digestOf(record) + "\n" + record.str());
+    writeFile(pathOf(recordName(key)), digestOf(record) + "\n" + record.str());
 }
 
 std::optional<std::string> Cache::findFile(StringRef name) const {
@@ -141,6 +150,7 @@ std::string Cache::storeFile(StringRef file) const {
   if (!digest)
     fail<Error>("cannot read '{0}'", file);
   std::string name = *digest + llvm::sys::path::extension(file).str();
+  FileLedger apart;
   // Keeping the older file lets all who map it share its pages.
   if (!findFile(name))
     moveFile(file, pathOf(name));
@@ -149,7 +159,7 @@ std::string Cache::storeFile(StringRef file) const {
 
 // Not LLVM's `pruneCache`, which would leave the temporary folders, and aborts if it cannot
 // `statfs`.
-void Cache::evict() const {
+void Cache::evict(ArrayRef<std::string> newest) const {
   std::vector<std::tuple<llvm::sys::TimePoint<>, int64_t, std::string>> files;
   std::error_code code;
   for (fs::directory_iterator entry(path, code, /*follow_symlinks=*/false), end;
@@ -157,7 +167,7 @@ void Cache::evict() const {
     llvm::ErrorOr<fs::basic_file_status> status = entry->status();
     if (!status)
       continue;
-    if (!llvm::sys::path::filename(entry->path()).starts_with(".glassine-"))
+    if (!llvm::sys::path::filename(entry->path()).starts_with(FileLedger::temporaryPrefix))
       files.emplace_back(status->getLastAccessedTime(), status->getSize(), entry->path());
     else if (std::chrono::system_clock::now() - status->getLastModificationTime() > abandonedAfter)
       std::ignore = fs::is_directory(*status) ? fs::remove_directories(entry->path())
@@ -168,7 +178,7 @@ void Cache::evict() const {
   for (const auto &[used, bytes, file] : files) {
     if (kept + bytes <= maxBytes)
       kept += bytes;
-    else
+    else if (maxBytes == 0 || !llvm::is_contained(newest, llvm::sys::path::filename(file)))
       std::ignore = fs::remove(file);
   }
 }

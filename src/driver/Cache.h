@@ -33,8 +33,13 @@ public:
   std::string storeFile(StringRef file) const;
   /// Removes what was used longest ago until the rest is within the cap, and what killed processes
   /// have left. Those who have a file mapped keep it.
-  void evict() const;
+  /// The files named in `newest` stay even if they alone exceed the cap, unless that is 0: they
+  /// would only be compiled again at every start.
+  void evict(ArrayRef<std::string> newest) const;
+  /// Makes the folder again if it was deleted. Throws `Error`.
+  void restoreFolder() const;
 
+  static std::string recordName(StringRef key) { return key.str() + ".record"; }
   std::string pathOf(StringRef name) const { return path + "/" + name.str(); }
 
 private:

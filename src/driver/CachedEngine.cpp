@@ -62,14 +62,14 @@ static OutcomeRecord compileInto(const Cache &cache, const ModelSource &source,
 }
 
 /// Absent if the cache cannot be written.
-static std::optional<OutcomeRecord> findOrCompile(const Cache &cache, const ModelSource &source,
-                                                  const Options &options, const Reporter &reporter,
-                                                  double &compileMs) {
-  std::string key = keyOf(source, options);
-  auto outcome = decode<OutcomeRecord>(cache.findRecord(key).value_or(""));
-  if (outcome && isWhole(*outcome, cache))
-    return outcome;
+static std::optional<OutcomeRecord> findOrCompile(const Cache &cache, StringRef key,
+                                                  const ModelSource &source, const Options &options,
+                                                  const Reporter &reporter, double &compileMs) {
   try {
+    cache.restoreFolder();
+    auto outcome = decode<OutcomeRecord>(cache.findRecord(key).value_or(""));
+    if (outcome && isWhole(*outcome, cache))
+      return outcome;
     Timings::Clock::time_point start = Timings::Clock::now();
     outcome = compileInto(cache, source, options, reporter);
     compileMs = Timings::millisecondsSince(start);
@@ -93,13 +93,14 @@ std::unique_ptr<Engine> makeCachedEngine(const ModelSource &source, const Option
     engine->startup = {Timings::millisecondsSince(start) - compileMs, compileMs};
     return engine;
   };
+  std::string key = keyOf(source, options);
   std::optional<OutcomeRecord> outcome =
-      cache.isOn() ? findOrCompile(cache, source, options, reporter, compileMs) : std::nullopt;
+      cache.isOn() ? findOrCompile(cache, key, source, options, reporter, compileMs) : std::nullopt;
   if (outcome) {
-    // Only once it is loaded, since an entry may be larger than the whole cache.
+    // Only once it is loaded, since a cache of size 0 keeps not even this entry.
     auto evict = llvm::make_scope_exit([&] {
       if (compileMs > 0)
-        cache.evict();
+        cache.evict({Cache::recordName(key), outcome->library, outcome->weights});
     });
     llvm::for_each(outcome->warnings, reporter.warn);
     if (!outcome->neededValues.empty())

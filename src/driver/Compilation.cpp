@@ -6,6 +6,8 @@
 #include "driver/CrashGuard.h"
 #include "driver/InputAnalysis.h"
 #include "import/Import.h"
+#include "ir/SizeOverflow.h"
+#include "tensor/FileLedger.h"
 #include "tensor/Progress.h"
 
 #include "mlir/IR/Verifier.h"
@@ -133,17 +135,30 @@ void Compilation::run(ArrayRef<PipelinePass> passes) {
     try {
       runPass(pass);
     } catch (const InternalError &fault) {
-      failWithReproducer(fault.what());
+      failWithReproducer(fault.what(), /*isAfterPasses=*/false);
     }
     if (watches)
       perform(watchingStep, [&] { watcher.after(pass.name, *ir); });
   }
 }
 
+/// The importer has accepted the model, so a later step that refuses it is itself at fault.
+static void afterImport(function_ref<void()> work) try { work(); } catch (const SizeOverflow &) {
+  throw;
+} catch (const ModelError &refusal) {
+  throw InternalError(refusal.what());
+}
+
+void Compilation::performInBackend(StringRef step, function_ref<void()> work) try {
+  perform(step, [&] { afterImport(work); });
+} catch (const InternalError &fault) {
+  failWithReproducer(fault.what(), /*isAfterPasses=*/true);
+}
+
 void Compilation::runPass(const PipelinePass &pass) {
   history.push_back(pass);
   performGuarded(pass.name, [&] {
-    pass.run(*ir, settings);
+    afterImport([&] { pass.run(*ir, settings); });
     // This MLIR has no assertions, so the next pass would misread invalid IR and not stop.
     verify();
   });
@@ -151,7 +166,7 @@ void Compilation::runPass(const PipelinePass &pass) {
     record.lastPass = pass.name;
 }
 
-void Compilation::failWithReproducer(std::string fault) const {
+void Compilation::failWithReproducer(std::string fault, bool isAfterPasses) const {
   if (!restart)
     throw InternalError(fault);
   std::string path;
@@ -168,13 +183,20 @@ void Compilation::failWithReproducer(std::string fault) const {
     quiet.watch = {.elideLargerThan = options.watch.elideLargerThan};
     Compilation again(quiet, Reporter());
     restart(again);
-    for (const PipelinePass &pass : history) {
+    auto save = [&](std::vector<std::string> replay) {
+      // Each dump replaces the last.
+      FileLedger apart;
       std::string file = format("{0}/reproducer.mlir", folder);
-      again.record.replay = {pass.name.str()};
+      again.record.replay = std::move(replay);
       writeFile(file, again.print(file));
       path = file;
+    };
+    for (const PipelinePass &pass : history) {
+      save({pass.name.str()});
       again.runPass(pass);
     }
+    if (isAfterPasses)
+      save({});
   } catch (const InternalError &first) {
     if (!path.empty())
       fault = first.what();
@@ -183,7 +205,8 @@ void Compilation::failWithReproducer(std::string fault) const {
   }
   if (path.empty())
     throw InternalError(fault);
-  fail<InternalError>("{0}\n  the reproducer is '{1}', which 'glassine opt' replays", fault, path);
+  fail<InternalError>("{0}\n  the reproducer is '{1}', which 'glassine {2}' replays", fault, path,
+                      isAfterPasses ? "compile" : "opt");
 }
 
 void Compilation::prepareForBackend() {
@@ -200,9 +223,11 @@ void Compilation::prepareForBackend() {
     });
 }
 
-void Compilation::allowThreads() {
+void Compilation::allowThreads() { context.enableMultithreading(); }
+
+void Compilation::detachFromFiles() {
   restart = nullptr;
-  context.enableMultithreading();
+  storeOf(&context).detachFromFiles();
 }
 
 /// It fails by a diagnostic.

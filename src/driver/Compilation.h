@@ -40,10 +40,14 @@ public:
   /// Lets several threads read the module and make attributes. No pass may run afterwards, since
   /// MLIR would start a pool for it, which a forked child would lack.
   void allowThreads();
+  /// For IR that is kept to be run: its constants then no longer depend on the model's files.
+  void detachFromFiles();
 
   /// Does work on the module, timed as `step`, which must be static. An error that MLIR reports
   /// meanwhile is an `InternalError`, and each of those gets the step's name and MLIR's messages.
   void perform(StringRef step, function_ref<void()> work);
+  /// As `perform`, for a step after the passes. A fault in it names a reproducer too.
+  void performInBackend(StringRef step, function_ref<void()> work);
   /// Counts work that ran beside the steps.
   void timeOverlapped(StringRef step, Timings::Duration time);
   /// Shows the remarks and the timings, if they are asked for and have not been shown.
@@ -51,8 +55,6 @@ public:
 
   /// The IR as a dump. If it is for a file, its side file is written beside that.
   std::string print(StringRef path = "");
-  /// Throws `Error` if parsed IR needs the file.
-  void refuseToOverwrite(StringRef file) const;
 
   mlir::ModuleOp module() const { return *ir; }
   GraphOp graph() const { return graphOf(*ir); }
@@ -76,7 +78,7 @@ private:
   /// As `perform`, for work on one thread. A crash in it is an `InternalError` too.
   void performGuarded(StringRef step, function_ref<void()> work);
   void runPass(const PipelinePass &pass);
-  [[noreturn]] void failWithReproducer(std::string fault) const;
+  [[noreturn]] void failWithReproducer(std::string fault, bool isAfterPasses) const;
 
   Options options;
   Reporter reporter;

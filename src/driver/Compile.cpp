@@ -14,6 +14,7 @@
 #include "runtime/MemoryLimit.h"
 #include "runtime/Weights.h"
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 #include "tensor/Progress.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -34,27 +35,23 @@ CompileSource CompileSource::fromPath(StringRef path) {
 
 std::unique_ptr<Compilation> CompileSource::start(Stage stage, ArrayRef<std::string> outputs,
                                                   Options options, const Reporter &reporter) const {
-  if (model) {
+  if (model)
     applyShapeOptions(model->signature(), options);
-    for (const std::string &output : outputs)
-      model->refuseToOverwrite(output);
-  }
   auto compilation = std::make_unique<Compilation>(options, reporter);
   if (model) {
     compilation->import(*model);
-    return compilation;
+  } else {
+    compilation->parse(dump);
+    compilation->takeReplay();
+    compilation->checkResumable(stage);
   }
-  compilation->parse(dump);
-  compilation->takeReplay();
-  compilation->checkResumable(stage);
-  for (const std::string &output : outputs)
-    compilation->refuseToOverwrite(output);
+  llvm::for_each(outputs, FileLedger::checkWritable);
   return compilation;
 }
 
 static std::string emit(Compilation &compilation, Stage stage, StringRef path) {
   std::string text;
-  compilation.perform("emit", [&] {
+  compilation.performInBackend("emit", [&] {
     auto lower = stage == Stage::LLVM ? emitLLVM : emitAssembly;
     text = stage <= Stage::Loops ? compilation.print(path)
                                  : lower(compilation.module(), compilation.target());
@@ -83,10 +80,12 @@ LibraryFiles::LibraryFiles(StringRef library)
 void buildLibrary(const ModelSource &source, const LibraryFiles &files, const Options &options,
                   const Reporter &reporter) {
   auto release = llvm::make_scope_exit(releaseFreedMemory);
-  Compilation compilation(options, reporter);
-  compilation.import(source);
-  compilation.lowerTo(Stage::Loops);
-  writeLibrary(compilation, files);
+  source.whileUnchanged([&] {
+    Compilation compilation(options, reporter);
+    compilation.import(source);
+    compilation.lowerTo(Stage::Loops);
+    writeLibrary(compilation, files);
+  });
 }
 
 void writeLibrary(Compilation &compilation, const LibraryFiles &files) {
@@ -94,7 +93,7 @@ void writeLibrary(Compilation &compilation, const LibraryFiles &files) {
   const Target &target = compilation.target();
   mlir::ModuleOp module = compilation.module();
   StepProgram steps;
-  compilation.perform("build-steps", [&] { steps = buildStepProgram(module, target); });
+  compilation.performInBackend("build-steps", [&] { steps = buildStepProgram(module, target); });
   try {
     runtime::requireFixedSizesWithin(compilation.memoryLimit(), steps.program);
   } catch (const runtime::Failure &failure) {
@@ -113,13 +112,13 @@ void writeLibrary(Compilation &compilation, const LibraryFiles &files) {
     packingTime = Timings::Clock::now() - start;
   });
   std::vector<std::string> objects;
-  compilation.perform("llvm", [&] { objects = compileKernels(module, target); });
+  compilation.performInBackend("llvm", [&] { objects = compileKernels(module, target); });
   compilation.perform("pack-weights", [&] {
     packing.wait();
     compilation.timeOverlapped("pack-weights", packingTime);
   });
 
-  compilation.perform("link", [&] {
+  compilation.performInBackend("link", [&] {
     steps.program.metadata = encode(compilation.libraryRecord());
     objects.push_back(compileImage(runtime::encode(steps.program), steps.kernels, target));
     std::string name = modelNameFor(files.library);
@@ -127,6 +126,18 @@ void writeLibrary(Compilation &compilation, const LibraryFiles &files) {
     writeFile(files.header, modelHeader(name, tripleOf(target.architecture), steps.program));
   });
   compilation.finish();
+}
+
+/// The user names only the library, and may have files of their own under the other two names.
+static void checkReplaceable(StringRef file, function_ref<bool(StringRef contents)> isOurs,
+                             StringRef kind) {
+  FileLedger apart;
+  if (!fs::exists(file))
+    return;
+  if (MappedFile older = mapFile(file); !older.bytes.empty() && !isOurs(older.bytes))
+    fail<Error>("cannot write '{0}': it exists, and is not {1} that Glassine generated\n"
+                "  hint: move it, or give the library another name",
+                file, kind);
 }
 
 LibraryFiles compileToLibrary(const CompileSource &source, StringRef path, Options options,
@@ -143,6 +154,8 @@ LibraryFiles compileToLibrary(const CompileSource &source, StringRef path, Optio
   auto release = llvm::make_scope_exit(releaseFreedMemory);
   auto compilation = source.start(Stage::Library, {files.weights, files.header, files.library},
                                   std::move(options), reporter);
+  checkReplaceable(files.header, isModelHeader, "a header");
+  checkReplaceable(files.weights, runtime::isWeightsFile, "a weights file");
   compilation->lowerTo(Stage::Loops);
   writeLibrary(*compilation, built);
   for (auto part : parts)
@@ -158,7 +171,7 @@ std::string runPassesOnFile(StringRef path, ArrayRef<std::string> passes, String
   auto chosen = lookUp(passes);
   Compilation compilation(options, reporter);
   compilation.parse(path);
-  compilation.refuseToOverwrite(output);
+  FileLedger::checkWritable(output);
   if (std::vector<std::string> replay = compilation.takeReplay(); chosen.empty())
     chosen = lookUp(replay);
   if (!chosen.empty()) {

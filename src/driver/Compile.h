@@ -16,7 +16,7 @@ public:
   static CompileSource fromPath(StringRef path);
   static bool isDump(StringRef path) { return path.ends_with_insensitive(".mlir"); }
 
-  /// A compilation that can go on to `stage`, and whose sources are none of the `outputs`.
+  /// A compilation that can go on to `stage`. Throws `Error` if it reads one of the `outputs`.
   std::unique_ptr<Compilation> start(Stage stage, ArrayRef<std::string> outputs, Options options,
                                      const Reporter &reporter) const;
 

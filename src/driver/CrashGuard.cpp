@@ -11,6 +11,10 @@ namespace glassine {
 
 constexpr size_t handlerStackBytes = 64 << 10;
 
+static bool mayHandleSignals = false;
+
+void allowSignalHandlers() { mayHandleSignals = true; }
+
 /// Handlers belong to the process, so the first guard installs them and the last removes them.
 static void countGuards(int change) {
   static std::mutex mutex;
@@ -28,6 +32,8 @@ static void countGuards(int change) {
 }
 
 void guardAgainstCrash(function_ref<void()> work) {
+  if (!mayHandleSignals)
+    return work();
   std::vector<char> memory(handlerStackBytes);
   stack_t stack{.ss_sp = memory.data(), .ss_size = memory.size()}, previous{};
   sigaltstack(&stack, &previous);

@@ -11,8 +11,12 @@ public:
   using InternalError::InternalError;
 };
 
-/// Calls `work`, which must start no thread, and turns a fatal signal in it into a `Crash`. The
-/// process has its own handlers back once no thread is in such a call.
+/// Says that the process is Glassine's own. Any other host may depend on its signal handlers, as
+/// the JVM and Go do, so they are never touched there.
+void allowSignalHandlers();
+
+/// Calls `work`, which must start no thread. After `allowSignalHandlers`, it turns a fatal signal
+/// in `work` into a `Crash`.
 void guardAgainstCrash(function_ref<void()> work);
 
 } // namespace glassine

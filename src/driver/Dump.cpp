@@ -4,6 +4,7 @@
 #include "driver/Elision.h"
 #include "driver/Pipeline.h"
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringExtras.h"
@@ -148,6 +149,7 @@ void Dumps::read(mlir::ModuleOp module, StringRef text, StringRef path, DumpReco
   Sources sources(module);
   auto recorded = take<mlir::DictionaryAttr>(module, "gl.sources");
   for (const std::string &file : sources.files) {
+    FileLedger::noteRead(file, FileLedger::modelRole);
     const std::optional<std::string> &digest = digests[file] = digestOfFile(file);
     auto expected = recorded ? recorded.getAs<StringAttr>(file) : nullptr;
     if (expected && digest != expected.str())
@@ -167,12 +169,6 @@ void Dumps::read(mlir::ModuleOp module, StringRef text, StringRef path, DumpReco
     readSide.emplace(side.str().str()).load(sources.computed, storeOf(module.getContext()));
   }
   restoreConstants(module);
-}
-
-bool Dumps::reads(StringRef file) const {
-  return (readSide && fs::equivalent(file, readSide->path)) ||
-         llvm::any_of(llvm::make_first_range(digests),
-                      [&](const std::string &source) { return fs::equivalent(file, source); });
 }
 
 //===--- Names ------------------------------------------------------------------------------===//

@@ -40,8 +40,6 @@ public:
 
   /// Whether the dump that was read was printed without the side file that it needs.
   bool lacksConstants() const { return isIncomplete; }
-  /// Whether it needs a file.
-  bool reads(StringRef file) const;
 
 private:
   int64_t elideLargerThan;

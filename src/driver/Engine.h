@@ -46,6 +46,11 @@ public:
                                             const Options &options);
 
   virtual StringRef metadata() const = 0;
+  /// Tells the `FileLedger` of a user's library and its weights, as `open` did.
+  void noteFiles() const;
+
+private:
+  std::vector<std::string> userFiles;
 };
 
 // Both throw as `importModel` does.

@@ -164,13 +164,16 @@ Feeds checkFeeds(const Signature &signature, ArrayRef<NamedTensor> given) {
 
 //===--- Options ----------------------------------------------------------------------------===//
 
-static void checkDims(const Signature &signature, const Options &options) {
+static void checkDims(const Signature &signature, Options &options) {
   llvm::SetVector<StringRef> names;
   for (const Declaration &input : allInputs(signature))
     if (input.shape)
       for (const DeclaredDim &dim : *input.shape)
         if (!dim.name.empty())
           names.insert(dim.name);
+  for (const std::string &name : options.optionalDims)
+    if (!names.contains(name))
+      options.dims.erase(name);
   for (const auto &[name, value] : options.dims) {
     if (!names.contains(name))
       throw InputError(describeUnknownName("named dimension", name, names.getArrayRef()));

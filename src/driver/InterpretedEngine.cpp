@@ -83,8 +83,11 @@ class InterpretedEngine : public Engine {
 public:
   InterpretedEngine(const ModelSource &source, const Options &options, const Reporter &reporter)
       : compilation(options, reporter) {
-    compilation.import(source);
-    compilation.lowerTo(options.optimize ? Stage::Optimized : Stage::Graph);
+    source.whileUnchanged([&] {
+      compilation.import(source);
+      compilation.lowerTo(options.optimize ? Stage::Optimized : Stage::Graph);
+      compilation.detachFromFiles();
+    });
     compilation.finish();
     compilation.allowThreads();
     graph = compilation.graph();
@@ -117,6 +120,8 @@ public:
       report(&block, GLASSINE_BEFORE, {}, bindings);
       report(&block, GLASSINE_AFTER, arguments, bindings);
     };
+    if (!hook)
+      return interpret(graph, inputs, {.before = before});
     return interpret(graph, inputs, {.before = before, .after = after, .enter = enter});
   }
 

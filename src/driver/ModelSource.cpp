@@ -1,34 +1,34 @@
 #include "driver/ModelSource.h"
 
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 #include "tensor/Progress.h"
 
-#include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 namespace glassine {
 
 namespace fs = llvm::sys::fs;
 
 ModelSource ModelSource::fromPath(StringRef path, const Cache &cache) {
+  FileLedger::noteRead(path, FileLedger::modelRole);
   ModelSource source;
   try {
     source.held = mapFile(path);
   } catch (const Error &error) {
     throw ModelError(error.what());
   }
-  llvm::SmallString<256> absolute(path);
-  std::ignore = fs::make_absolute(absolute);
-  llvm::sys::path::remove_dots(absolute);
-  source.path = absolute.str();
+  source.path = makeAbsolute(path);
+  source.folder = DataFolder::ofModel(path);
   std::ignore = fs::getUniqueID(path, source.inode);
   source.identify(path, cache);
   return source;
 }
 
-ModelSource ModelSource::fromBytes(std::string bytes, const Cache &cache) {
+ModelSource ModelSource::fromBytes(std::string bytes, StringRef dataFolder, const Cache &cache) {
   ModelSource source;
+  if (!dataFolder.empty())
+    source.folder = DataFolder(dataFolder);
   auto owner = std::make_shared<std::string>(std::move(bytes));
   source.held = {*owner, owner};
   source.identify("", cache);
@@ -41,30 +41,29 @@ void ModelSource::identify(StringRef givenPath, const Cache &cache) {
   // A pipe has none, and cannot be read again.
   std::optional<std::string> digest = digestOfFile(path);
   fileDigest = digest ? *digest : digestOf(held.bytes);
-  std::string key = (Cache::keyFor("model") << fileDigest << isText() << path.empty()).str();
+  std::string key = (Cache::keyFor("model") << fileDigest << isText()).str();
   if (auto known = decode<ModelRecord>(cache.findRecord(key).value_or(""))) {
     record = std::move(*known);
   } else {
     Model model = digest ? Model::load(givenPath) : parseHeld();
     record = {model.signature(), model.metadata()};
     for (StringRef file : model.externalFiles())
-      record.externalFiles.push_back(file.drop_front(folder().size()).ltrim('/').str());
+      record.externalFiles.push_back(file.drop_front(folder.path().size()).ltrim('/').str());
     try {
       cache.storeRecord(key, encode(record));
     } catch (const Error &) {
       // The compilation that follows will fail to store its result too, and warn.
     }
   }
+  noteFiles();
   wholeDigest = digestWithExternalData();
   uncountedTime = openingTime = Timings::Clock::now() - start;
 }
 
 bool ModelSource::isText() const { return StringRef(path).ends_with_insensitive(".onnxtxt"); }
 
-std::string ModelSource::folder() const { return llvm::sys::path::parent_path(path).str(); }
-
 Model ModelSource::parseHeld() const {
-  return isText() ? Model::fromText(held.bytes) : Model::fromBytes(held.bytes.str(), folder());
+  return isText() ? Model::fromText(held.bytes) : Model::fromBytes(held.bytes.str(), folder);
 }
 
 std::string ModelSource::digestWithExternalData() const {
@@ -72,15 +71,35 @@ std::string ModelSource::digestWithExternalData() const {
   digest << fileDigest << isText();
   // Import reports a file that is missing, if anything needs it.
   for (const std::string &file : record.externalFiles)
-    digest << digestOfFile(folder() + "/" + file).value_or("missing");
+    digest << digestOfFile(folder.resolve(file)).value_or("missing");
   return digest.str();
 }
 
-void ModelSource::refuseToOverwrite(StringRef file) const {
-  if (fs::equivalent(file, path) || llvm::any_of(record.externalFiles, [&](StringRef name) {
-        return fs::equivalent(file, folder() + "/" + name);
-      }))
-    fail<Error>("cannot write '{0}': it is part of the model", file);
+std::vector<std::string> ModelSource::files() const {
+  std::vector<std::string> all{path};
+  for (const std::string &file : record.externalFiles)
+    all.push_back(folder.resolve(file));
+  return all;
+}
+
+void ModelSource::noteFiles() const {
+  for (const std::string &file : files())
+    FileLedger::noteRead(file, FileLedger::modelRole);
+}
+
+void ModelSource::whileUnchanged(function_ref<void()> use) const {
+  std::map<std::string, fs::file_status> before;
+  for (const std::string &file : files())
+    std::ignore = fs::status(file, before[file]);
+  use();
+  for (const auto &[file, then] : before) {
+    // A file that was removed or replaced has left the mapped one as it was.
+    fs::file_status now;
+    if (!fs::status(file, now) && fs::is_regular_file(now) &&
+        now.getUniqueID() == then.getUniqueID() &&
+        now.getLastModificationTime() != then.getLastModificationTime())
+      failAsChanged();
+  }
 }
 
 Model ModelSource::load() const {
@@ -94,9 +113,13 @@ Model ModelSource::load() const {
     if (!hasShrunk && digestOf(held.bytes) == fileDigest)
       return parseHeld();
   }
-  fail<ModelError>("'{0}' or its external data has changed since it was opened, and these inputs "
-                   "need it compiled again\n  hint: make a new session",
-                   path);
+  failAsChanged();
+}
+
+void ModelSource::failAsChanged() const {
+  fail<ModelError>("{0} or its external data has changed since it was opened, and it is needed "
+                   "again\n  hint: make a new session",
+                   path.empty() ? "the model" : format("'{0}'", path));
 }
 
 } // namespace glassine

@@ -12,9 +12,10 @@ namespace glassine {
 /// if it is a file. It is only parsed if the cache does not know it.
 class ModelSource {
 public:
-  /// Both throw `ModelError`.
+  /// Both throw `ModelError`. Bytes can have external data only if its folder is named.
   static ModelSource fromPath(StringRef path, const Cache &cache = {});
-  static ModelSource fromBytes(std::string bytes, const Cache &cache = {});
+  static ModelSource fromBytes(std::string bytes, StringRef dataFolder = "",
+                               const Cache &cache = {});
 
   const Signature &signature() const { return record.signature; }
   const ModelMetadata &metadata() const { return record.metadata; }
@@ -22,8 +23,8 @@ public:
   std::pair<StringRef, StringRef> origin() const { return {path, path.empty() ? held.bytes : ""}; }
   /// A digest of the model and its external data.
   StringRef identity() const { return wholeDigest; }
-  /// Throws `Error` if a file is the model's or holds its external data.
-  void refuseToOverwrite(StringRef file) const;
+  /// Tells the `FileLedger` of the model's file and its external data, as opening it did.
+  void noteFiles() const;
 
   /// How long it took to open and hash the model. Only the first compilation is charged with it.
   Timings::Duration takeOpeningTime() const { return std::exchange(uncountedTime, {}); }
@@ -32,16 +33,21 @@ public:
 
   /// Throws `ModelError` if the model has been changed since, and the original is lost.
   Model load() const;
+  /// Calls `use`, which may read the files that `load` has mapped, and then throws `ModelError` if
+  /// one of them was written to meanwhile.
+  void whileUnchanged(function_ref<void()> use) const;
 
 private:
   void identify(StringRef givenPath, const Cache &cache);
   Model parseHeld() const;
   bool isText() const;
-  std::string folder() const;
+  std::vector<std::string> files() const;
+  [[noreturn]] void failAsChanged() const;
   std::string digestWithExternalData() const;
 
   /// Absolute, or empty for a model from memory.
   std::string path;
+  DataFolder folder;
   llvm::sys::fs::UniqueID inode;
   /// Outlives a file that is removed or replaced. Its pages are not touched until then.
   MappedFile held;

@@ -1,9 +1,10 @@
 #include "driver/Engine.h"
-#include "driver/OutputPool.h"
+#include "driver/IdleContexts.h"
 #include "driver/TemporaryFolder.h"
 #include "glassine/glassine.h"
 #include "runtime/Weights.h"
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 #include "tensor/Progress.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -13,7 +14,6 @@
 #include <cstring>
 #include <dlfcn.h>
 #include <elf.h>
-#include <mutex>
 
 namespace glassine {
 namespace {
@@ -44,10 +44,12 @@ void check(glassine_status status, const glassine_error &error) {
 struct OutputMemory {
   OutputPool &pool;
   SmallVector<std::shared_ptr<void>, 4> blocks;
+  size_t bytes = 0;
 };
 
 void *allocateOutput(void *user, size_t index, size_t bytes) noexcept try {
-  auto &[pool, blocks] = *static_cast<OutputMemory *>(user);
+  auto &[pool, blocks, total] = *static_cast<OutputMemory *>(user);
+  total += bytes;
   blocks[index] = pool.take(index, bytes);
   return blocks[index].get();
 } catch (const std::bad_alloc &) {
@@ -88,11 +90,10 @@ public:
     if (!handle)
       fail<ModelError>("cannot load the library: {0}", dlerror());
     auto getApi = reinterpret_cast<decltype(&glassine_get_api)>(dlsym(handle.get(), apiSymbol));
-    if (!getApi)
-      fail<ModelError>("'{0}' is a library, but not a model that Glassine compiled", path);
-    api = getApi(GLASSINE_API_VERSION);
+    // An older library has the start of the same table, and its `version` says how much.
+    api = getApi ? getApi(1) : nullptr;
     if (!api)
-      fail<ModelError>("'{0}' is from an older Glassine\n  hint: compile the model again", path);
+      fail<ModelError>("'{0}' is a library, but not a model that Glassine compiled", path);
 
     glassine_error error;
     glassine_model *opened = nullptr;
@@ -101,9 +102,8 @@ public:
     const glassine_signature &signature = *api->signature(opened);
     ports.inputs = declareAll({signature.inputs, signature.input_count});
     ports.outputs = declareAll({signature.outputs, signature.output_count});
-    pool = OutputPool(ports.outputs.size());
     // So that a number of threads or a memory limit that the runtime refuses is refused now.
-    idle.push_back(takeContext());
+    idle.giveBack(takeContext());
   }
 
   StringRef metadata() const override { return api->metadata(model.get()); }
@@ -123,35 +123,37 @@ public:
     for (const Tensor &input : inputs)
       arguments.push_back(input.asArgument());
     SmallVector<glassine_output, 4> results(ports.outputs.size());
-    OutputMemory memory{pool, {}};
-    memory.blocks.resize(results.size());
-    glassine_allocator allocator{allocateOutput, &memory};
 
     // The context holds the results' shapes, so it stays ours until they are read.
-    Context context = takeContext();
+    std::unique_ptr<RunContext> owner = takeContext();
+    glassine_context *context = owner->handle.get();
+    OutputMemory memory{owner->outputs, {}};
+    memory.blocks.resize(results.size());
+    glassine_allocator allocator{allocateOutput, &memory};
     auto giveBack = llvm::make_scope_exit([&] {
-      std::scoped_lock lock(mutex);
-      idle.push_back(std::move(context));
+      // An older library does not tell, so its context counts as large.
+      owner->keptBytes = api->version >= 2 ? api->kept_bytes(context) + memory.bytes : SIZE_MAX;
+      idle.giveBack(std::move(owner));
     });
     Shielded<StepHook> shielded{hook};
-    api->set_hook(context.get(), hook ? callHook : nullptr, &shielded);
+    api->set_hook(context, hook ? callHook : nullptr, &shielded);
     auto onPoll = [] { tick(); };
     Shielded<decltype(onPoll)> polled{onPoll};
     api->set_poll(
-        context.get(),
-        [](void *user) -> int { return !static_cast<decltype(polled) *>(user)->call(); }, &polled);
+        context, [](void *user) -> int { return !static_cast<decltype(polled) *>(user)->call(); },
+        &polled);
     glassine_error error;
-    glassine_status status = api->run(context.get(), arguments.data(), arguments.size(),
-                                      results.data(), results.size(), &allocator, &error);
+    glassine_status status = api->run(context, arguments.data(), arguments.size(), results.data(),
+                                      results.size(), &allocator, &error);
     shielded.rethrow();
     polled.rethrow();
     check(status, error);
     std::vector<Tensor> outputs;
     outputs.reserve(results.size());
-    for (auto [result, owner] : llvm::zip(results, memory.blocks)) {
+    for (auto [result, block] : llvm::zip(results, memory.blocks)) {
       Tensor &output = outputs.emplace_back(static_cast<DType>(result.tensor.dtype),
                                             ArrayRef(result.tensor.shape, result.tensor.rank),
-                                            owner.get(), owner);
+                                            block.get(), block);
       // What it points to is the context's.
       if (isReference(output.dtype()))
         output = output.copy();
@@ -160,7 +162,6 @@ public:
   }
 
 private:
-  using Context = std::unique_ptr<glassine_context, void (*)(glassine_context *)>;
   struct Unload {
     void operator()(void *library) const { dlclose(library); }
   };
@@ -181,16 +182,19 @@ private:
     return declarations;
   }
 
-  /// The last one used, whose arena is warm, or else a new one.
-  Context takeContext() {
-    if (std::scoped_lock lock(mutex); !idle.empty())
-      return idle.pop_back_val();
+  std::unique_ptr<RunContext> takeContext() {
+    if (std::unique_ptr<RunContext> warm = idle.take())
+      return warm;
     glassine_error error;
     glassine_context *context = nullptr;
     check(api->create_context(model.get(), threads, &context, &error), error);
-    Context owned(context, api->destroy_context);
+    auto owner = std::make_unique<RunContext>(RunContext{{context, api->destroy_context},
+                                                         SharedThreads(api->thread_count(context)),
+                                                         OutputPool(ports.outputs.size())});
+    if (api->version >= 2)
+      api->set_parallel_for(context, SharedThreads::parallelFor, &owner->threads);
     check(api->set_memory_limit(context, memoryLimit, &error), error);
-    return owned;
+    return owner;
   }
 
   size_t threads, memoryLimit;
@@ -198,9 +202,7 @@ private:
   std::unique_ptr<void, Unload> handle;
   const glassine_api *api = nullptr;
   std::shared_ptr<glassine_model> model;
-  OutputPool pool;
-  std::mutex mutex;
-  SmallVector<Context> idle;
+  IdleContexts idle;
 };
 
 } // namespace
@@ -219,6 +221,7 @@ std::unique_ptr<NativeEngine> NativeEngine::load(StringRef path, StringRef weigh
 
 std::unique_ptr<NativeEngine> NativeEngine::open(StringRef path, const Options &options) {
   // The loader would die of a signal on a file that is cut short. Section headers come last.
+  FileLedger::noteRead(path, FileLedger::modelRole);
   MappedFile file = mapFile(path);
   Elf64_Ehdr header = {};
   std::memcpy(&header, file.bytes.data(), std::min(sizeof header, file.bytes.size()));
@@ -240,12 +243,23 @@ std::unique_ptr<NativeEngine> NativeEngine::open(StringRef path, const Options &
 
   // The loader knows libraries by path, and would return an older one that had this path.
   void *older = dlopen(real.c_str(), RTLD_NOW | RTLD_NOLOAD);
-  if (!older)
-    return load(real, weights, options);
-  dlclose(older);
-  TemporaryFolder folder;
-  writeFile(folder.file("libmodel.so"), file.bytes);
-  return load(folder.file("libmodel.so"), weights, options);
+  std::unique_ptr<NativeEngine> engine;
+  if (older) {
+    dlclose(older);
+    TemporaryFolder folder;
+    writeFile(folder.file("libmodel.so"), file.bytes);
+    engine = load(folder.file("libmodel.so"), weights, options);
+  } else {
+    engine = load(real, weights, options);
+  }
+  engine->userFiles = {real.str().str(), makeAbsolute(weights)};
+  engine->noteFiles();
+  return engine;
+}
+
+void NativeEngine::noteFiles() const {
+  for (const std::string &file : userFiles)
+    FileLedger::noteRead(file, FileLedger::modelRole);
 }
 
 } // namespace glassine

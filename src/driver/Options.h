@@ -65,6 +65,8 @@ struct Options {
   std::string cpu;
   /// A triple, or empty for the host's. Only `compile` takes one, so the cache has none.
   std::string target;
+  /// Where the external data of a model in memory is.
+  std::string dataFolder;
   /// 0 means as many as the process may use.
   size_t threads = 0;
   bool cache = true;
@@ -77,6 +79,9 @@ struct Options {
   WatchOptions watch;
   /// If set, it decides on each application of an enabled rewrite, and nothing is cached.
   std::function<bool(const RewriteApplication &application)> admitRewrite;
+
+  /// Those of `dims` that the model may lack.
+  std::set<std::string> optionalDims;
 
   // As in `ImportOptions`. Only a session sets the last two, for a variant.
   std::map<std::string, int64_t> dims;

@@ -34,9 +34,9 @@ OutputPool::OutputPool(size_t outputs) {
 }
 
 std::shared_ptr<void> OutputPool::take(size_t output, size_t bytes) {
+  std::unique_ptr<Block> block = spares[output]->exchange(nullptr);
   if (bytes < smallestKept)
     return runtime::allocateHeap(bytes);
-  std::unique_ptr<Block> block = spares[output]->exchange(nullptr);
   if (!block || block->bytes < bytes || block->bytes / 2 > bytes) {
     size_t room = bytes + bytes / slackDivisor;
     block.reset();

@@ -21,6 +21,7 @@ static void forEachField(Declaration &declaration, auto field) {
   field("type", declaration.onnxType);
   field("dtype", declaration.dtype);
   field("shape", declaration.shape);
+  field("held_shape", declaration.heldShape);
 }
 
 static void forEachField(ModelMetadata &metadata, auto field) {

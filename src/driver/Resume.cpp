@@ -4,6 +4,7 @@
 #include "driver/Compilation.h"
 #include "driver/CrashGuard.h"
 #include "ir/StepOps.h"
+#include "tensor/FileLedger.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
@@ -56,6 +57,7 @@ void Compilation::parse(StringRef path) {
   if (!options.dims.empty() || !options.shapes.empty() || !options.bound.empty() ||
       !options.keptInputs.empty())
     fail<Error>("'{0}' is already imported, so its shapes and inputs cannot be chosen", path);
+  FileLedger::noteRead(path, FileLedger::modelRole);
   // A pipe cannot be read again.
   restart = [text = decodeText(mapFile(path).bytes), path = path.str()](Compilation &compilation) {
     compilation.parseText(text, path);
@@ -146,11 +148,6 @@ void Compilation::checkResumable(Stage stage) const {
     fail<ModelError>("'{0}' was printed without some of its constants\n  hint: write it with -o "
                      "FILE.mlir or --dump-dir, which save them beside it",
                      parsedPath);
-}
-
-void Compilation::refuseToOverwrite(StringRef file) const {
-  if (llvm::sys::fs::equivalent(file, parsedPath) || dumps.reads(file))
-    fail<Error>("cannot write '{0}': it is part of the model", file);
 }
 
 } // namespace glassine

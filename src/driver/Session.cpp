@@ -41,8 +41,9 @@ Session Session::fromPath(StringRef path, const Options &options, const Reporter
 
 Session Session::fromBytes(std::string bytes, const Options &options, const Reporter &reporter) {
   Cache cache = cacheFor(options, reporter);
-  return Session(std::make_unique<Variants>(ModelSource::fromBytes(std::move(bytes), cache),
-                                            options, cache, reporter));
+  return Session(std::make_unique<Variants>(
+      ModelSource::fromBytes(std::move(bytes), options.dataFolder, cache), options, cache,
+      reporter));
 }
 
 Session::Session(std::unique_ptr<Variants> model)
@@ -80,6 +81,8 @@ std::vector<Tensor> Session::run(ArrayRef<NamedTensor> inputs, ArrayRef<std::str
 const Options &Session::options() const {
   return variants ? variants->generalOptions() : libraryOptions;
 }
+
+void Session::noteFiles() const { variants ? variants->model().noteFiles() : library->noteFiles(); }
 
 const ModelSource &Session::source() const {
   if (isLibrary())

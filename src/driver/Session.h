@@ -35,6 +35,8 @@ public:
   bool isLibrary() const { return library != nullptr; }
   /// Throws `Error` for a library, which has none.
   const ModelSource &source() const;
+  /// Tells the `FileLedger` of the files that it was opened from.
+  void noteFiles() const;
   /// Those of the variant that serves the inputs. It takes a run to tell, which may fail in a node.
   Options optionsFor(ArrayRef<NamedTensor> inputs) const;
 

@@ -1,6 +1,7 @@
 #include "driver/SideFile.h"
 
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 #include "tensor/Files.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -35,6 +36,7 @@ void SideFile::load(const std::set<std::string> &sources, ConstantStore &store) 
   if (!llvm::sys::fs::is_regular_file(path))
     fail<ModelError>("its constants' file '{0}' is missing\n  hint: it belongs beside the dump",
                      path);
+  FileLedger::noteRead(path, FileLedger::modelRole);
   auto [rest, owner] = mapFile(path);
   while (!holds(sources)) {
     auto [header, after] = rest.split('\n');

@@ -1,6 +1,8 @@
 #include "driver/TemporaryFolder.h"
 
+#include "driver/Cache.h"
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
@@ -13,27 +15,32 @@ namespace glassine {
 
 namespace fs = llvm::sys::fs;
 
-TemporaryFolder::TemporaryFolder(StringRef parent) {
+static std::string makeFolderIn(StringRef parent) {
   llvm::SmallString<128> folder(parent);
-  if (parent.empty())
-    llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, folder);
   std::ignore = fs::make_absolute(folder);
   // Not LLVM's function, which would also replace each '%' in the parent's name.
-  path = format("{0}/.glassine-XXXXXX", folder);
-  if (mkdtemp(path.data()))
-    return;
-  const char *cause = std::strerror(errno);
-  if (parent.empty())
-    fail<Error>("cannot write in '{0}': {1}\n  hint: set TMPDIR to a writable folder", folder,
-                cause);
-  fail<Error>("cannot write in '{0}': {1}", parent, cause);
+  std::string path = format("{0}/{1}XXXXXX", folder, FileLedger::temporaryPrefix);
+  if (!mkdtemp(path.data()))
+    fail<Error>("cannot write in '{0}': {1}", parent, std::strerror(errno));
+  return path;
+}
+
+TemporaryFolder::TemporaryFolder(StringRef parent) : path(makeFolderIn(parent)) {}
+
+TemporaryFolder::TemporaryFolder() {
+  llvm::SmallString<128> system;
+  llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, system);
+  try {
+    path = makeFolderIn(system);
+  } catch (const Error &error) {
+    // A container often has one writable volume, which is then the cache's.
+    Cache cache = Cache::open(Options(), Reporter());
+    if (!cache.isOn())
+      fail<Error>("{0}\n  hint: set TMPDIR to a writable folder", error.what());
+    path = makeFolderIn(cache.folder());
+  }
 }
 
 TemporaryFolder::~TemporaryFolder() { std::ignore = fs::remove_directories(path); }
-
-void moveFile(StringRef from, StringRef to) {
-  if (std::error_code code = fs::rename(from, to))
-    fail<Error>("cannot write '{0}': {1}", to, code.message());
-}
 
 } // namespace glassine

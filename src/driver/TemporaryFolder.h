@@ -9,8 +9,10 @@ namespace glassine {
 /// A new private folder, which is removed with its contents.
 class TemporaryFolder {
 public:
-  /// In `parent`, or else in the system's folder for temporary files. Throws `Error`.
-  explicit TemporaryFolder(StringRef parent = "");
+  /// In the system's folder for temporary files or, where that cannot be written, in the cache's.
+  /// Both throw `Error`.
+  TemporaryFolder();
+  explicit TemporaryFolder(StringRef parent);
   TemporaryFolder(const TemporaryFolder &) = delete;
   ~TemporaryFolder();
 
@@ -20,8 +22,5 @@ public:
 private:
   std::string path;
 };
-
-/// Replaces `to` atomically. Both must be on one file system. Throws `Error`.
-void moveFile(StringRef from, StringRef to);
 
 } // namespace glassine

@@ -47,6 +47,7 @@ static void refineOutput(Declaration &declared, Declaration inferred) {
     for (auto [hint, dim] : llvm::zip(*declared.shape, *inferred.shape))
       if (!dim.value && !hint.name.empty())
         dim = hint;
+  inferred.heldShape = declared.heldShape;
   declared = std::move(inferred);
 }
 

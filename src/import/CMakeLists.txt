@@ -4,6 +4,7 @@ glassine_layer(import USES_MLIR
   SOURCES
     Assumptions.cpp
     Calls.cpp
+    DataFolder.cpp
     Draft.cpp
     ExtraSchemas.cpp
     Functions.cpp

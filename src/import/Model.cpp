@@ -13,8 +13,6 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 #include <onnx/defs/parser.h>
 
@@ -129,20 +127,22 @@ std::string notationOf(const onnx::TypeProto &type) {
   }
 }
 
+static std::vector<DeclaredDim> dimsOf(const onnx::TypeProto &type) {
+  std::vector<DeclaredDim> dims;
+  // Some exporters write -1 for a dim that is open.
+  for (const auto &dim : type.tensor_type().shape().dim())
+    dims.push_back(dim.has_dim_value() && dim.dim_value() >= 0
+                       ? DeclaredDim{dim.dim_value()}
+                       : DeclaredDim{std::nullopt, dim.dim_param()});
+  return dims;
+}
+
 Declaration declarationOf(const onnx::ValueInfoProto &info) {
-  const auto &tensor = info.type().tensor_type();
   Declaration declaration{info.name(), notationOf(info.type())};
   declaration.dtype = dtypeOfNotation(declaration.onnxType);
-  if (declaration.dtype && isList(*declaration.dtype))
-    declaration.shape.emplace();
-  if (!tensor.has_shape())
-    return declaration;
-  auto &shape = declaration.shape.emplace();
-  // Some exporters write -1 for a dim that is open.
-  for (const auto &dim : tensor.shape().dim())
-    shape.push_back(dim.has_dim_value() && dim.dim_value() >= 0
-                        ? DeclaredDim{dim.dim_value()}
-                        : DeclaredDim{std::nullopt, dim.dim_param()});
+  if (info.type().tensor_type().has_shape() || (declaration.dtype && isList(*declaration.dtype)))
+    declaration.shape = dimsOf(info.type());
+  declaration.heldShape = dimsOf(info.type().optional_type().elem_type());
   return declaration;
 }
 
@@ -191,31 +191,14 @@ static ModelMetadata metadataOf(const onnx::ModelProto &model) {
   return metadata;
 }
 
+std::vector<std::string> Model::initializerNames() const {
+  std::vector<std::string> names;
+  for (const onnx::TensorProto &initializer : parsed->graph().initializer())
+    names.push_back(initializer.name());
+  return names;
+}
+
 //===--- External data ----------------------------------------------------------------------===//
-
-/// Symbolic links are not followed: in a Hugging Face cache, the model and its data are links that
-/// lie side by side, to files that do not.
-static std::string makeAbsolute(StringRef path) {
-  llvm::SmallString<256> absolute(path);
-  if (std::error_code error = llvm::sys::fs::make_absolute(absolute))
-    fail<ModelError>("cannot locate '{0}': {1}", path, error.message());
-  llvm::sys::path::remove_dots(absolute);
-  return absolute.str().str();
-}
-
-std::string Model::resolve(StringRef location) const {
-  namespace path = llvm::sys::path;
-  if (location.empty() || location.contains('\0'))
-    throw ModelError("a tensor has external data, but no valid location");
-  if (path::is_absolute(location) || path::is_absolute(location, path::Style::windows) ||
-      llvm::is_contained(llvm::make_range(path::begin(location), path::end(location)), ".."))
-    fail<ModelError>("the external data '{0}' is outside the model's folder", location);
-  if (dataFolder.empty())
-    fail<ModelError>("the external data '{0}' cannot be found for a model in memory\n"
-                     "  hint: load the model by its path",
-                     location);
-  return makeAbsolute(dataFolder + "/" + location.str());
-}
 
 static std::vector<std::string> externalFilesOf(const Model &model) {
   std::set<StringRef> locations;
@@ -237,9 +220,9 @@ static std::vector<std::string> externalFilesOf(const Model &model) {
 
 //===--- Loading ----------------------------------------------------------------------------===//
 
-Model::Model(MappedFile file, bool isText, StringRef path, StringRef folder) try
+Model::Model(MappedFile file, bool isText, StringRef path, DataFolder folder) try
     : contents(std::move(file)), absolutePath(path.empty() ? "" : makeAbsolute(path)),
-      dataFolder(folder.empty() ? "" : makeAbsolute(folder)) {
+      dataFolder(std::move(folder)) {
   if (std::optional<StringRef> other = recognizeOtherFile(contents.bytes))
     throw ModelError(other->str());
   auto proto = std::make_shared<onnx::ModelProto>(isText ? parseText(contents.bytes)
@@ -267,8 +250,7 @@ Model Model::load(StringRef path) {
   } catch (const Error &error) {
     throw ModelError(error.what());
   }
-  StringRef folder = llvm::sys::path::parent_path(path);
-  return {file, path.ends_with_insensitive(".onnxtxt"), path, folder.empty() ? "." : folder};
+  return {file, path.ends_with_insensitive(".onnxtxt"), path, DataFolder::ofModel(path)};
 }
 
 static MappedFile holdInMemory(std::string bytes) {
@@ -276,12 +258,12 @@ static MappedFile holdInMemory(std::string bytes) {
   return {*owner, owner};
 }
 
-Model Model::fromBytes(std::string bytes, StringRef folder) {
+Model Model::fromBytes(std::string bytes, const DataFolder &folder) {
   return {holdInMemory(std::move(bytes)), /*isText=*/false, /*path=*/"", folder};
 }
 
 Model Model::fromText(StringRef text) {
-  return {holdInMemory(text.str()), /*isText=*/true, /*path=*/"", /*folder=*/""};
+  return {holdInMemory(text.str()), /*isText=*/true, /*path=*/"", DataFolder()};
 }
 
 } // namespace glassine

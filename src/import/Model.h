@@ -1,5 +1,6 @@
 #pragma once
 
+#include "import/DataFolder.h"
 #include "tensor/DType.h"
 #include "tensor/Files.h"
 
@@ -30,6 +31,8 @@ struct Declaration {
   std::optional<DType> dtype;
   /// Absent if even the rank is left open.
   std::optional<std::vector<DeclaredDim>> shape;
+  /// For an optional tensor, whose own `shape` is empty: that of the tensor.
+  std::vector<DeclaredDim> heldShape;
 
   /// As errors show it: "float32[batch, 3, ?, ?]".
   std::string describeType() const;
@@ -57,14 +60,17 @@ class Model {
 public:
   /// Reads an `.onnxtxt` file as text, and any other as protobuf.
   static Model load(StringRef path);
-  /// Reads protobuf. External data is looked for in `folder`, and refused if there is none.
-  static Model fromBytes(std::string bytes, StringRef folder = "");
+  /// Reads protobuf.
+  static Model fromBytes(std::string bytes, const DataFolder &folder = {});
   static Model fromText(StringRef text);
 
   const Signature &signature() const { return declared; }
   const ModelMetadata &metadata() const { return about; }
   /// The absolute paths of the external data, sorted and distinct. They need not exist.
   ArrayRef<std::string> externalFiles() const { return external; }
+
+  /// Those of the main graph.
+  std::vector<std::string> initializerNames() const;
 
   /// Absolute, or empty for a model from memory.
   StringRef path() const { return absolutePath; }
@@ -73,13 +79,14 @@ public:
   /// The model without its larger `raw_data`: see WireFormat.h.
   const onnx::ModelProto &proto() const { return *parsed; }
   /// The absolute path of an external data location.
-  std::string resolve(StringRef location) const;
+  std::string resolve(StringRef location) const { return dataFolder.resolve(location); }
 
 private:
-  Model(MappedFile file, bool isText, StringRef path, StringRef folder);
+  Model(MappedFile file, bool isText, StringRef path, DataFolder folder);
 
   MappedFile contents;
-  std::string absolutePath, dataFolder;
+  std::string absolutePath;
+  DataFolder dataFolder;
   std::shared_ptr<const onnx::ModelProto> parsed;
   Signature declared;
   ModelMetadata about;

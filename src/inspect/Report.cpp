@@ -3,6 +3,7 @@
 #include "inspect/Output.h"
 #include "inspect/probe/SourceGraph.h"
 #include "inspect/report/Facts.h"
+#include "tensor/FileLedger.h"
 #include "tensor/Print.h"
 #include "tensor/Table.h"
 
@@ -68,10 +69,7 @@ static void checkFolderOf(StringRef path) {
 
 Report writeReport(const Session &session, ArrayRef<NamedTensor> inputs,
                    const ReportRequest &request, const Reporter &reporter) {
-  session.source().refuseToOverwrite(request.path);
-  if (const Session *other = request.comparison ? request.comparison->against.model.get() : nullptr;
-      other && !other->isLibrary())
-    other->source().refuseToOverwrite(request.path);
+  FileLedger::checkWritable(request.path);
   checkFolderOf(request.path);
   Parts parts;
   Facts facts = gather(session, inputs, request, reporter, parts);

@@ -9,6 +9,7 @@
 #include "inspect/simplify/Splicing.h"
 #include "interp/ConstantReader.h"
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -174,7 +175,7 @@ SimplifyResult simplifyModel(const ModelSource &source, StringRef path, Options 
                 "  hint: name an .onnx file",
                 path);
   for (const std::string &file : {path.str(), externalDataPath(path)})
-    source.refuseToOverwrite(file);
+    FileLedger::checkWritable(file);
   Signature signature = applyShapeOptions(source.signature(), options);
   // A default that the caller may override is no constant.
   for (const Declaration &input : signature.overridable)

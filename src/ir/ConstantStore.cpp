@@ -30,6 +30,15 @@ StringRef ConstantStore::bytes(StringRef source) {
 
 bool ConstantStore::isComputed(StringRef source) { return source.starts_with(computedPrefix); }
 
+void ConstantStore::detachFromFiles() {
+  for (auto &[source, entry] : entries) {
+    if (isComputed(source))
+      continue;
+    Tensor copy = Tensor::fromBytes(DType::U8, std::ssize(entry.bytes), entry.bytes);
+    entry = {copy.bytes(), std::make_shared<Tensor>(copy)};
+  }
+}
+
 void ConstantStore::keepOnly(const llvm::StringSet<> &sources) {
   for (auto &entry : llvm::make_early_inc_range(entries))
     if (isComputed(entry.getKey()) && !sources.contains(entry.getKey()))

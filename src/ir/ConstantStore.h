@@ -26,6 +26,10 @@ public:
   /// Whether the source is a computed tensor and not a file.
   static bool isComputed(StringRef source);
 
+  /// Copies the files' bytes into memory, for IR that outlives its compilation: a mapping would
+  /// change, or fault, if its file were rewritten.
+  void detachFromFiles();
+
   /// Frees the computed tensors that are not in `sources`.
   void keepOnly(const llvm::StringSet<> &sources);
 

@@ -1,5 +1,6 @@
 #include "ir/Dim.h"
 
+#include "ir/SizeOverflow.h"
 #include "tensor/Error.h"
 
 #include "llvm/Support/MathExtras.h"
@@ -15,7 +16,7 @@ using Factors = SmallVector<Dim::AtomRef, 2>;
 
 static int64_t checked(__int128 value) {
   if (value < INT64_MIN || value > INT64_MAX)
-    fail<ModelError>("a size overflows 64 bits");
+    throw SizeOverflow();
   return static_cast<int64_t>(value);
 }
 

@@ -2,6 +2,7 @@ glassine_layer(tensor
   SOURCES
     Convert.cpp
     DType.cpp
+    FileLedger.cpp
     Files.cpp
     Json.cpp
     Npy.cpp

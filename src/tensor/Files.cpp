@@ -1,6 +1,7 @@
 #include "tensor/Files.h"
 
 #include "tensor/Error.h"
+#include "tensor/FileLedger.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
@@ -9,11 +10,14 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
+#include <unistd.h>
+
 namespace glassine {
 
 namespace fs = llvm::sys::fs;
 
 MappedFile mapFile(StringRef path) {
+  FileLedger::noteRead(path);
   auto buffer = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
                                             /*RequiresNullTerminator=*/false);
   if (!buffer)
@@ -31,6 +35,25 @@ std::string decodeText(StringRef bytes) {
   if (!llvm::convertUTF16ToUTF8String(units, text))
     fail<Error>("it starts as UTF-16 text, but is not valid as such");
   return text;
+}
+
+/// Gives `file` the owner and the mode of the file that it is to replace, if there is one.
+static std::error_code copyAccessRights(StringRef replaced, StringRef file) {
+  fs::file_status status;
+  if (fs::status(replaced, status) || !fs::is_regular_file(status))
+    return {};
+  // Only root may give a file away, so the group is set by itself.
+  std::ignore = chown(file.str().c_str(), status.getUser(), -1);
+  bool keepsGroup = chown(file.str().c_str(), -1, status.getGroup()) == 0;
+  return fs::setPermissions(file, keepsGroup ? status.permissions()
+                                             : status.permissions() & ~fs::group_all);
+}
+
+void moveFile(StringRef from, StringRef to) {
+  FileLedger::noteWrite(to);
+  std::error_code code = copyAccessRights(to, from);
+  if (code || (code = fs::rename(from, to)))
+    fail<Error>("cannot write '{0}': {1}", to, code.message());
 }
 
 // Not `llvm::writeToOutput`, which aborts when the disk is full and replaces links and devices.
@@ -59,16 +82,22 @@ void writeFile(StringRef path, function_ref<void(llvm::raw_pwrite_stream &)> wri
     check(fs::openFileForWrite(path, descriptor, fs::CD_OpenExisting));
     return writeTo(descriptor);
   }
-  if (fs::exists(path))
+  FileLedger::noteWrite(path);
+  bool replaces = fs::exists(path);
+  if (replaces)
     check(fs::real_path(path, target));
 
   // Only the file's own name is a pattern: the folder's may contain '%' too.
   llvm::SmallString<128> name, temporary(llvm::sys::path::parent_path(target));
-  fs::createUniquePath(".glassine-%%%%%%%%%%%%%%%%.tmp", name, /*MakeAbsolute=*/false);
+  fs::createUniquePath(FileLedger::temporaryPrefix + "%%%%%%%%%%%%%%%%.tmp", name,
+                       /*MakeAbsolute=*/false);
   llvm::sys::path::append(temporary, name);
-  check(fs::openFileForWrite(temporary, descriptor, fs::CD_CreateNew));
+  // The older file may be private, so its replacement is too until it has that one's mode.
+  check(fs::openFileForWrite(temporary, descriptor, fs::CD_CreateNew, fs::OF_None,
+                             replaces ? 0600 : 0666));
   auto discard = llvm::make_scope_exit([&] { std::remove(temporary.c_str()); });
   writeTo(descriptor);
+  check(copyAccessRights(target, temporary));
   check(fs::rename(temporary, target));
   discard.release();
 }

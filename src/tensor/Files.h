@@ -27,9 +27,13 @@ MappedFile mapFile(StringRef path);
 std::string decodeText(StringRef bytes);
 
 /// Replaces the file at `path` with what `write` writes, or else leaves it as it was, even if
-/// `write` throws. Writes through a symbolic link, and straight into a device or pipe.
-/// Throws `Error` with the path and the cause.
+/// `write` throws. A replaced file keeps its mode. Writes through a symbolic link, and straight
+/// into a device or pipe. Throws `Error` with the path and the cause, which may be the
+/// `FileLedger`.
 void writeFile(StringRef path, function_ref<void(llvm::raw_pwrite_stream &)> write);
 void writeFile(StringRef path, StringRef bytes);
+
+/// Replaces `to` atomically, as `writeFile` does. Both must be on one file system.
+void moveFile(StringRef from, StringRef to);
 
 } // namespace glassine

@@ -168,13 +168,47 @@ Tensor fromValue(const json::Value &value, TypePath wanted) {
   return Tensor::ofItems(kind, items);
 }
 
-} // namespace
-
-Tensor parseJsonTensor(StringRef text, TypePath wanted) {
+json::Value parse(StringRef text) {
   llvm::Expected<json::Value> value = json::parse(prepare(decodeText(text)));
   if (!value)
     fail<Error>("it is not valid JSON: {0}", llvm::toString(value.takeError()));
-  return fromValue(*value, wanted);
+  return std::move(*value);
+}
+
+/// Whether an object is the value of the only input: a map, or a tensor with its "data".
+bool isValueOf(const json::Object &object, StringRef name, TypePath type) {
+  const json::Value *own = object.get(name);
+  if (llvm::is_contained(type, DType::Map))
+    return !own || !(own->getAsObject() || own->getAsArray() || own->getAsNull());
+  // An input may itself be called "data" or "shape".
+  auto isField = [](auto &entry) {
+    return llvm::is_contained({"dtype", "shape", "data"}, StringRef(entry.first));
+  };
+  return object.get("data") && (!own || (object.size() > 1 && llvm::all_of(object, isField)));
+}
+
+} // namespace
+
+Tensor parseJsonTensor(StringRef text, TypePath wanted) { return fromValue(parse(text), wanted); }
+
+std::optional<std::vector<NamedTensor>> parseJsonObject(StringRef text, const WantedTypes &wanted,
+                                                        StringRef only) {
+  json::Value document = parse(text);
+  const json::Object *object = document.getAsObject();
+  if (!object || (!only.empty() && isValueOf(*object, only, wanted.at(only.str()))))
+    return std::nullopt;
+  std::vector<NamedTensor> values;
+  for (const json::Object::value_type *entry : json::sortedElements(*object)) {
+    std::string name = entry->first.str();
+    try {
+      auto type = wanted.find(name);
+      values.push_back({name, type == wanted.end() ? Tensor(DType::F32, {0})
+                                                   : fromValue(entry->second, type->second)});
+    } catch (const Error &error) {
+      fail<Error>("the value of '{0}': {1}", name, error.what());
+    }
+  }
+  return values;
 }
 
 } // namespace glassine

@@ -11,4 +11,10 @@ namespace glassine {
 /// Throws `Error` with the cause.
 Tensor parseJsonTensor(StringRef text, TypePath wanted);
 
+/// Reads an object of values by name, with the types in `wanted`. Absent if the text is no object,
+/// or is the value of `only`, the one input that needs no name. A name that is not wanted gets an
+/// empty tensor.
+std::optional<std::vector<NamedTensor>> parseJsonObject(StringRef text, const WantedTypes &wanted,
+                                                        StringRef only);
+
 } // namespace glassine

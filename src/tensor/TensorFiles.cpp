@@ -95,8 +95,7 @@ static Tensor takeList(llvm::StringMap<Tensor> &arrays, const std::string &name,
   return Tensor::ofItems(wanted.front(), items);
 }
 
-std::vector<NamedTensor> readNpz(StringRef path,
-                                 const std::map<std::string, SmallVector<DType>> &wanted) {
+std::vector<NamedTensor> readNpz(StringRef path, const WantedTypes &wanted) {
   auto wantedFor = [&](StringRef name) {
     auto found = wanted.find(name.str());
     return found == wanted.end() ? DType::F32 : found->second.back();
@@ -113,6 +112,11 @@ std::vector<NamedTensor> readNpz(StringRef path,
   std::erase_if(tensors, [&](const NamedTensor &named) { return !arrays.contains(named.name); });
   llvm::append_range(tensors, lists);
   return tensors;
+}
+
+std::optional<std::vector<NamedTensor>> readJsonObject(StringRef path, const WantedTypes &wanted,
+                                                       StringRef only) {
+  return parseFile(path, [&](StringRef bytes) { return parseJsonObject(bytes, wanted, only); });
 }
 
 std::vector<NamedTensor> withoutLists(ArrayRef<NamedTensor> values) {

@@ -2,7 +2,6 @@
 
 #include "tensor/NamedTensor.h"
 
-#include <map>
 #include <vector>
 
 namespace glassine {
@@ -16,8 +15,11 @@ NamedTensor readTensorFile(StringRef path, TypePath wanted);
 
 /// The arrays of an .npz file in order, and then the wanted lists that some make up. Throws as
 /// `readTensorFile` does.
-std::vector<NamedTensor> readNpz(StringRef path,
-                                 const std::map<std::string, SmallVector<DType>> &wanted = {});
+std::vector<NamedTensor> readNpz(StringRef path, const WantedTypes &wanted = {});
+
+/// The values of a .json file, as `parseJsonObject` reads them. Throws as `readTensorFile` does.
+std::optional<std::vector<NamedTensor>> readJsonObject(StringRef path, const WantedTypes &wanted,
+                                                       StringRef only);
 
 /// NumPy's files hold only arrays. So the items of a list "x" become "x.0", "x.1" and so on, where
 /// a map's are its keys and its values, and an empty list becomes an empty array.

@@ -36,6 +36,15 @@ def test_a_program_loads_a_library_and_runs_it(library, runner):
         np.testing.assert_array_equal(actual, wanted, strict=True)
 
 
+@pytest.mark.parametrize("target", ["x86_64-linux-gnu", "aarch64-linux-gnu"])
+def test_a_small_model_makes_a_small_library(tmp_path, target):
+    g = Graph()
+    model = g.model(g.op("Relu", g.input([4])))
+    contents = glassine.compile(model, tmp_path / "librelu.so", target=target).library.read_bytes()
+    assert len(contents) < 300_000
+    assert b".debug_" not in contents and b"glassine_routine" not in contents
+
+
 def test_the_example_in_the_manual(library):
     source = library.with_name("main.c")
     source.write_text(re.search(r"```c\n(.*?)```", (ROOT / "docs/c-api.md").read_text(), re.S)[1])

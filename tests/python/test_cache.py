@@ -1,6 +1,7 @@
 """The compile cache: what it reuses, what it must not, and how it recovers."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -150,7 +151,33 @@ def test_the_least_recently_used_goes_first(cache, tmp_path, monkeypatch):
     assert result(second) == 3
 
 
-def test_a_model_larger_than_the_cache_still_runs(cache, model, monkeypatch):
+def test_the_newest_model_stays_even_if_it_is_larger_than_the_cache(cache, tmp_path, monkeypatch):
+    first, second = (save(tmp_path / f"{weight}.onnx", weight) for weight in (2, 3))
+    monkeypatch.setenv("GLASSINE_CACHE_SIZE", "8K")
+    assert result(first) == 2
+    before = state(cache)
+    assert result(first) == 2
+    assert state(cache) == before
+    assert result(second) == 3
+    assert len(list(cache.glob("*.so"))) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_deleted_cache_is_made_again(cache, model):
+    session = glassine.InferenceSession(model)
+    shutil.rmtree(cache.parent)
+    assert session.run(None, {"x": X[:1]})[0][0] == 2
+    assert len(list(cache.glob("*.so"))) == 1
+    assert cache.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("command", ["run", "diff", "trace --node op:Mul --limit 1"])
+def test_the_cache_is_the_only_folder_that_must_be_writable(model, monkeypatch, command):
+    monkeypatch.setenv("TMPDIR", str(model / "below-a-file"))
+    subprocess.run(["glassine", *command.split(), model, "--dim", "n=2000"], check=True)
+
+
+def test_a_cache_of_size_zero_keeps_nothing(cache, model, monkeypatch):
     monkeypatch.setenv("GLASSINE_CACHE_SIZE", "0")
     assert result(model) == 2
     assert not state(cache)

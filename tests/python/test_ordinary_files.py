@@ -54,6 +54,26 @@ def assert_model_refused(words, path):
     assert words in str(caught.value)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_json_object_of_inputs_by_name(folder, encoding):
+    model, file = folder / "m é.onnxtxt", folder / "inputs.json"
+    text = json.dumps({"x": X.tolist(), "i": {"dtype": "int32", "data": PICKED.tolist()}}, indent=1)
+    file.write_bytes(as_from_windows(text, encoding))
+    for arguments in ([file], [text], [f"x={file}", f"i={file}"]):
+        np.testing.assert_array_equal(output_of(model, *arguments), X[:, PICKED])
+    assert_refused("no input 'z'", model, "-i", '{"x": [[1, 2, 3]], "i": [0, 1], "z": "a=b"}')
+    assert_refused("the value of 'i'", model, "-i", '{"x": [[1, 2, 3]], "i": [0.5, 1]}')
+
+
+@pytest.mark.parametrize("name", ["x", "data", "shape"])
+def test_a_json_object_for_the_only_input(folder, name):
+    model = folder / "one.onnxtxt"
+    model.write_text(f"{HEADER}g (float[2] {name}) => (float[2] y) {{ y = Neg({name}) }}")
+    tensor = {"shape": [2], "data": [1, 2]}
+    for value in (tensor, {"data": [1, 2]}, {name: [1, 2]}, {name: tensor}):
+        assert output_of(model, json.dumps(value)).tolist() == [-1, -2]
+
+
 def as_from_windows(text, encoding):
     return ("\ufeff" + text.replace("\n", "\r\n")).encode(encoding)
 

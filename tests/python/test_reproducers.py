@@ -12,6 +12,7 @@ import glassine
 DIGITS = Path(__file__).parents[2] / "examples/digits/digits.onnx"
 MESSAGES = {
     "throw": "in 'recognize-gelu': a deliberate fault",
+    "refuse": "in 'recognize-gelu': element types differ",
     "invalid": "the IR is invalid after 'recognize-gelu'",
     "segv": "in 'recognize-gelu': it crashed (Segmentation fault)",
     "abort": "in 'recognize-gelu': it crashed (Aborted)",
@@ -41,7 +42,16 @@ def test_opt_replays_the_fault(tmp_path, fault):
     assert 'gl.after = "recognize-gelu"' in mended.stdout
 
 
-def test_python_survives_a_crash_and_the_reproducer_has_the_constants(tmp_path):
+def test_a_fault_after_the_passes_has_a_reproducer_too(tmp_path):
+    program = BUILD / "bin/glassine"
+    first = call(tmp_path, "backend", program, "run", DIGITS, "--no-cache")
+    assert first.returncode == 70
+    assert "in 'llvm': a deliberate refusal" in first.stderr
+    command = [program, "compile", reproducer_in(first.stderr), "-o", tmp_path / "libm.so"]
+    assert [call(tmp_path, fault, *command).returncode for fault in ("backend", None)] == [70, 0]
+
+
+def test_in_python_the_reproducer_has_the_constants(tmp_path):
     script = f"""
 import glassine
 try:
@@ -49,7 +59,7 @@ try:
 except glassine.InternalError as error:
     print(error)
 """
-    result = call(tmp_path, "segv", sys.executable, "-c", script)
+    result = call(tmp_path, "throw", sys.executable, "-c", script)
     assert result.returncode == 0
     resumed = glassine.compile(reproducer_in(result.stdout), tmp_path / "libresumed.so")
     direct = glassine.compile(DIGITS, tmp_path / "libdirect.so")

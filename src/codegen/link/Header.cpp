@@ -65,4 +65,8 @@ __attribute__((visibility("default"))) const glassine_api *{5}(uint32_t version)
                 apiFunctionName(modelName), triple);
 }
 
+bool isModelHeader(StringRef text) {
+  return text.contains("#define GLASSINE_GLASSINE_H") && text.contains("\n/* The model '");
+}
+
 } // namespace glassine

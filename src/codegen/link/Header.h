@@ -15,4 +15,7 @@ std::string apiFunctionName(StringRef modelName);
 /// together.
 std::string modelHeader(StringRef modelName, StringRef triple, const runtime::Program &program);
 
+/// Whether `modelHeader` made the text, in this release or another.
+bool isModelHeader(StringRef text);
+
 } // namespace glassine

@@ -6,59 +6,89 @@
 #include "tensor/Files.h"
 
 #include "lld/Common/Driver.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
+#include "llvm/Support/Error.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/SaveAndRestore.h"
 
+#include <cstring>
+#include <deque>
+#include <fcntl.h>
 #include <future>
 #include <mutex>
+#include <sys/mman.h>
+#include <unistd.h>
 
 LLD_HAS_DRIVER(elf)
 
 namespace glassine {
 namespace {
 
-/// A private temporary folder, since LLD reads and writes only files.
+/// Owns a file descriptor. LLD takes only paths, so it opens the file again through /proc.
+class Descriptor {
+public:
+  explicit Descriptor(int number) : number(number) {
+    if (number < 0)
+      fail<Error>("cannot open a file for the linker: {0}", std::strerror(errno));
+  }
+  Descriptor(const Descriptor &) = delete;
+  ~Descriptor() { close(); }
+
+  void close() {
+    if (number >= 0)
+      ::close(std::exchange(number, -1));
+  }
+  std::string path() const { return format("/proc/self/fd/{0}", number); }
+
+  int number;
+};
+
+/// The linker's inputs, as files in memory, so that linking needs no writable folder.
 class LinkerFiles {
 public:
-  LinkerFiles() {
-    if (std::error_code code = llvm::sys::fs::createUniqueDirectory("glassine-link", folder))
-      fail<Error>("cannot make a temporary folder for linking: {0}\n"
-                  "  hint: set TMPDIR to a writable folder",
-                  code.message());
-  }
-  LinkerFiles(const LinkerFiles &) = delete;
-  ~LinkerFiles() { std::ignore = llvm::sys::fs::remove_directories(folder); }
-
-  std::string newPath() { return format("{0}/{1}", folder, count++); }
-
   std::string add(StringRef bytes) {
-    std::string path = newPath();
-    writeFile(path, bytes);
-    return path;
+    Descriptor &file = files.emplace_back(memfd_create("glassine-link", MFD_CLOEXEC));
+    llvm::raw_fd_ostream stream(file.number, /*shouldClose=*/false, /*unbuffered=*/true);
+    stream << bytes;
+    if (std::error_code code = stream.error()) {
+      stream.clear_error();
+      fail<Error>("cannot write a file for the linker: {0}", code.message());
+    }
+    return file.path();
   }
 
 private:
-  llvm::SmallString<128> folder;
-  int count = 0;
+  std::deque<Descriptor> files;
 };
 
-void runLld(ArrayRef<std::string> arguments) {
-  auto argv = llvm::to_vector(llvm::map_range(arguments, std::mem_fn(&std::string::c_str)));
-  std::string diagnostics;
-  llvm::raw_string_ostream stream(diagnostics);
-
+/// Returns the linked file. It comes through a pipe: to write a regular file, LLD would install
+/// signal handlers that remove it, and leave them in the host's process.
+llvm::SmallString<0> runLld(std::vector<std::string> arguments) {
   // LLD is not reentrant, and applies its --threads to the whole process.
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
   llvm::SaveAndRestore strategy(llvm::parallel::strategy);
+
+  int ends[2] = {-1, -1};
+  std::ignore = pipe2(ends, O_CLOEXEC);
+  Descriptor readEnd(ends[0]), writeEnd(ends[1]);
+  llvm::append_values(arguments, "-o", writeEnd.path());
+  auto argv = llvm::to_vector(llvm::map_range(arguments, std::mem_fn(&std::string::c_str)));
+  std::string diagnostics;
+  llvm::raw_string_ostream stream(diagnostics);
   // It frees the input sections only when their thread ends.
-  lld::Result result = std::async(std::launch::async, [&] {
-                         return lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}});
-                       }).get();
-  if (result.retCode != 0)
+  std::future<lld::Result> result = std::async(std::launch::async, [&] {
+    auto endOutput = llvm::make_scope_exit([&] { writeEnd.close(); });
+    return lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  });
+  llvm::SmallString<0> linked;
+  if (llvm::Error error = llvm::sys::fs::readNativeFileToEOF(readEnd.number, linked))
+    fail<InternalError>("cannot read the linker's output: {0}", llvm::toString(std::move(error)));
+  if (result.get().retCode != 0)
     fail<InternalError>("linking failed:\n{0}", StringRef(diagnostics).rtrim());
+  return linked;
 }
 
 } // namespace
@@ -66,9 +96,9 @@ void runLld(ArrayRef<std::string> arguments) {
 void linkLibrary(ArrayRef<std::string> objects, Architecture architecture, StringRef modelName,
                  StringRef outputPath) {
   LinkerFiles files;
-  std::string alias = apiFunctionName(modelName), linked = files.newPath();
+  std::string alias = apiFunctionName(modelName);
   std::vector<std::string> arguments = {
-      "ld.lld", "-shared", "-o", linked,
+      "ld.lld", "-shared", "--strip-debug",
       // LLD's threads would be missing in a forked child, which would then hang.
       "--threads=1", "-z", "defs", "-z", "now", "--gc-sections", "--as-needed", "--eh-frame-hdr",
       // perf finds symbols by the build's identity.
@@ -88,8 +118,7 @@ void linkLibrary(ArrayRef<std::string> objects, Architecture architecture, Strin
   for (const EmbeddedFile &file :
        {inputs.runtime, inputs.libc, inputs.libm, inputs.loader, inputs.builtins})
     arguments.push_back(files.add(file.bytes()));
-  runLld(arguments);
-  writeFile(outputPath, mapFile(linked).bytes);
+  writeFile(outputPath, runLld(std::move(arguments)));
 }
 
 } // namespace glassine

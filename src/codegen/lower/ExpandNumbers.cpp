@@ -23,7 +23,7 @@ static void expand(Emitter &emit, ApplyOp op) {
     operands.emplace_back(emit, op.getDtype(), input);
   }
   if (!fits)
-    fail<ModelError>("the types of a gl.apply {0} do not fit", stringifyScalarFn(op.getFn()));
+    fail<InternalError>("the types of a gl.apply {0} do not fit", stringifyScalarFn(op.getFn()));
   Number result = op.getFn() == ScalarFn::Cast      ? operands[0].to(op.getResultDtype())
                   : op.getFn() == ScalarFn::BitCast ? operands[0].bitCast(op.getResultDtype())
                                                     : Number::apply(op.getFn(), operands);

@@ -221,7 +221,7 @@ static void adoptKernelSignature(func::FuncOp function) {
   mlir::Block &entry = function.front();
   auto symbols = function->getAttrOfType<DimsAttr>(symbolsAttrName);
   if (!symbols || entry.getNumArguments() < fixedArguments + symbols.getValue().size())
-    fail<ModelError>("function {0} does not have a kernel's arguments", function.getName());
+    fail<InternalError>("function {0} does not have a kernel's arguments", function.getName());
   unsigned dims = symbols.getValue().size();
   unsigned buffers = entry.getNumArguments() - fixedArguments - dims;
 

@@ -6,6 +6,7 @@
 #include "inspect/simplify/Splicing.h"
 #include "interp/ConstantReader.h"
 #include "interp/Elementwise.h"
+#include "tensor/FileLedger.h"
 #include "tensor/Proto.h"
 #include "tensor/TensorFiles.h"
 
@@ -198,7 +199,11 @@ Nodes Cutter::shrink(ArrayRef<Nodes> starts, function_ref<bool(const CutModel &)
 bool Cutter::save(const Nodes &nodes, StringRef folder, const Reporter &reporter,
                   const NamedTensor *expected) const try {
   std::string path = format("{0}/model.onnx", folder), data = format("{0}/test_data_set_0", folder);
-  session.source().refuseToOverwrite(path);
+  std::error_code missing;
+  for (fs::directory_iterator older(data, missing), end; older != end; older.increment(missing))
+    FileLedger::checkWritable(older->path());
+  for (const std::string &file : {path, externalDataPath(path)})
+    FileLedger::checkWritable(file);
   if (std::error_code code = fs::create_directories(data))
     fail<Error>("cannot make the folder '{0}': {1}", data, code.message());
   // Nothing of an older reproducer goes until all of this one is written.

@@ -30,7 +30,10 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
   };
   ImportOptions request = importOptionsOf(options);
   request.list = list;
-  module = importModel(context, *model, request);
+  source.whileUnchanged([&] {
+    module = importModel(context, *model, request);
+    storeOf(&context).detachFromFiles();
+  });
   context.enableMultithreading();
 
   for (const ModelNode &node : names.nodes)
