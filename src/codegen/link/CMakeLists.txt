@@ -38,7 +38,7 @@ function(make_linker_inputs arch loader rtlib)
   ask_compiler(libstdcxx ${target} -print-file-name=libstdc++.a)
   ask_compiler(unwinder ${target} -print-file-name=libgcc_eh.a)
   add_custom_command(OUTPUT ${folder}/runtime.o
-    COMMAND ${GLASSINE_LLD} --relocatable --strip-debug --discard-all -o ${folder}/runtime.o
+    COMMAND ${GLASSINE_LLD} --relocatable --strip-debug -o ${folder}/runtime.o
       $<TARGET_OBJECTS:${objects}> ${libstdcxx} ${unwinder}
     DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
     COMMAND_EXPAND_LISTS VERBATIM)

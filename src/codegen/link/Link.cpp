@@ -98,7 +98,7 @@ void linkLibrary(ArrayRef<std::string> objects, Architecture architecture, Strin
   LinkerFiles files;
   std::string alias = apiFunctionName(modelName);
   std::vector<std::string> arguments = {
-      "ld.lld", "-shared", "--strip-debug",
+      "ld.lld", "-shared", "--strip-debug", "--discard-all",
       // LLD's threads would be missing in a forked child, which would then hang.
       "--threads=1", "-z", "defs", "-z", "now", "--gc-sections", "--as-needed", "--eh-frame-hdr",
       // perf finds symbols by the build's identity.
