@@ -82,6 +82,11 @@ class Graph:
         return self.run(*outputs, backend="interp", opt_level=0)
 
 
+def root_mean_square(array):
+    finite = array.astype(np.float64)[np.isfinite(array)]
+    return np.sqrt(np.mean(finite**2)) if finite.size else 0
+
+
 def assert_close(actual, expected, tolerance, terms=None):
     """Each float is within `tolerance` of itself plus `terms`; all else agrees exactly.
 

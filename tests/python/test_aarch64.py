@@ -11,7 +11,7 @@ from c_programs import DIGITS, Refused, Runner, needs_qemu
 from graphs import BFLOAT16, Graph, assert_close, onnx_type
 from random_graphs import RandomGraph
 from real_models import FLOAT32_TOLERANCE, encode, load_tokenizer
-from test_kernels import PROBLEMS, TOLERANCES
+from test_kernels import PROBLEMS, assert_as_interpreted
 
 import glassine
 from bench import models
@@ -63,8 +63,7 @@ def test_kernel_matches_interpreter(run, problem, seed):
     outputs = problem(g)
     options, emulated = BUILDS[seed // 2 % 3]
     results = run(g.model(*outputs), g.feeds.values(), emulated, **options)
-    for actual, wanted in zip(results, g.reference(*outputs), strict=True):
-        assert_close(actual, wanted, TOLERANCES.get(wanted.dtype, 2e-5))
+    assert_as_interpreted(g, outputs, results)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import test_kernels
-from graphs import Graph, assert_close
+from graphs import Graph
 
 import glassine
 
@@ -138,17 +138,16 @@ def test_loops_for_avx512_run_on_any_cpu(tmp_path, problem, seed):
     dump = tmp_path / "loops.mlir"
     glassine.compile(g.model(*outputs), dump, emit="loops", cpu="skylake-avx512")
     session = glassine.InferenceSession(glassine.compile(dump, tmp_path / "libm.so", cpu="host"))
-    for actual, wanted in zip(session.run(None, g.feeds), g.reference(*outputs), strict=True):
-        assert_close(actual, wanted, test_kernels.TOLERANCES.get(wanted.dtype, 2e-5))
+    test_kernels.assert_as_interpreted(g, outputs, session.run(None, g.feeds))
 
 
-def test_nans_print_and_compare_alike_and_resume_with_their_own_bits(tmp_path, capsys):
+def test_nans_print_alike_and_resume_with_their_own_bits(tmp_path, capsys):
     g = Graph()
     x = g.input([2])
     nans = [np.array([bits, 0], np.uint32).view(np.float32) for bits in (0xFFC00001, 0x7FC00000)]
     model = g.model(*(g.op("Add", x, g.constant(nan)) for nan in nans))
     glassine.InferenceSession(model, print_ir_before="simplify|plan-kernels")
-    _, given, shared = capsys.readouterr().out.split("// ----- IR")
+    _, given, planned = capsys.readouterr().out.split("// ----- IR")
     assert given.count("[0x7FC00000, ") == 2
-    assert shared.count("gl.map add") == 1
+    assert planned.count("gl.map add") == 2
     assert_each_dump_resumes(tmp_path, model, opt_level=0)

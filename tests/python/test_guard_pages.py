@@ -12,9 +12,9 @@ import sys
 import numpy as np
 import pytest
 from faults import BUILD
-from graphs import Graph, assert_close
+from graphs import Graph
 from random_graphs import RandomGraph
-from test_kernels import PROBLEMS, SEEDS, TOLERANCES
+from test_kernels import PROBLEMS, SEEDS, assert_as_interpreted
 
 import glassine
 
@@ -39,8 +39,7 @@ def check_problem(name):
             continue
         g = Graph(seed, symbolic=seed % 2 == 1)
         outputs = next(problem for problem in PROBLEMS if problem.__name__ == name)(g)
-        for actual, wanted in zip(g.run(*outputs, **options), g.reference(*outputs), strict=True):
-            assert_close(actual, wanted, TOLERANCES.get(wanted.dtype, 2e-5))
+        assert_as_interpreted(g, outputs, g.run(*outputs, **options))
 
 
 @pytest.mark.parametrize("name", [*(problem.__name__ for problem in PROBLEMS), "graph"])

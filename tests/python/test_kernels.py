@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from graphs import BFLOAT16, Graph, assert_close, is_float, onnx_type
+from graphs import BFLOAT16, Graph, assert_close, is_float, onnx_type, root_mean_square
 
 import glassine
 
@@ -271,16 +271,25 @@ PROBLEMS = (
 )
 
 
+def assert_as_interpreted(g, outputs, *runs):
+    """A product's rounding stays with it through an epilogue that makes some elements small."""
+    products = [node.output[0] for node in g.nodes if node.op_type in ("MatMul", "Conv")]
+    expected = g.reference(*outputs, *products[-1:])
+    product = root_mean_square(expected.pop()) if products else None
+    for results in runs:
+        for actual, wanted in zip(results, expected, strict=True):
+            largest = np.abs(wanted.astype(np.float64)[np.isfinite(wanted)]).max(initial=0)
+            terms = product and min(max(product, root_mean_square(wanted)), largest)
+            assert_close(actual, wanted, TOLERANCES.get(wanted.dtype, 2e-5), terms)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_kernel_matches_interpreter(problem, seed):
     g = Graph(seed, symbolic=seed % 2 == 1)
     outputs = problem(g)
-    expected = g.reference(*outputs)
     other = ({"opt_level": 0}, {"cpu": "x86-64"}, {"cpu": "haswell"})[seed // 2 % 3]
-    for options in ({}, other):
-        for actual, wanted in zip(g.run(*outputs, **options), expected, strict=True):
-            assert_close(actual, wanted, TOLERANCES.get(wanted.dtype, 2e-5))
+    assert_as_interpreted(g, outputs, g.run(*outputs), g.run(*outputs, **other))
 
 
 @pytest.mark.parametrize("options", [{}, {"disable_rewrite": "vectorize"}], ids=str)

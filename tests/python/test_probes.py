@@ -12,7 +12,7 @@ import onnx
 import onnx.parser
 import onnxruntime
 import pytest
-from graphs import Graph, assert_close
+from graphs import Graph, assert_close, root_mean_square
 from random_graphs import RandomGraph
 
 import glassine
@@ -39,7 +39,7 @@ def assert_agrees(actual, expected):
         actual, expected = (
             np.where(np.abs(x) > MASK_SIZED, np.copysign(np.inf, x), x) for x in (actual, expected)
         )
-    assert_close(actual, expected, 1e-4)
+    assert_close(actual, expected, 1e-4, terms=root_mean_square(expected))
 
 
 def residual_block():

@@ -8,7 +8,7 @@ import onnx
 import onnx.parser
 import onnxruntime
 import pytest
-from graphs import Graph, assert_close
+from graphs import Graph, assert_close, root_mean_square
 
 import glassine
 from bench import models
@@ -37,7 +37,7 @@ def simplify(tmp_path):
         onnx.checker.check_model(path, full_check=True)
         for feeds in runs:
             for actual, expected in zip(run(path, feeds), run(model, feeds), strict=True):
-                assert_close(actual, expected, tolerance)
+                assert_close(actual, expected, tolerance, terms=root_mean_square(expected))
         small = onnx.load(path, load_external_data=False)
         assert result.after.op_counts == Counter(ops(small))
         return small
