@@ -12,4 +12,9 @@ namespace glassine {
 /// in the table of importers.
 const onnx::OpSchema *findExtraSchema(StringRef op);
 
+/// Throws `ModelError` for an op that ONNX Runtime writes only to suit the CPU that it optimises
+/// for. The weights of its `nchwc` ops are shuffled in blocks of that CPU's vector width, which the
+/// file does not record, so they cannot be read safely.
+void refuseMachineLayout(StringRef op, StringRef nodeName);
+
 } // namespace glassine

@@ -46,6 +46,7 @@ int64_t checkSupport(const Model &model) {
             node.op_type());
       if (findImporter(qualifiedOpOf(node)))
         continue;
+      refuseMachineLayout(qualifiedOpOf(node), nodeName(node, index));
       Uses &uses = unsupported[qualifiedOpOf(node)];
       if (uses.count++ == 0)
         uses.firstNode = nodeName(node, index);
@@ -142,7 +143,8 @@ void checkAgainstSchema(const onnx::NodeProto &node, int64_t opset,
     check(!operand.empty() || formalInput(*schema, index).GetOption() == OpSchema::Optional,
           "its input {0} is missing", formalInput(*schema, index).GetName());
   checkAttributes(node, *schema, opset);
-  checkTypes(*schema, *schemaOf(node, newestOpset), operands);
+  bool isExtra = schema == findExtraSchema(qualifiedOpOf(node));
+  checkTypes(*schema, isExtra ? *schema : *schemaOf(node, newestOpset), operands);
 }
 
 } // namespace glassine

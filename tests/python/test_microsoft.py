@@ -42,16 +42,37 @@ def test_normalizations_in_the_default_domain():
     assert_matches_peer(g, y, "inverse", g.op("LayerNormalization", x, scale, bias, axis=1))
 
 
-@pytest.mark.parametrize("is_full", [False, True])
-def test_embed_layer_normalization(is_full):
+@pytest.mark.parametrize("form", ["least", "first segment", "full"])
+def test_embed_layer_normalization(form):
     g = Graph(symbolic=True)
     ids, segments, positions = (g.feed(g.rng.integers(0, n, (2, 5), "i4")) for n in (11, 2, 8))
     mask = g.feed(np.int32([[1, 1, 1, 0, 0], [1] * 5]))
     words, places, kinds, gamma, beta = constants(g, [11, 12], [8, 12], [2, 12], [12], [12])
-    inputs = [ids, None, words, places, None, gamma, beta]
-    if is_full:
+    inputs = [ids, None, words, places, form == "first segment" and kinds, gamma, beta]
+    if form == "full":
         inputs = [ids, segments, words, places, kinds, gamma, beta, mask, positions]
     assert_matches_peer(g, *microsoft(g, "EmbedLayerNormalization", *inputs, outputs=3))
+
+
+def test_layer_normalization_gives_the_type_of_its_scale():
+    g = Graph(opset=13)
+    x, scale = g.input([3, 19]), g.constant(g.random([19], np.float16))
+    assert_matches_peer(g, g.op("LayerNormalization", x, scale, scale), tolerance=2e-3)
+
+
+def test_the_experiments_that_onnx_dropped():
+    g = Graph(symbolic=True, opset=9)
+    x, both = g.input([2, 3, 7, 8]), {"alpha": 0.3, "beta": 1.5}
+    outputs = [
+        *(g.op(op, x, **both) for op in ("Affine", "ParametricSoftplus", "ScaledTanh")),
+        g.op("Crop", x, border=[1, 2, 3, 0]),
+        g.op("Crop", x, border=[1, 2, 0, 0], scale=[3, 4]),
+        g.op("DynamicSlice", x, *map(g.integers, ([1], [-2], [3]))),
+        g.op("ImageScaler", x, scale=0.5, bias=[1.0, 2.0, 3.0]),
+        g.op("Scale", x, scale=3.0),
+        g.op("ThresholdedRelu", x, alpha=0.5),
+    ]
+    assert_matches_peer(g, *outputs)
 
 
 def test_fused_matmul():
@@ -63,6 +84,7 @@ def test_fused_matmul():
         ([4, 2, 3], [5, 2, 4], {"transBatchA": 1, "transA": 1, "transBatchB": 1, "transB": 1}),
     ]:
         outputs += microsoft(g, "FusedMatMul", g.input(a), g.input(b), **attributes)
+    outputs += microsoft(g, "TransposeMatMul", g.input([4, 3]), g.input([4, 5]), transA=1)
     assert_matches_peer(g, *outputs)
 
 
@@ -70,12 +92,19 @@ def test_fused_activations():
     g, outputs = Graph(), []
     x, z = g.input([2, 3, 5, 5]), g.input([2, 4, 3, 3])
     rows, (w, bias, matrix) = g.input([3, 6]), constants(g, [4, 3, 3, 3], [4], [4, 6])
-    for name, values in {"Relu": [], "Clip": [-1.0, 2.0], "LeakyRelu": [0.2]}.items():
+    for name, values in {
+        "Relu": [],
+        "HardSwish": [],
+        "Clip": [-1.0, 2.0],
+        "LeakyRelu": [0.2],
+    }.items():
         given = {"activation_params": values} if values else {}
         outputs += microsoft(g, "FusedConv", x, w, bias, z, activation=name, **given)
     for name, values in {
         "Tanh": {},
         "HardSigmoid": {"activation_alpha": 0.3, "activation_beta": 0.4},
+        "ScaledTanh": {"activation_alpha": 0.3, "activation_beta": 0.4},
+        "ParametricSoftplus": {"activation_alpha": 0.3, "activation_beta": 0.4},
         "Elu": {"activation_alpha": 0.3},
         "Selu": {"activation_alpha": 0.3, "activation_gamma": 1.5},
         "ThresholdedRelu": {"activation_alpha": 0.3},
@@ -117,18 +146,40 @@ def test_matmul_nbits(bits, depth, zeros, is_shuffled):
     assert_matches_peer(g, *y)
 
 
+def test_matmul_nbits_without_weights_gives_its_bias():
+    g = Graph(symbolic=True)
+    weights = g.feed(np.zeros((3, 0, 8), np.uint8)), g.feed(np.zeros((3, 0), np.float32))
+    inputs = g.input([2, 32]), *weights, None, None, *constants(g, [3])
+    assert_matches_peer(g, *microsoft(g, "MatMulNBits", *inputs, K=32, N=3, block_size=16))
+
+
+@pytest.mark.parametrize("kind", [0, 1])
+@pytest.mark.parametrize(("depth", "columns"), [(64, 40), (7, 45)])
+def test_matmul_bnb4(kind, depth, columns):
+    g, count = Graph(symbolic=True), depth * columns
+    weights = (
+        g.constant(any_of(g, np.uint8, -(-count // 2))),
+        g.constant(scales(g, -(-count // 32))),
+    )
+    attributes = {"K": depth, "N": columns, "block_size": 32, "quant_type": kind}
+    outputs = microsoft(g, "MatMulBnb4", g.input([2, 3, depth]), *weights, **attributes)
+    assert_matches_peer(g, *outputs)
+
+
 def test_gather_block_quantized():
     g, outputs = Graph(symbolic=True), []
-    indices = g.feed(np.array([[3, -1, 0], [17, 19, -20]]))
+    indices = g.feed(np.array([[3, -1, 0, 40], [17, 19, -20, -41]]))
     for data, blocks, zeros, attributes in [
         (any_of(g, np.uint8, (20, 24)), (20, 3), any_of(g, np.uint8, (20, 2)), {}),
         (any_of(g, np.uint8, (20, 32)), (20, 2), None, {"bits": 8}),
+        (g.random([20, 40]).astype(ml_dtypes.float8_e4m3fn), (1, 3), None, {}),
+        (g.random([20, 40]).astype(ml_dtypes.float4_e2m1fn), (20, 1), None, {"block_size": 0}),
         (g.random([20, 40], "i1").astype(ml_dtypes.int4), (20, 3), None, {}),
         (g.random([3, 40], "u1").astype(ml_dtypes.uint4), (3, 3), np.eye(3), {"gather_axis": 1}),
     ]:
         zero = zeros is not None and g.constant(zeros.astype(data.dtype))
         inputs = g.constant(data), indices, g.constant(scales(g, blocks)), zero
-        outputs += microsoft(g, "GatherBlockQuantized", *inputs, block_size=16, **attributes)
+        outputs += microsoft(g, "GatherBlockQuantized", *inputs, **{"block_size": 16} | attributes)
     assert_matches_peer(g, *outputs)
 
 
@@ -177,8 +228,37 @@ def test_quantized_products():
         *microsoft(g, "QGemm", *gemm, *result, transB=1),
         *microsoft(g, "MatMulIntegerToFloat", a, b, a_scale, b_scale, a_zero, b_zero, bias),
         *microsoft(g, "DynamicQuantizeMatMul", g.input([2, 4, 9]), b, b_scale, b_zero, bias),
+        *microsoft(g, "DynamicQuantizeMatMul", g.input([4, 9]), b, b_scale, None, g.input([1, 9])),
     ]
     assert_matches_peer(g, *outputs, steps=1)
+
+
+@pytest.mark.parametrize("shapes", [((4,), ()), ((), (4,)), ((4,), (4, 1)), ((), (2, 4, 1))])
+def test_the_scales_of_an_integer_product_come_in_either_order(shapes):
+    g = Graph(symbolic=True)
+    a, b = g.feed(any_of(g, np.uint8, (2, 4, 9))), g.constant(any_of(g, np.uint8, (9, 4)))
+    both = (g.constant(scales(g, shape)) for shape in shapes)
+    assert_matches_peer(g, *microsoft(g, "MatMulIntegerToFloat", a, b, *both))
+
+
+@pytest.mark.parametrize(
+    ("direction", "lengths", "scale_shape"),
+    [("forward", [3, 1], [1]), ("reverse", None, [1, 20]), ("bidirectional", [4, 4], [2])],
+)
+def test_dynamic_quantize_lstm(direction, lengths, scale_shape):
+    g, count = Graph(symbolic=True), scale_shape[0]
+    inputs = [
+        g.input([6, 2, 7]),
+        *(g.constant(any_of(g, np.uint8, (count, depth, 20))) for depth in (7, 5)),
+        *constants(g, [count, 40]),
+        lengths and g.feed(np.int32(lengths)),
+        *constants(g, [count, 2, 5], [count, 2, 5], [count, 15]),
+    ]
+    for _ in "WR":
+        zeros = np.full(scale_shape, 120, np.uint8)
+        inputs += [g.constant(scales(g, scale_shape, around=0.004)), g.constant(zeros)]
+    y = microsoft(g, "DynamicQuantizeLSTM", *inputs, outputs=3, hidden_size=5, direction=direction)
+    assert_matches_peer(g, *y, tolerance=1e-4)
 
 
 def test_an_empty_batch():
@@ -187,6 +267,15 @@ def test_an_empty_batch():
     [y] = microsoft(g, "SkipLayerNormalization", x, x, *constants(g, [16]))
     [y] = microsoft(g, "MatMulNBits", y, w, g.constant(scales(g, 3)), K=16, N=3, block_size=16)
     assert_close(g.run(y)[0], np.zeros([0, 5, 3], np.float32), 0)
+
+
+def test_a_negative_token_does_not_count_from_the_end():
+    g = Graph()
+    words, places, gamma = constants(g, [11, 12], [8, 12], [12])
+    ids = g.feed(np.int32([[3, -1]]))
+    y = microsoft(g, "EmbedLayerNormalization", ids, None, words, places, None, gamma, gamma)
+    with pytest.raises(glassine.Error, match="a token is negative"):
+        g.run(*y)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ def mask_of(g, kind, keys):
     masks = {
         "ends": [keys, 3],
         "ends and starts": [keys, 4, 1, 0],
+        "ends and offsets": [keys, 3, 0, LENGTH, 2 * LENGTH, 0, keys, keys + 3],
         "keys": np.arange(keys) >= [[0], [2]],
         "pairs": g.rng.integers(0, 2, (BATCH, LENGTH, keys)) | (np.arange(keys) == 0),
     }
@@ -66,6 +67,7 @@ def test_quantized_attention():
         ([BATCH, LENGTH, HIDDEN], "ends", 3, {"unidirectional": 1}),
         ([BATCH, LENGTH, HIDDEN], "pairs", 0, {}),
         ([BATCH, HEADS, 7, SIZE], None, 0, {}),
+        ([BATCH, 7, HIDDEN], "ends and offsets", 0, {"unidirectional": 1}),
     ],
 )
 def test_multi_head_attention(keys, mask, past, attributes):
@@ -80,6 +82,22 @@ def test_multi_head_attention(keys, mask, past, attributes):
     count = 3 if past else 1
     y = microsoft(g, "MultiHeadAttention", *inputs, outputs=count, num_heads=HEADS, **attributes)
     assert_matches_peer(g, *y)
+
+
+def test_multi_head_attention_follows_beams_through_a_buffer():
+    g = Graph(symbolic=True)
+    inputs = [g.input([4, 1, HIDDEN]) for _ in "qkv"] + [None] * 3
+    inputs += [g.input([4, HEADS, 7, SIZE]) for _ in "kv"]
+    inputs += [g.feed(np.int32([5])), g.feed(g.rng.integers(0, 2, (2, 2, 7), np.int32))]
+    assert_matches_peer(g, *microsoft(g, "MultiHeadAttention", *inputs, outputs=3, num_heads=HEADS))
+
+
+def test_the_scores_of_multi_head_attention():
+    g = Graph(symbolic=True)
+    q, k = g.random([BATCH, LENGTH, HEADS, SIZE]), g.random([BATCH, HEADS, 7, SIZE])
+    inputs = g.feed(q.reshape(BATCH, LENGTH, HIDDEN)), g.feed(k), g.feed(k)
+    *_, scores = microsoft(g, "MultiHeadAttention", *inputs, outputs=4, num_heads=HEADS, scale=0.5)
+    assert_close(g.run(scores)[0], np.einsum("bqhs,bhks->bhqk", q, k) / 2, 1e-5)
 
 
 def test_packed_inputs_of_multi_head_attention():
@@ -107,16 +125,34 @@ def test_rotary_embedding():
         (flat, each, 8, {}),
         (flat, offset, 3, {"rotary_embedding_dim": 6, "num_heads": HEADS, "interleaved": 1}),
         (in_heads, each, 8, {"interleaved": 1}),
+        (in_heads, each, 8, {"interleaved": -1, "scale": 0.5, "is_packed_batching": 1}),
         (in_heads, offset, 2, {"rotary_embedding_dim": 4, "num_heads": HEADS}),
     ]:
         outputs += microsoft(g, "RotaryEmbedding", x, positions, *angles(g, pairs), **attributes)
     assert_matches_peer(g, *outputs)
 
 
+@pytest.mark.parametrize(
+    ("positions", "pairs", "message"),
+    [
+        ([[-1, 0]], 8, "a position is negative"),
+        ([19], 8, "beyond the rows of 'cos_cache'"),
+        ([[0]], 8, "'position_ids' must be"),
+        ([[0, 1]], 4, "'cos_cache' needs a column for each pair"),
+    ],
+)
+def test_bad_operands_of_a_rotary_embedding(positions, pairs, message):
+    g = Graph()
+    inputs = g.input([1, 2, HIDDEN]), g.feed(np.array(positions)), *angles(g, pairs)
+    with pytest.raises(glassine.Error, match=message):
+        g.run(*microsoft(g, "RotaryEmbedding", *inputs, num_heads=HEADS))
+
+
 def group_query(g, lengths, queries, capacity, extras="", dtype=np.float32, **attributes):
     batch, total, groups = len(lengths), max(*lengths, queries), attributes.pop("groups", 2)
     widths = [HEADS + 2 * groups] if "packed" in extras else [HEADS, groups, groups]
-    inputs = [g.input([batch, queries, heads * SIZE], dtype) for heads in widths]
+    counts = [queries, 0, 0] if "shared" in extras else [queries] * 3
+    inputs = [g.input([batch, n, w * SIZE], dtype) for n, w in zip(counts, widths, strict=False)]
     inputs += [None] * (3 - len(inputs))
     for _ in range(2):
         inputs.append(capacity is not None and g.input([batch, groups, capacity, SIZE], dtype))
@@ -126,7 +162,8 @@ def group_query(g, lengths, queries, capacity, extras="", dtype=np.float32, **at
     inputs.append("bias" in extras and g.input([batch, 1, queries, total], dtype))
     inputs.append("sink" in extras and g.input([HEADS], dtype))
     attributes.update(num_heads=HEADS, kv_num_heads=groups)
-    return microsoft(g, "GroupQueryAttention", *inputs, outputs=3, **attributes)
+    count = 4 if attributes.get("qk_output") else 3
+    return microsoft(g, "GroupQueryAttention", *inputs, outputs=count, **attributes)
 
 
 @pytest.mark.parametrize(
@@ -140,6 +177,13 @@ def group_query(g, lengths, queries, capacity, extras="", dtype=np.float32, **at
         ([9], 3, 6, "packed sink", {"do_rotary": 1}),
         ([9], 3, 6, "bias", {"smooth_softmax": 1, "softcap": 1.5}),
         ([5, 5], 5, None, "", {"causal": 0}),
+        ([9], 3, 6, "", {"smooth_softmax": -1, "do_rotary": -1}),
+        ([9], 3, 11, "shared", {"do_rotary": 1}),
+        ([8, 4], 1, 8, "shared", {}),
+        ([3], 3, 3, "shared", {}),
+        ([9], 3, 6, "", {"local_window_size": 0}),
+        ([9], 3, 6, "bias", {"qk_output": 1, "softcap": 1.5, "local_window_size": 4}),
+        ([8, 4], 1, 7, "sink", {"qk_output": 2}),
     ],
 )
 def test_group_query_attention(lengths, queries, capacity, extras, attributes):
@@ -170,13 +214,52 @@ def test_the_unused_end_of_a_cache_is_not_read_and_lengths_are_checked():
     np.testing.assert_array_equal(session.run(None, g.feeds)[0], before)
     for length in (8, -5):
         g.feeds["x5"][1] = length
-        with pytest.raises(glassine.RunError, match="GroupQueryAttention"):
+        with pytest.raises(glassine.Error, match=r"GroupQueryAttention.*'seqlens_k'"):
             session.run(None, g.feeds)
 
 
-def test_a_quantised_cache_is_refused():
+def test_group_query_attention_on_padded_chunks():
+    g, lengths, counts = Graph(symbolic=True), [9, 2, 4], [3, 2, 0]
+    outputs = group_query(g, lengths, 3, 11, do_rotary=1)
+    g.nodes[-1].input.extend([""] * 4 + [g.feed(np.int32(counts))])
+    expected = run_peer(g, *outputs)
+    for results in (g.reference(*outputs), g.run(*outputs)):
+        for actual, wanted, ends in zip(results, expected, [counts, lengths, lengths], strict=True):
+            for row, end in enumerate(ends):
+                assert_close(actual[row, ..., :end, :], wanted[row, ..., :end, :], 1e-5)
+
+
+@pytest.mark.parametrize(("lengths", "queries"), [([3, 6, 7, 12], 1), ([8], 8), ([13], 4)])
+def test_group_query_attention_on_a_sliding_cache(lengths, queries):
+    g = Graph(symbolic=True)
+    sliding = {"sliding_window_cache": 1, "local_window_size": 4, "do_rotary": 1}
+    outputs = group_query(g, lengths, queries, 6, "bias", **sliding)
+    # A full cache of 6 drops 3 positions at a time.
+    held = [length if length <= 6 else 4 + (length - 7) % 3 for length in lengths]
+    expected = run_peer(g, *outputs)
+    for y, *present in (g.reference(*outputs), g.run(*outputs)):
+        assert_close(y, expected[0], 1e-5)
+        for actual, wanted in zip(present, expected[1:], strict=True):
+            assert actual.shape == wanted.shape
+            for row, count in enumerate(held):
+                assert_close(actual[row, :, :count], wanted[row, :, :count], 1e-5)
+
+
+@pytest.mark.parametrize("kind", ["PER_TENSOR", "PER_CHANNEL"])
+@pytest.mark.parametrize(("bits", "dtype"), [(8, np.int8), (4, np.uint8)])
+def test_group_query_attention_on_a_quantised_cache(kind, bits, dtype):
+    g, shape = Graph(symbolic=True), [1, 2, 1, SIZE] if kind == "PER_CHANNEL" else [1]
+    attributes = {"k_quant_type": kind, "v_quant_type": kind, "kv_cache_bit_width": bits}
+    outputs = group_query(g, [9], 3, None, **attributes)
+    past = (g.feed(any_of(g, dtype, (1, 2, 6, SIZE * bits // 8))) for _ in "kv")
+    g.nodes[-1].input[3:5] = list(past)
+    g.nodes[-1].input.extend(g.constant(scales(g, shape, around=4 / 2**bits)) for _ in "kv")
+    assert_matches_peer(g, *outputs, tolerance=1e-4)
+
+
+def test_what_only_a_gpu_kernel_takes_is_refused():
     g = Graph()
     y, *_ = group_query(g, [8], 1, 7)
-    g.nodes[-1].input.append(g.constant(scales(g, 1)))
-    with pytest.raises(glassine.ModelError, match="its input 'k_scale' is not supported"):
+    g.nodes[-1].input.extend(["", "", g.input([SIZE]), g.input([SIZE])])
+    with pytest.raises(glassine.ModelError, match="its input 'q_norm_weight' is not supported"):
         g.run(y)

@@ -204,6 +204,13 @@ def four_bits(g):
     return y, w.nbytes
 
 
+def four_bit_codes(g):
+    w = any_of(g, np.uint8, COLUMNS * 256)
+    inputs = g.input([7, 512]), g.constant(w), g.constant(scales(g, COLUMNS * 8))
+    [y] = microsoft(g, "MatMulBnb4", *inputs, K=512, N=COLUMNS, block_size=64, quant_type=1)
+    return y, w.nbytes
+
+
 def embedding(g):
     w = dequantized(g, (4000, 100), (4000,), axis=0)
     return g.op("Gather", w, g.input([2, 7], np.int64)), 4000 * 100
@@ -214,7 +221,7 @@ def embedding(g):
     [
         *(by_column, transposed, blocks_along_the_sum, blocks_along_the_columns, reshaped, batched),
         *(shared, convolution, depthwise, integers, half_gemm, half_convolution, four_bits),
-        embedding,
+        *(four_bit_codes, embedding),
     ],
 )
 def test_no_wide_copy_of_the_weights_is_stored(build):

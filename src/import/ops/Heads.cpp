@@ -104,10 +104,14 @@ AttentionStages attendByHead(Node &node, const Attention &attention) {
   return stages;
 }
 
-Value attend(Node &node, const Attention &attention) {
+Value ungrouped(Node &node, const Attention &attention, Value stage) {
   Shape shape(shapeOf(attention.query));
-  shape.back() = shapeOf(attention.value)[3];
-  return mergeHeads(node, node.emit().reshape(attendByHead(node, attention).result, shape));
+  shape.back() = shapeOf(stage).back();
+  return node.emit().reshape(stage, shape);
+}
+
+Value attend(Node &node, const Attention &attention) {
+  return mergeHeads(node, ungrouped(node, attention, attendByHead(node, attention).result));
 }
 
 Value hideKeys(Node &node, Value bias, Value isVisible, DType dtype) {

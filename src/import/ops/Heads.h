@@ -33,6 +33,9 @@ struct AttentionStages {
 /// Scales by the node's attribute 'scale'. Is for wide types only.
 AttentionStages attendByHead(Node &node, const Attention &attention);
 
+/// One of the stages, with one axis for the heads.
+Value ungrouped(Node &node, const Attention &attention, Value stage);
+
 /// Its result, with the heads merged.
 Value attend(Node &node, const Attention &attention);
 

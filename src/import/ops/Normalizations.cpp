@@ -110,7 +110,10 @@ static Axes trailingAxes(Node &node, Value x) {
   return axisRange(node.axisAttr("axis", x, /*fallback=*/-1), rankOf(x));
 }
 
+/// The result has the scale's element type, which ONNX Runtime lets differ before opset 17.
 static Value importLayerNormalization(Node &node) {
+  DType dtype = dtypeOf(node.input(1));
+  node.widenInputs();
   Value x = node.input(0);
   Axes axes = trailingAxes(node, x);
   if (node.wantsOutput(1) || node.wantsOutput(2)) {
@@ -123,8 +126,9 @@ static Value importLayerNormalization(Node &node) {
       node.setOutput(2, node.emit().cast(node.map(Div, {1, node.map(Sqrt, {spread})}), stash));
     }
   }
-  return scaleAndShift(node, node.emit().norm(x, axes, epsilonOf(node)), node.input(1),
-                       node.optionalInput(2));
+  Value normalized = node.emit().cast(node.emit().norm(x, axes, epsilonOf(node)), widened(dtype));
+  return node.emit().cast(scaleAndShift(node, normalized, node.input(1), node.optionalInput(2)),
+                          dtype);
 }
 
 /// The result has the scale's element type.
@@ -164,7 +168,7 @@ OpFamily normalizationOps() {
       {"BatchNormalization", importBatchNormalization},
       {"GroupNormalization", inFloat32<importGroupNormalization>},
       {"InstanceNormalization", inFloat32<importInstanceNormalization>},
-      {"LayerNormalization", inFloat32<importLayerNormalization>},
+      {"LayerNormalization", importLayerNormalization},
       {"LpNormalization", inFloat32<importLpNormalization>},
       {"MeanVarianceNormalization", inFloat32<importMeanVarianceNormalization>},
       {"RMSNormalization", importRMSNormalization},

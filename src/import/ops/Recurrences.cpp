@@ -1,5 +1,7 @@
 #include "import/Loops.h"
+#include "import/ops/Bounds.h"
 #include "import/ops/Ops.h"
+#include "import/ops/Quantization.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
@@ -77,6 +79,12 @@ std::vector<Activation> activationsOf(Node &node, ArrayRef<StringRef> defaults,
   return activations;
 }
 
+/// The weights have no scale if they are floats. Otherwise `x` is quantised by its own range.
+Value project(Node &node, Value x, const Quantized &weights) {
+  return weights.scale ? quantizedProduct(node, quantizeByRange(node, x), weights)
+                       : node.emit().matMul(x, weights.values);
+}
+
 /// One direction of a recurrent layer, as its cell sees it.
 struct Layer {
   /// The gates from `first` on, of a tensor that has them side by side along its last axis.
@@ -88,8 +96,9 @@ struct Layer {
 
   Node &node;
   Dim hidden;
-  /// [hidden, gates * hidden], and its bias if there is one.
-  Value recurrence, recurrenceBias;
+  /// [hidden, gates * hidden]. Only an LSTM's may be quantised, and that takes all gates at once.
+  Quantized recurrence;
+  Value recurrenceBias;
   /// An LSTM's, if it has them.
   Value peepholes;
   ArrayRef<Activation> activations;
@@ -99,7 +108,9 @@ struct Layer {
 using Cell = SmallVector<Value> (*)(const Layer &layer, Value fromInput, ArrayRef<Value> states);
 
 Value recur(const Layer &layer, Value h, int64_t first, int64_t count) {
-  return layer.add(layer.node.emit().matMul(h, layer.gates(layer.recurrence, first, count)),
+  Quantized weights = layer.recurrence;
+  weights.values = layer.gates(weights.values, first, count);
+  return layer.add(project(layer.node, h, weights),
                    layer.recurrenceBias ? layer.gates(layer.recurrenceBias, first, count)
                                         : nullptr);
 }
@@ -152,19 +163,22 @@ public:
     node.widenInputs();
     check(rankOf(node.input(0)) == 3 && rankOf(node.input(2)) == 3, "X and R must have rank 3");
     x = isBatchFirst ? node.emit().transpose(node.input(0), {1, 0, 2}) : node.input(0);
-    length = shapeOf(x)[0], batch = shapeOf(x)[1], hidden = shapeOf(node.input(2))[2];
+    length = shapeOf(x)[0], batch = shapeOf(x)[1],
+    hidden = shapeOf(node.input(2))[isQuantized ? 1 : 2];
     if (node.hasAttr("hidden_size"))
       hidden = node.unify(hidden, node.intAttr("hidden_size"), "R does not fit 'hidden_size'");
     activations = activationsOf(node, kind.activations, directions);
     if (Value given = node.optionalInput(4)) {
       given = node.conform(given, batch, "'sequence_lens' needs one element for each sequence");
       lengths = node.emit().cast(withTrailingAxes(node, given, 1), DType::I64);
-      auto extreme = [&](Reduction kind) {
-        return node.values().read(node.emit().reduce(kind, lengths, {0, 1})).front();
-      };
-      constexpr StringRef reason = "'sequence_lens' must be from 0 to the number of steps";
-      node.assumptions().require(isAtMost(0, extreme(Reduction::Min)), reason);
-      node.assumptions().require(isAtMost(extreme(Reduction::Max), length), reason);
+      requireWithin(node, lengths, 0, length,
+                    "'sequence_lens' must be from 0 to the number of steps");
+      if (isQuantized) {
+        // Steps that no sequence reaches must not widen the range that the input is quantised to.
+        Value longest = node.emit().reduce(Reduction::Max, lengths, {0, 1});
+        x = node.map(Select,
+                     {node.map(Less, {node.emit().iota({length, 1, 1}, 0), longest}), x, 0.0});
+      }
     }
   }
 
@@ -199,20 +213,32 @@ private:
         0, number);
   }
 
+  /// One direction's W or R, as [depth, gates * hidden].
+  Quantized weightsOf(size_t index, int64_t number, const Dim &depth, StringRef name) {
+    Dim width = hidden * kind.gates;
+    if (!isQuantized)
+      return {
+          node.emit().transpose(partOf(node.input(index), number, {width, depth}, name), {1, 0})};
+    auto parameter = [&](size_t offset, StringRef what) {
+      Value all = node.input(6 + 2 * index + offset);
+      return partOf(all, number, rankOf(all) == 2 ? Shape{width} : Shape{},
+                    format("{0}_{1}", name, what));
+    };
+    return {partOf(node.input(index), number, {depth, width}, name), parameter(0, "scale"),
+            parameter(1, "zero_point")};
+  }
+
   Iteration run(int64_t number) {
     Dim width = hidden * kind.gates;
-    auto matrix = [&](size_t index, const Dim &depth, StringRef name) {
-      return node.emit().transpose(partOf(node.input(index), number, {width, depth}, name), {1, 0});
-    };
     Value bias = partOf(node.optionalInput(3), number, {2 * width}, "B");
     Layer layer{node,
                 hidden,
-                matrix(2, hidden, "R"),
+                weightsOf(2, number, hidden, "R"),
                 nullptr,
                 partOf(node.optionalInput(7), number, {3 * hidden}, "P"),
                 ArrayRef(activations).drop_front(number * kind.activations.size())};
     // The input's share of every step is one large product.
-    Value fromInput = node.emit().matMul(x, matrix(1, shapeOf(x)[2], "W"));
+    Value fromInput = project(node, x, weightsOf(1, number, shapeOf(x)[2], "W"));
     if (bias) {
       fromInput = layer.add(fromInput, layer.gates(bias, 0, kind.gates));
       layer.recurrenceBias = layer.gates(bias, kind.gates, kind.gates);
@@ -230,11 +256,15 @@ private:
     bool isBackward = direction == "reverse" || number == 1;
     Iteration last = emitLoop(node, length, first, [&](const Dim &step, ArrayRef<Value> states) {
       Dim time = isBackward ? length - 1 - step : step;
-      Iteration next{kind.cell(layer, pickAlong(node, fromInput, 0, time), states)};
+      Value isWithin = lengths ? node.map(Less, {node.scalar(time), lengths}) : nullptr;
+      SmallVector<Value> live(states);
+      // Nor does a sequence that has ended count towards the range of the states.
+      if (lengths && isQuantized)
+        live[0] = node.map(Select, {isWithin, live[0], 0.0});
+      Iteration next{kind.cell(layer, pickAlong(node, fromInput, 0, time), live)};
       next.scanned = {next.carried.front()};
       if (lengths) {
         // Past a sequence's end its states stand still, so going backwards it starts at that end.
-        Value isWithin = node.map(Less, {node.scalar(time), lengths});
         next.scanned[0] = node.map(Select, {isWithin, next.scanned[0], 0.0});
         for (auto [state, before] : llvm::zip(next.carried, states))
           state = node.map(Select, {isWithin, state, before});
@@ -254,6 +284,9 @@ private:
   Node &node;
   const CellKind &kind;
   DType dtype;
+  /// DynamicQuantizeLSTM has W and R transposed, and their scales and zero points as its last
+  /// inputs.
+  bool isQuantized = isInteger(dtypeOf(node.input(1)));
   bool isBatchFirst = node.flagAttr("layout");
   StringRef direction = node.choiceAttr("direction", {"forward", "reverse", "bidirectional"});
   int64_t directions = direction == "bidirectional" ? 2 : 1;
@@ -274,6 +307,13 @@ Value importLSTM(Node &node) {
 
 } // namespace
 
-OpFamily recurrenceOps() { return {{"GRU", importGRU}, {"LSTM", importLSTM}, {"RNN", importRNN}}; }
+OpFamily recurrenceOps() {
+  return {
+      {"GRU", importGRU},
+      {"LSTM", importLSTM},
+      {"RNN", importRNN},
+      {"com.microsoft.DynamicQuantizeLSTM", importLSTM},
+  };
+}
 
 } // namespace glassine

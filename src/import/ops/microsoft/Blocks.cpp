@@ -20,21 +20,24 @@ static int64_t readBlockSize(Node &node) {
   return size;
 }
 
-/// The first `count` numbers that the bytes hold along their last axis, lowest bits first.
-static Value unpackBytes(Node &node, Value bytes, int64_t bits, const Dim &count) {
-  if (bits == 8)
-    return bytes;
-  SmallVector<int32_t> shifts;
-  for (int32_t shift = 0; shift < 8; shift += static_cast<int32_t>(bits))
-    shifts.push_back(shift);
+/// For each byte along the last axis, the numbers that start at each of these bits.
+static Value splitBytes(Node &node, Value bytes, int64_t bits, ArrayRef<int32_t> shifts) {
   Shape shape(shapeOf(bytes));
   shape.back() *= std::ssize(shifts);
   // Few CPUs can shift a vector of bytes.
   Value words = node.emit().cast(withTrailingAxes(node, bytes, 1), DType::I32);
   Value shifted =
       node.map(ShiftRight, {words, node.constant(Tensor::of<int32_t>(std::ssize(shifts), shifts))});
-  Value numbers = node.emit().reshape(node.map(And, {shifted, (1 << bits) - 1}), shape);
-  return sliceAxis(node, numbers, rankOf(numbers) - 1, 0, count);
+  return node.emit().reshape(node.map(And, {shifted, (1 << bits) - 1}), shape);
+}
+
+Value unpackBytes(Node &node, Value bytes, int64_t bits, const Dim &count) {
+  if (bits == 8)
+    return bytes;
+  SmallVector<int32_t> shifts;
+  for (int32_t shift = 0; shift < 8; shift += static_cast<int32_t>(bits))
+    shifts.push_back(shift);
+  return sliceAxis(node, splitBytes(node, bytes, bits, shifts), rankOf(bytes) - 1, 0, count);
 }
 
 /// The middle of the range, which is the zero point of bytes that have none.
@@ -51,11 +54,14 @@ static Value inputAs(Node &node, size_t index, ArrayRef<Dim> shape, StringRef na
   return node.emit().reshape(node.input(index), shape);
 }
 
+static Dim sizeAttr(Node &node, StringRef name) {
+  return node.extent(node.intAttr(name), format("'{0}' is negative", name));
+}
+
 /// In float32, as [columns, depth].
 static Value readWeights(Node &node) {
   int64_t bits = readBits(node), blockSize = readBlockSize(node);
-  Dim columns = node.extent(node.intAttr("N"), "'N' is negative"),
-      depth = node.extent(node.intAttr("K"), "'K' is negative");
+  Dim columns = sizeAttr(node, "N"), depth = sizeAttr(node, "K");
   Dim blocks = ceilDiv(depth, blockSize), padded = blocks * blockSize;
   auto packedInput = [&](size_t index, const Dim &count, StringRef name) {
     return unpackBytes(node, inputAs(node, index, {columns, ceilDiv(count * bits, 8)}, name), bits,
@@ -72,7 +78,9 @@ static Value readWeights(Node &node) {
     // Each row names its block. The list may go on to the end of the last.
     check(rankOf(groups) == 1, "'g_idx' must be a vector");
     node.assumptions().require(isAtMost(depth, shapeOf(groups)[0]), "'g_idx' is shorter than 'K'");
-    auto spread = [&](Value x) { return pick(node, x, sliceAxis(node, groups, 0, 0, depth), 1); };
+    groups = sliceAxis(node, groups, 0, 0, depth);
+    requireWithin(node, groups, 0, blocks - 1, "'g_idx' names a block that is not there");
+    auto spread = [&](Value x) { return pick(node, x, groups, 1); };
     return dequantize(node, {sliceAxis(node, values, 1, 0, depth), spread(scales),
                              zeros ? spread(zeros) : middleOf(node, bits)});
   }
@@ -83,47 +91,126 @@ static Value readWeights(Node &node) {
   return sliceAxis(node, node.emit().reshape(weights, {columns, padded}), 1, 0, depth);
 }
 
+/// The first input, which must end in an axis of `depth`, in float32.
+static Value readRows(Node &node, const Dim &depth) {
+  Value a = node.input(0);
+  check(rankOf(a) > 0, "A needs at least one axis");
+  return node.emit().cast(
+      node.conformAxis(a, rankOf(a) - 1, depth, "the last axis of A does not fit the weights"),
+      DType::F32);
+}
+
 /// 'accuracy_level' is only the least that will do, which float32 always meets.
 static Value importMatMulNBits(Node &node) {
   refuseFlag(node, "weight_prepacked");
-  Value a = node.input(0), weights = node.emit().transpose(readWeights(node), {1, 0});
-  Value product = importAs(node, "MatMul", {node.emit().cast(a, DType::F32), weights});
-  return node.emit().cast(addBias(node, product, node.optionalInput(5)), dtypeOf(a));
+  Value a = readRows(node, sizeAttr(node, "K")), result;
+  // Empty weights stand for a product that is left out, such as an adapter's that is not loaded.
+  if (node.assumptions().decide(isEqual(product(shapeOf(node.input(1))), 0), /*likely=*/false,
+                                "compiled for weights that are empty, or for some that are not")) {
+    Shape shape(shapeOf(a));
+    shape.back() = sizeAttr(node, "N");
+    result = filled(node, DType::F32, shape, 0);
+  } else {
+    result = importAs(node, "MatMul", {a, node.emit().transpose(readWeights(node), {1, 0})});
+  }
+  return node.emit().cast(addBias(node, result, node.optionalInput(5)), dtypeOf(node.input(0)));
+}
+
+//===--- MatMulBnb4 -------------------------------------------------------------------------===//
+
+/// What each of the 16 codes of bitsandbytes' formats stands for, as a share of its block's
+/// largest.
+static Value codeBook(Node &node) {
+  static constexpr float fp4[] = {0,         1 / 192.0F, 2 / 3.0F,  1,           1 / 3.0F,  0.5F,
+                                  1 / 6.0F,  0.25F,      -0.0F,     -1 / 192.0F, -2 / 3.0F, -1,
+                                  -1 / 3.0F, -0.5F,      -1 / 6.0F, -0.25F};
+  // Quantiles of the normal distribution, from appendix E of the QLoRA paper (arXiv:2305.14314).
+  static constexpr float nf4[] = {-1,           -0.6961928F,  -0.52507305F,  -0.39491749F,
+                                  -0.28444138F, -0.18477343F, -0.091050036F, 0,
+                                  0.0795803F,   0.1609302F,   0.2461123F,    0.33791524F,
+                                  0.44070983F,  0.562617F,    0.72295684F,   1};
+  int64_t kind = node.intAttr("quant_type");
+  check(kind == 0 || kind == 1, "'quant_type' must be 0 for FP4 or 1 for NF4, not {0}", kind);
+  return node.constant(Tensor::of<float>(16, kind == 0 ? fp4 : nf4));
+}
+
+/// The weights are [N, K]. Blocks run on from one row into the next, and high bits come first.
+static Value importMatMulBnb4(Node &node) {
+  int64_t blockSize = readBlockSize(node);
+  Dim columns = sizeAttr(node, "N"), depth = sizeAttr(node, "K");
+  // Where each row is whole blocks, keeping its axis lets a kernel decode the weights as it goes.
+  bool isRagged = floorMod(depth, blockSize) != 0;
+  Dim rows = isRagged ? 1 : columns, length = isRagged ? columns * depth : depth;
+  Dim blocks = ceilDiv(length, blockSize), bytes = ceilDiv(length, 2);
+  Value packed =
+      node.emit().pad(inputAs(node, 1, {rows, bytes}, "B"), node.emit().scalar(DType::U8, 0),
+                      {0, 0}, {0, blocks * (blockSize / 2) - bytes});
+  Value codes =
+      splitBytes(node, node.emit().reshape(packed, {rows, blocks, blockSize / 2}), 4, {4, 0});
+  Value largest = node.emit().cast(inputAs(node, 2, {rows, blocks, 1}, "absmax"), DType::F32);
+  Value weights = node.map(Mul, {pick(node, codeBook(node), codes), largest});
+  weights = sliceAxis(node, node.emit().reshape(weights, {rows, blocks * blockSize}), 1, 0, length);
+  weights = node.emit().reshape(weights, {columns, depth});
+  if (node.flagAttr("transB", true))
+    weights = node.emit().transpose(weights, {1, 0});
+  return node.emit().cast(importAs(node, "MatMul", {readRows(node, shapeOf(weights)[0]), weights}),
+                          dtypeOf(node.input(0)));
 }
 
 //===--- GatherBlockQuantized ---------------------------------------------------------------===//
 
+/// The scales of small floats may be shared along any axis but the quantised one.
+static Value broadcastScales(Node &node, Value scales, ArrayRef<Dim> blocks, int64_t blocked) {
+  constexpr StringRef reason = "the scale does not broadcast to the blocks";
+  check(rankOf(scales) == std::ssize(blocks), reason.data());
+  return node.expand(node.conformAxis(scales, blocked, blocks[blocked], reason), blocks);
+}
+
 static Value importGatherBlockQuantized(Node &node) {
   Value data = node.input(0), indices = node.emit().cast(node.input(1), DType::I64);
   Value scales = node.input(2), zeros = node.optionalInput(3);
-  bool isPacked = dtypeOf(data) == DType::U8;
-  check(isPacked || bitWidth(dtypeOf(data)) == 4, "its input data cannot be {0}",
-        nameOf(dtypeOf(data)));
-  int64_t bits = readBits(node), blockSize = readBlockSize(node), last = rankOf(data) - 1;
-  int64_t axis = node.axisAttr("gather_axis", data, /*fallback=*/0);
+  bool isPacked = dtypeOf(data) == DType::U8, isSmallFloat = isFloat(dtypeOf(data));
+  int64_t axis = node.axisAttr("gather_axis", data, /*fallback=*/0), last = rankOf(data) - 1;
   int64_t blocked = node.axisAttr("quantize_axis", data, /*fallback=*/1);
   check(!isPacked || (axis < last && blocked == last),
         "bytes must be quantised along their last axis, and gathered along another");
+  check(!isSmallFloat || !zeros, "data of {0} cannot have zero points", nameOf(dtypeOf(data)));
+  int64_t bits = isSmallFloat ? 8 : readBits(node), perElement = isPacked ? 8 / bits : 1;
+  check(isPacked || isSmallFloat || bits == 4, "'bits' must be 4 for {0}", nameOf(dtypeOf(data)));
 
-  int64_t perElement = isPacked ? 8 / bits : 1;
   Shape blocks(shapeOf(data));
-  Dim length = blocks[blocked] * perElement;
-  blocks[blocked] = ceilDiv(length, blockSize);
+  Dim length = blocks[blocked] * perElement, entries = blocks[axis];
+  bool isOneBlock = isSmallFloat && node.intAttr("block_size", 1) == 0;
+  int64_t blockSize = isOneBlock ? 0 : readBlockSize(node);
+  blocks[blocked] = isOneBlock ? 1 : ceilDiv(length, blockSize);
   Shape zeroBlocks = blocks;
   zeroBlocks[blocked] = ceilDiv(blocks[blocked], perElement);
-  auto take = [&](Value table, Value at, const Dim &count) {
-    Value taken = pick(node, table, at, axis);
+  if (isSmallFloat)
+    scales = broadcastScales(node, scales, blocks, blocked);
+
+  indices = node.map(Select, {node.map(Less, {indices, 0}),
+                              node.map(Add, {indices, node.scalar(entries)}), indices});
+  Value isInside = node.map(
+      And, {node.map(LessEqual, {0, indices}), node.map(Less, {indices, node.scalar(entries)})});
+  indices = node.map(Select, {isInside, indices, 0});
+  if (entries == 0) {
+    Shape shape(shapeOf(data));
+    shape[blocked] = length;
+    shape.insert(shape.erase(shape.begin() + axis), shapeOf(indices).begin(),
+                 shapeOf(indices).end());
+    return filled(node, dtypeOf(scales), shape, 0);
+  }
+  auto take = [&](Value table, const Dim &count) {
+    Value taken = pick(node, table, indices, axis);
     return isPacked ? unpackBytes(node, taken, bits, count) : taken;
   };
-  Value values = take(data, indices, length);
+  Value values = take(data, length);
 
-  if (axis == blocked) {
-    indices = node.map(Select, {node.map(Less, {indices, 0}),
-                                node.map(Add, {indices, node.scalar(length)}), indices});
-    indices = node.map(Div, {indices, node.scalar(blockSize)});
-  }
+  if (axis == blocked)
+    indices =
+        isOneBlock ? node.map(Mul, {indices, 0}) : node.map(Div, {indices, node.scalar(blockSize)});
   auto spread = [&](Value taken, StringRef what) {
-    if (axis == blocked)
+    if (axis == blocked || isOneBlock)
       return taken;
     return spreadOverBlocks(node, taken, shapeOf(values),
                             blocked + (blocked > axis ? rankOf(indices) - 1 : 0), blockSize, what);
@@ -131,18 +218,21 @@ static Value importGatherBlockQuantized(Node &node) {
   scales = node.conform(scales, blocks, "the scale needs one element for each block");
   if (zeros) {
     zeros = node.conform(zeros, zeroBlocks, "the zero point needs one element for each block");
-    zeros = spread(take(zeros, indices, blocks[blocked]), "the zero point");
+    zeros = spread(take(zeros, blocks[blocked]), "the zero point");
   } else if (isPacked) {
     zeros = middleOf(node, bits);
   }
   Value result =
       dequantize(node, {values, spread(pick(node, scales, indices, axis), "the scale"), zeros});
+  // Unlike Gather, it gives zeros for an index that is out of range.
+  result = node.map(Select, {withTrailingAxes(node, isInside, last - axis), result, 0});
   return node.emit().cast(result, dtypeOf(scales));
 }
 
 OpFamily blockOps() {
   return {
       {"com.microsoft.GatherBlockQuantized", importGatherBlockQuantized},
+      {"com.microsoft.MatMulBnb4", importMatMulBnb4},
       {"com.microsoft.MatMulNBits", importMatMulNBits},
   };
 }

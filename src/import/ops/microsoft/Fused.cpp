@@ -41,8 +41,9 @@ static Value activate(Node &node, Value x, ArrayRef<float> parameters) {
   if (node.stringAttr("activation").empty())
     return x;
   StringRef op =
-      node.choiceAttr("activation", {"Relu", "Sigmoid", "Softplus", "Softsign", "Tanh", "Clip",
-                                     "Elu", "HardSigmoid", "LeakyRelu", "Selu", "ThresholdedRelu"});
+      node.choiceAttr("activation", {"Relu", "Sigmoid", "Softplus", "Softsign", "Tanh", "HardSwish",
+                                     "Clip", "ParametricSoftplus", "ScaledTanh", "Elu",
+                                     "HardSigmoid", "LeakyRelu", "Selu", "ThresholdedRelu"});
   auto parameter = [&](size_t index) {
     check(index < parameters.size(), "the activation {0} lacks a parameter", op);
     return parameters[index];
@@ -61,6 +62,8 @@ static Value activate(Node &node, Value x, ArrayRef<float> parameters) {
     return leak(x);
   if (op == "Elu" || op == "Selu")
     return node.map(Mul, {leak(node.map(Expm1, {x})), op == "Selu" ? parameter(1) : 1});
+  if (op == "ParametricSoftplus" || op == "ScaledTanh")
+    return scaledActivation(node, op, x, parameter(0), parameter(1));
   if (op == "ThresholdedRelu")
     return node.map(Select, {node.map(Less, {parameter(0), x}), x, 0});
   return importAs(node, op, x);
@@ -91,6 +94,7 @@ OpFamily fusedOps() {
       {"com.microsoft.FusedMatMul", inFloat32<importFusedMatMul>},
       {"com.microsoft.Gelu", importGelu<Gelu>},
       {"com.microsoft.QuickGelu", inFloat32<importQuickGelu>},
+      {"com.microsoft.TransposeMatMul", inFloat32<importFusedMatMul>},
   };
 }
 

@@ -1,97 +1,13 @@
-// GroupQueryAttention, and the rotary embedding that it can apply itself.
+// GroupQueryAttention, whose sequences each have a length of their own in one cache.
 
 #include "import/ops/Heads.h"
+#include "import/ops/microsoft/Cache.h"
 #include "import/ops/microsoft/Microsoft.h"
+#include "import/ops/microsoft/Rotary.h"
 
 namespace glassine::microsoft {
 
 using enum ScalarFn;
-
-//===--- Rotary embedding -------------------------------------------------------------------===//
-
-namespace {
-/// The angles by which pairs of elements turn, each [batch or 1, 1, positions, pairs].
-struct Rotation {
-  Value cos, sin;
-  /// Whether a pair is two neighbours, or else one element from each half.
-  bool isInterleaved;
-};
-} // namespace
-
-/// `positions` is [batch or 1, positions], and the tables are the input `first` and the next.
-static Rotation readRotation(Node &node, Value positions, size_t first, bool isInterleaved) {
-  Value cos = node.optionalInput(first), sin = node.optionalInput(first + 1);
-  check(cos && sin && rankOf(cos) == 2, "it needs the matrices 'cos_cache' and 'sin_cache'");
-  sin = node.conform(sin, shapeOf(cos), "'cos_cache' and 'sin_cache' differ in shape");
-  positions = node.emit().reshape(positions, {shapeOf(positions)[0], 1, shapeOf(positions)[1]});
-  return {pick(node, cos, positions), pick(node, sin, positions), isInterleaved};
-}
-
-/// Turns the start of each head, and leaves any rest.
-static Value rotate(Node &node, Value x, const Rotation &rotation) {
-  Dim pairs = shapeOf(rotation.cos)[3];
-  Dim rest = node.extent(shapeOf(x)[3] - 2 * pairs, "'cos_cache' is too wide for the heads");
-  Shape half(shapeOf(x)), whole = half;
-  half[3] = pairs;
-  whole[3] = 2 * pairs;
-  int64_t step = rotation.isInterleaved ? 2 : 1;
-  auto part = [&](const Dim &start) {
-    return node.emit().slice(x, {0, 0, 0, start}, {1, 1, 1, step}, half);
-  };
-  Value a = part(0), b = part(rotation.isInterleaved ? 1 : pairs);
-  auto turn = [&](ScalarFn fn, Value own, Value other) {
-    Value turned =
-        node.map(fn, {node.map(Mul, {own, rotation.cos}), node.map(Mul, {other, rotation.sin})});
-    turned = node.conform(turned, half, "the positions do not fit the input");
-    return withTrailingAxes(node, turned, rotation.isInterleaved);
-  };
-  Value turned =
-      node.emit().concat({turn(Sub, a, b), turn(Add, b, a)}, rotation.isInterleaved ? 4 : 3);
-  turned = node.emit().reshape(turned, whole);
-  return rest == 0 ? turned
-                   : node.emit().concat({turned, sliceAxis(node, x, 3, 2 * pairs, rest)}, 3);
-}
-
-/// [1, count], from one element on.
-static Value positionsFrom(Node &node, Value first, const Dim &count) {
-  return node.map(Add, {node.emit().iota({1, count}, 1), first});
-}
-
-static Value importRotaryEmbedding(Node &node) {
-  refuseFlag(node, "is_packed_batching");
-  check(node.floatAttr("scale", 1) == 1, "the attribute 'scale' is not supported, unless it is 1");
-  Value x = node.input(0), positions = node.input(1);
-  check(rankOf(node.input(2)) == 2, "'cos_cache' must be a matrix");
-  Dim turned = 2 * shapeOf(node.input(2))[1];
-  int64_t declared = node.intAttr("rotary_embedding_dim");
-  if (declared != 0)
-    node.assumptions().require(isEqual(turned, declared),
-                               "'cos_cache' does not fit 'rotary_embedding_dim'");
-  if (rankOf(x) == 3)
-    x = splitHeads(node, x,
-                   declared != 0 ? headsAttr(node, "num_heads")
-                                 : node.quotient(shapeOf(x)[2], turned,
-                                                 "'cos_cache' does not fit the hidden size"));
-  check(rankOf(x) == 4, "the input must have 3 or 4 axes");
-  if (rankOf(positions) != 2)
-    positions = positionsFrom(node, node.scalarInput(1, "'position_ids', unless it is a matrix,"),
-                              shapeOf(x)[2]);
-  x = rotate(node, x, readRotation(node, positions, 2, node.flagAttr("interleaved")));
-  return rankOf(node.input(0)) == 3 ? mergeHeads(node, x) : x;
-}
-
-//===--- Attention --------------------------------------------------------------------------===//
-
-static void refuseExtensions(Node &node) {
-  constexpr StringRef names[] = {"k_scale", "v_scale", "q_norm_weight", "k_norm_weight",
-                                 "query_seqlens"};
-  for (auto [index, name] : llvm::enumerate(names))
-    refuseInput(node, 12 + index, name);
-  refuseFlag(node, "sliding_window_cache");
-  refuseFlag(node, "kv_cache_bit_width");
-  node.choiceAttr("k_quant_type", {"NONE"});
-  node.choiceAttr("v_quant_type", {"NONE"});
-}
 
 static Attention readHeads(Node &node) {
   int64_t heads = headsAttr(node, "num_heads"), groups = headsAttr(node, "kv_num_heads");
@@ -103,135 +19,241 @@ static Attention readHeads(Node &node) {
             sliceAxis(node, packed, 1, heads + groups, groups)};
   }
   Value query = splitHeads(node, node.input(0), heads);
+  key = splitHeads(node, key, groups);
   Shape shape(shapeOf(query));
+  Dim queries = shape[2], keys = shapeOf(key)[2];
+  // A layer that shares another's cache has no keys of its own.
+  if (keys != queries)
+    node.assumptions().require(isEqual(min(keys, max(queries - keys, keys - queries)), 0),
+                               "'key' must be as long as 'query', or empty");
   shape[1] = groups;
-  auto likeQuery = [&](Value x) {
-    return node.conform(splitHeads(node, x, groups), shape,
-                        "'key' or 'value' differs from 'query' in batch, length or head size");
-  };
-  return {query, likeQuery(key), likeQuery(value)};
+  shape[2] = keys;
+  constexpr StringRef reason = "'query', 'key' and 'value' differ in batch, length or head size";
+  return {query, node.conform(key, shape, reason),
+          node.conform(splitHeads(node, value, groups), shape, reason)};
 }
 
-/// `counts`, by way of a gather that fails the run unless each is from 0 to `most`.
-static Value checkedCounts(Node &node, Value counts, const Dim &most) {
-  Value indices = node.map(Select, {node.map(Less, {counts, 0}), node.scalar(most + 1), counts});
-  return pick(node, node.emit().iota(most + 1, 0), indices);
-}
+namespace {
 
-/// A cache of `length` positions: for each sequence, the first `kept` of `past`, then `current`,
-/// then zeros, since the rest of `past` may hold anything.
-static Value extendCache(Node &node, Value past, Value kept, Value current, const Dim &length) {
-  Shape shape(shapeOf(current)), none(4, Dim(0));
-  Dim added = std::exchange(shape[2], length);
-  Value zero = node.emit().scalar(dtypeOf(current), 0);
-  Value offsets = node.map(Sub, {node.emit().iota({length, 1}, 0), kept});
-  Value rows = node.map(Min, {node.map(Max, {offsets, 0}), node.scalar(added)});
-  Value cache = node.emit().gather(node.emit().pad(current, zero, none, {0, 0, 1, 0}), rows,
+/// Unless a comment says otherwise, a tensor of counts or positions broadcasts to the scores.
+class GroupQuery {
+public:
+  explicit GroupQuery(Node &node) : node(node), dtype(dtypeOf(node.input(0))) {
+    refuseInput(node, 14, "q_norm_weight");
+    refuseInput(node, 15, "k_norm_weight");
+    check(node.intAttr("causal") == 0 || isOn(node, "causal"), "'causal' must be 0 or 1");
+    check(isCausal || window < 0, "'local_window_size' must be -1 where 'causal' is 0");
+    check(!pastKey == !pastValue, "it needs both 'past_key' and 'past_value', or neither");
+    if (pastKey) {
+      check(rankOf(pastKey) == 4,
+            "the past does not have the axes [batch, heads, positions, size]");
+      pastValue =
+          node.conform(pastValue, shapeOf(pastKey), "'past_key' and 'past_value' differ in shape");
+      capacity = shapeOf(pastKey)[2];
+    }
+    node.widenInputs();
+    attention = readHeads(node);
+    batch = shapeOf(attention.query)[0], queries = shapeOf(attention.query)[2];
+    newKeys = shapeOf(attention.key)[2];
+    if (isSliding) {
+      check(window > 0 && pastKey, "'sliding_window_cache' needs 'local_window_size' and a past");
+      node.assumptions().require(isAtMost(window, capacity),
+                                 "the past is shorter than 'local_window_size'");
+    }
+    readLengths();
+  }
+
+  Value import() {
+    if (isOn(node, "do_rotary")) {
+      Rotation rotation =
+          readRotation(node, rotaryPositions(), 7, isOn(node, "rotary_interleaved"));
+      attention.query = rotate(node, attention.query, rotation);
+      attention.key = rotate(node, attention.key, rotation);
+    }
+    attention.key = remember('k', pastKey, attention.key);
+    attention.value = remember('v', pastValue, attention.value);
+    Value keys = node.emit().iota(shapeOf(attention.key)[2], 0);
+    if (isSliding)
+      keys = node.map(Add, {keys, evicted(kept)});
+    Value isVisible = visible(keys);
+    attention.bias = hideKeys(node, readBias(keys), isVisible, widened(dtype));
+    attention.softcap = std::max(node.floatAttr("softcap"), 0.0F);
+    attention.sink = readSink();
+    AttentionStages stages = attendByHead(node, attention);
+    setScores(stages, isVisible);
+    Value result = mergeHeads(node, ungrouped(node, attention, stages.result));
+    // A window of 0 hides even a query's own key.
+    return window == 0 ? filled(node, dtype, shapeOf(result), 0) : node.emit().cast(result, dtype);
+  }
+
+private:
+  Value countsInput(size_t index, StringRef name) {
+    node.assumptions().require(isEqual(product(shapeOf(node.input(index))), batch),
+                               format("'{0}' needs one element for each sequence", name));
+    return node.emit().reshape(node.emit().cast(node.input(index), DType::I64), {batch, 1, 1, 1});
+  }
+
+  void readLengths() {
+    total = node.extent(node.values().read(node.scalarInput(6, "'total_sequence_length'")).front(),
+                        "'total_sequence_length' is negative");
+    node.assumptions().require(isAtMost(queries, total),
+                               "'total_sequence_length' is less than the new sequence's");
+    lengths = node.map(Add, {countsInput(5, "seqlens_k"), 1});
+    // Otherwise only a first prompt may be padded, and so be shorter than the queries.
+    Dim shortest = isPadded ? Dim(1) : min(queries, 1 + (total - queries) * queries);
+    requireWithin(node, lengths, shortest, total,
+                  "'seqlens_k' plus 1 is less than the new sequence's length, or more than "
+                  "'total_sequence_length'");
+    unpadded = node.map(Min, {lengths, node.scalar(queries)});
+    if (isPadded) {
+      check(isCausal && pastKey, "'query_seqlens' needs 'causal' and a past");
+      node.assumptions().require(isEqual(newKeys, queries),
+                                 "'query_seqlens' needs a key for each query");
+      Value given = countsInput(16, "query_seqlens");
+      requireWithin(node, node.map(Min, {given, node.map(Sub, {unpadded, given})}), 0, queries,
+                    "'query_seqlens' is negative, or counts more tokens than there are");
+      unpadded = given;
+    }
+    positions =
+        node.map(Add, {node.emit().iota({queries, 1}, 0), node.map(Sub, {lengths, unpadded})});
+    kept = node.map(Sub, {lengths, node.map(Min, {unpadded, node.scalar(newKeys)})});
+    if (isSliding)
+      return;
+    // Without 'query_seqlens', this bounds what each sequence takes from the past.
+    node.assumptions().require(
+        isAtMost(total, capacity + newKeys),
+        "'total_sequence_length' is more than the past and the new keys hold");
+    if (isPadded)
+      requireWithin(node, kept, 0, capacity, "'seqlens_k' counts more keys than the past holds");
+  }
+
+  /// [batch, queries].
+  Value rotaryPositions() {
+    Shape shape{batch, queries};
+    Value places = node.emit().reshape(positions, shape), given = node.optionalInput(9);
+    if (given) {
+      constexpr StringRef reason = "'position_ids' must be [batch, sequence]";
+      check(rankOf(given) == 2, reason.data());
+      node.assumptions().require(isAtMost(queries, shapeOf(given)[1]), reason);
+      places = node.conform(sliceAxis(node, given, 1, 0, queries), shape, reason);
+    }
+    if (isPadded)
+      return node.map(Select, {node.map(Less, {node.emit().iota(queries, 0),
+                                               node.emit().reshape(unpadded, {batch, 1})}),
+                               places, 0});
+    if (!given)
+      return places;
+    // A first prompt counts on from the very first element.
+    Value first = node.emit().slice(places, {0, 0}, {1, 1}, {min(batch, 1), min(queries, 1)});
+    Value counted = positionsFrom(
+        node, node.emit().reshape(node.emit().reduce(Reduction::Sum, first, {0, 1}), {}), queries);
+    return node.map(Select,
+                    {node.map(Equal, {node.scalar(total), node.scalar(queries)}), counted, places});
+  }
+
+  /// How many positions a sliding cache has dropped once it has seen `count`. Whenever it is full,
+  /// it drops all that the next query does not need.
+  Value evicted(Value count) {
+    Dim step = capacity - window + 1;
+    Value excess = node.map(Max, {node.map(Sub, {count, node.scalar(capacity)}), 0});
+    Value times =
+        node.map(Div, {node.map(Add, {excess, node.scalar(step - 1)}), node.scalar(step)});
+    return node.map(Mul, {times, node.scalar(step)});
+  }
+
+  /// Sets the present keys or values, and returns those that the queries attend to.
+  Value remember(char letter, Value past, Value current) {
+    CacheEncoding encoding(node, letter, dtype, shapeOf(current));
+    current = encoding.encode(current);
+    Value added = isPadded ? unpadded : node.scalar(newKeys), present, attended;
+    if (isSliding) {
+      // The first queries may need what the last ones push out.
+      Dim staged = capacity + newKeys;
+      attended =
+          extendCache(node, past, node.map(Sub, {kept, evicted(kept)}), current, added, staged);
+      Value rows = node.map(Add, {node.emit().iota({capacity, 1}, 0),
+                                  node.map(Sub, {evicted(lengths), evicted(kept)})});
+      Shape shape(shapeOf(attended));
+      shape[2] = capacity;
+      present = node.emit().gather(attended, node.map(Min, {rows, node.scalar(staged - 1)}),
                                    {0, 1, -1, 3}, shape);
-  if (!past)
-    return cache;
-  Shape expected = shape;
-  expected[2] = shapeOf(past)[2];
-  past = node.conform(past, expected,
-                      "the past differs from the new keys in batch, heads or head size");
-  past = node.emit().pad(past, zero, none, {0, 0, length - expected[2], 0});
-  return node.map(Select, {node.map(Less, {offsets, 0}), past, cache});
-}
-
-/// Where the rotary embedding places each query. `positions` is the default.
-static Value rotaryPositions(Node &node, Value positions, const Dim &total) {
-  Shape shape{shapeOf(positions)[0], shapeOf(positions)[2]};
-  Value given = node.optionalInput(9);
-  if (!given)
-    return node.emit().reshape(positions, shape);
-  given = node.conform(given, shape, "'position_ids' must be [batch, sequence]");
-  // A first prompt counts on from the very first element.
-  Value first = node.emit().slice(given, {0, 0}, {1, 1}, {min(shape[0], 1), min(shape[1], 1)});
-  Value counted = positionsFrom(
-      node, node.emit().reshape(node.emit().reduce(Reduction::Sum, first, {0, 1}), {}), shape[1]);
-  return node.map(Select,
-                  {node.map(Equal, {node.scalar(total), node.scalar(shape[1])}), counted, given});
-}
-
-/// Which of `total` keys each query sees, where each sequence has only `lengths` of them.
-static Value visibleKeys(Node &node, Value positions, Value lengths, const Dim &total) {
-  Value keys = node.emit().iota(total, 0), isVisible = node.map(Less, {keys, lengths});
-  int64_t window = node.intAttr("local_window_size", -1);
-  if (!node.flagAttr("causal", true)) {
-    check(window < 0, "'local_window_size' is not supported where 'causal' is 0");
-    return isVisible;
-  }
-  isVisible = node.map(And, {isVisible, node.map(LessEqual, {keys, positions})});
-  if (window <= 0)
-    return isVisible;
-  return node.map(
-      And, {isVisible, node.map(Less, {node.map(Sub, {positions, keys}), node.scalar(window)})});
-}
-
-static Value readSink(Node &node, Value query) {
-  Dim heads = shapeOf(query)[1];
-  if (Value sink = node.optionalInput(11))
-    return node.conform(sink, heads, "'head_sink' needs one element for each head");
-  return node.flagAttr("smooth_softmax") ? filled(node, dtypeOf(query), heads, 0) : nullptr;
-}
-
-static Value importGroupQueryAttention(Node &node) {
-  refuseExtensions(node);
-  DType dtype = dtypeOf(node.input(0));
-  Value pastKey = node.optionalInput(3), pastValue = node.optionalInput(4);
-  check(!pastKey == !pastValue, "it needs both 'past_key' and 'past_value', or neither");
-  if (pastKey) {
-    check(rankOf(pastKey) == 4, "the past does not have the axes [batch, heads, positions, size]");
-    pastValue =
-        node.conform(pastValue, shapeOf(pastKey), "'past_key' and 'past_value' differ in shape");
-  }
-  node.widenInputs();
-  Attention attention = readHeads(node);
-  Dim batch = shapeOf(attention.query)[0], queries = shapeOf(attention.query)[2];
-  Dim capacity = pastKey ? shapeOf(pastKey)[2] : 0;
-  Dim total =
-      node.extent(node.values().read(node.scalarInput(6, "'total_sequence_length'")).front(),
-                  "'total_sequence_length' is negative");
-  node.assumptions().require(isAtMost(queries, total),
-                             "'total_sequence_length' is less than the new sequence's");
-
-  node.assumptions().require(isEqual(product(shapeOf(node.input(5))), batch),
-                             "'seqlens_k' needs one element for each sequence");
-  Value last = node.emit().reshape(node.emit().cast(node.input(5), DType::I64), {batch, 1, 1, 1});
-  Value lengths = checkedCounts(node, node.map(Add, {last, 1}), total);
-  // A first prompt that is padded on the right is shorter than the queries.
-  Value kept = checkedCounts(
-      node, node.map(Max, {node.map(Sub, {lengths, node.scalar(queries)}), 0}), capacity);
-  Value positions = node.map(Add, {node.emit().iota({queries, 1}, 0), kept});
-  if (node.flagAttr("do_rotary")) {
-    Rotation rotation = readRotation(node, rotaryPositions(node, positions, total), 7,
-                                     node.flagAttr("rotary_interleaved"));
-    attention.query = rotate(node, attention.query, rotation);
-    attention.key = rotate(node, attention.key, rotation);
-  }
-
-  // A cache with room to spare keeps its size.
-  Dim length = node.assumptions().greatest(total, capacity);
-  auto remember = [&](size_t output, Value past, Value current) {
-    Value present = extendCache(node, past, kept, node.emit().cast(current, dtype), length);
-    if (node.wantsOutput(output))
+    } else {
+      // A cache with room to spare keeps its size.
+      present = extendCache(node, past, kept, current, added,
+                            node.assumptions().greatest(total, capacity));
+      attended = sliceAxis(node, present, 2, 0, total);
+    }
+    if (size_t output = letter == 'k' ? 1 : 2; node.wantsOutput(output))
       node.setOutput(output, present);
-    return node.emit().cast(sliceAxis(node, present, 2, 0, total), widened(dtype));
-  };
-  attention.key = remember(1, pastKey, attention.key);
-  attention.value = remember(2, pastValue, attention.value);
-  attention.bias = hideKeys(node, node.optionalInput(10),
-                            visibleKeys(node, positions, lengths, total), widened(dtype));
-  attention.softcap = std::max(node.floatAttr("softcap"), 0.0F);
-  attention.sink = readSink(node, attention.query);
-  return node.emit().cast(attend(node, attention), dtype);
-}
+    return encoding.decode(attended);
+  }
+
+  /// Whether each query sees the key at each of these positions.
+  Value visible(Value keys) {
+    Value isVisible = node.map(Less, {keys, lengths});
+    if (isCausal)
+      isVisible = node.map(And, {isVisible, node.map(LessEqual, {keys, positions})});
+    if (window < 0)
+      return isVisible;
+    return node.map(
+        And, {isVisible, node.map(Less, {node.map(Sub, {positions, keys}), node.scalar(window)})});
+  }
+
+  Value readBias(Value keys) {
+    Value bias = node.optionalInput(10);
+    if (!bias)
+      return bias;
+    bias = conformScoreBias(node, bias, {batch, shapeOf(attention.query)[1], queries, total});
+    if (!isSliding)
+      return bias;
+    Shape shape(shapeOf(bias));
+    shape[0] = batch;
+    bias = node.emit().broadcast(bias, shape);
+    shape[3] = shapeOf(keys).back();
+    return node.emit().gather(bias, node.map(Min, {keys, node.scalar(total - 1)}), {0, 1, 2, -1},
+                              shape);
+  }
+
+  Value readSink() {
+    Dim heads = shapeOf(attention.query)[1];
+    if (Value sink = node.optionalInput(11))
+      return node.conform(sink, heads, "'head_sink' needs one element for each head");
+    return isOn(node, "smooth_softmax") ? filled(node, widened(dtype), heads, 0) : nullptr;
+  }
+
+  void setScores(const AttentionStages &stages, Value isVisible) {
+    int64_t kind = node.intAttr("qk_output");
+    check(kind >= 0 && kind <= 2, "'qk_output' must be 0, 1 or 2, not {0}", kind);
+    if (!node.wantsOutput(3))
+      return;
+    check(kind != 0 && !isSliding,
+          "'output_qk' needs 'qk_output', and a cache that does not slide");
+    Value scores = ungrouped(node, attention, stages.scores[kind + 1]);
+    node.setOutput(3, node.emit().cast(node.map(Select, {isVisible, scores, 0}), dtype));
+  }
+
+  Node &node;
+  DType dtype;
+  Value pastKey = node.optionalInput(3), pastValue = node.optionalInput(4);
+  int64_t window = node.intAttr("local_window_size", -1);
+  bool isCausal = node.flagAttr("causal", true), isSliding = isOn(node, "sliding_window_cache");
+  /// Whether 'query_seqlens' tells how many queries are not padding.
+  bool isPadded = node.optionalInput(16) != nullptr;
+  Attention attention;
+  Dim batch, queries, newKeys, total, capacity = 0;
+  /// For each sequence: its tokens after this step, the real ones among its queries, and the keys
+  /// that come before its new ones.
+  Value lengths, unpadded, kept;
+  /// Of each query in its sequence.
+  Value positions;
+};
+
+} // namespace
+
+static Value importGroupQueryAttention(Node &node) { return GroupQuery(node).import(); }
 
 OpFamily groupQueryOps() {
-  return {
-      {"com.microsoft.GroupQueryAttention", importGroupQueryAttention},
-      {"com.microsoft.RotaryEmbedding", inFloat32<importRotaryEmbedding>},
-  };
+  return {{"com.microsoft.GroupQueryAttention", importGroupQueryAttention}};
 }
 
 } // namespace glassine::microsoft

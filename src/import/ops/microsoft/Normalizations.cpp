@@ -1,3 +1,4 @@
+#include "import/ops/Quantization.h"
 #include "import/ops/microsoft/Microsoft.h"
 
 namespace glassine::microsoft {
@@ -37,8 +38,9 @@ static Value importSkipNormalization(Node &node) {
   sum = addBias(node, sum, node.optionalInput(Centered ? 4 : 3));
   int64_t last = rankOf(x) - 1;
   Value mean = node.emit().reduce(Reduction::Mean, sum, last);
-  if (node.wantsOutput(1) && Centered)
-    node.setOutput(1, node.emit().cast(mean, DType::F32));
+  if (node.wantsOutput(1))
+    node.setOutput(1, Centered ? node.emit().cast(mean, DType::F32)
+                               : filled(node, DType::F32, shapeOf(mean), 0));
   setInverseDeviation(node, 2, Centered ? node.map(Sub, {sum, mean}) : sum, last,
                       node.floatAttr("epsilon", defaultEpsilon), DType::F32);
   if (node.wantsOutput(3))
@@ -47,22 +49,34 @@ static Value importSkipNormalization(Node &node) {
   return node.emit().cast(normalizeLastAxis(node, sum, node.input(2), beta, Centered), dtype);
 }
 
-static Value importEmbedLayerNormalization(Node &node) {
+/// `widen` gives the floats that some of the elements of the input `index` stand for.
+static Value embedAndNormalize(Node &node, Value positions, DType dtype,
+                               function_ref<Value(size_t index, Value elements)> widen) {
   Value ids = node.input(0), segments = node.optionalInput(1), mask = node.optionalInput(7);
   check(rankOf(ids) == 2, "'input_ids' must be [batch, sequence]");
-  check(!segments == !node.optionalInput(4),
-        "it needs both 'segment_ids' and 'segment_embedding', or neither");
-  DType dtype = dtypeOf(node.input(2));
-  auto widen = [&](Value x) { return node.emit().cast(x, widened(dtype)); };
-  auto embed = [&](size_t table, Value indices) {
-    check(rankOf(node.input(table)) == 2, "an embedding must be a matrix");
-    return widen(pick(node, node.input(table), indices));
+  check(!segments || node.optionalInput(4), "it has 'segment_ids' but no 'segment_embedding'");
+  auto embed = [&](size_t index, Value indices, StringRef what) {
+    Value table = node.input(index);
+    check(rankOf(table) == 2, "an embedding must be a matrix");
+    table = node.conformAxis(table, 1, shapeOf(node.input(2))[1], "the embeddings differ in width");
+    requireWithin(node, indices, 0, shapeOf(table)[0] - 1,
+                  format("{0} is negative, or beyond the rows of its embedding", what));
+    return widen(index, pick(node, table, indices));
   };
-  Value positions = node.optionalInput(8) ? node.input(8) : node.emit().iota(shapeOf(ids)[1], 0);
-  Value words = embed(2, ids), sum = node.map(Add, {words, embed(3, positions)});
-  if (segments)
-    sum = node.map(Add, {sum, embed(4, segments)});
-  sum = node.conform(sum, shapeOf(words), "the positions or segments do not fit 'input_ids'");
+  Dim length = shapeOf(ids)[1];
+  constexpr StringRef reason = "'position_ids' must be [batch or 1, sequence]";
+  check(!positions || rankOf(positions) == 2, reason.data());
+  positions =
+      positions ? node.conformAxis(positions, 1, length, reason) : node.emit().iota(length, 0);
+  Value words = embed(2, ids, "a token");
+  Value sum = node.conform(node.map(Add, {words, embed(3, positions, "a position")}),
+                           shapeOf(words), reason);
+  if (node.optionalInput(4)) {
+    segments = segments ? node.conform(segments, shapeOf(ids),
+                                       "'segment_ids' and 'input_ids' differ in shape")
+                        : node.emit().scalar(DType::I32, 0);
+    sum = node.map(Add, {sum, embed(4, segments, "a segment")});
+  }
 
   if (node.wantsOutput(1)) {
     mask = mask ? node.conform(mask, shapeOf(ids), "'mask' and 'input_ids' differ in shape")
@@ -73,8 +87,25 @@ static Value importEmbedLayerNormalization(Node &node) {
   }
   if (node.wantsOutput(2))
     node.setOutput(2, node.emit().cast(sum, dtype));
-  return node.emit().cast(
-      normalizeLastAxis(node, sum, widen(node.input(5)), node.input(6), /*centered=*/true), dtype);
+  return node.emit().cast(normalizeLastAxis(node, sum, widen(5, node.input(5)),
+                                            widen(6, node.input(6)), /*centered=*/true),
+                          dtype);
+}
+
+static Value importEmbedLayerNormalization(Node &node) {
+  DType dtype = dtypeOf(node.input(2));
+  return embedAndNormalize(node, node.optionalInput(8), dtype, [&](size_t, Value elements) {
+    return node.emit().cast(elements, widened(dtype));
+  });
+}
+
+/// Five scales and then five zero points follow the inputs that the float op has.
+static Value importQEmbedLayerNormalization(Node &node) {
+  return embedAndNormalize(node, nullptr, DType::F32, [&](size_t index, Value elements) {
+    Value scale = node.scalarInput(index + 6, "a scale");
+    check(scale != nullptr, "'segment_embedding' has no scale");
+    return dequantize(node, {elements, scale, node.scalarInput(index + 11, "a zero point")});
+  });
 }
 
 static Value importSimplifiedLayerNormalization(Node &node) {
@@ -88,6 +119,7 @@ OpFamily normalizationOps() {
   return {
       {"SimplifiedLayerNormalization", importSimplifiedLayerNormalization},
       {"com.microsoft.EmbedLayerNormalization", importEmbedLayerNormalization},
+      {"com.microsoft.QEmbedLayerNormalization", importQEmbedLayerNormalization},
       {"com.microsoft.SkipLayerNormalization", importSkipNormalization<true>},
       {"com.microsoft.SkipSimplifiedLayerNormalization", importSkipNormalization<false>},
   };

@@ -23,22 +23,47 @@ static Value sigmoid(Node &node, Value x) { return node.map(Sigmoid, {x}); }
 
 static Value leakyRelu(Node &node, Value x) { return importAs(node, "LeakyRelu", x); }
 
-static Value softmax(Node &node, Value x) {
-  int64_t axis = node.axisAttr("axis", x, /*fallback=*/-1);
-  return node.emit().softmax(x, axisRange(axis, node.intAttr("opset") < 13 ? rankOf(x) : axis + 1));
+/// Does `compute` with the channels on the second axis.
+static Value inLayout(Node &node, Value x, bool isChannelsLast,
+                      function_ref<Value(Value)> compute) {
+  Axes order = axisRange(0, rankOf(x));
+  if (isChannelsLast && rankOf(x) > 2)
+    std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return node.emit().transpose(compute(node.emit().transpose(x, order)), inversePermutation(order));
 }
 
 static Value pool(Node &node, StringRef op, Value x) {
-  Axes order = axisRange(0, rankOf(x));
-  if (node.flagAttr("channels_last") && rankOf(x) > 2)
-    std::rotate(order.begin() + 1, order.end() - 1, order.end());
-  return node.emit().transpose(importAs(node, op, node.emit().transpose(x, order)),
-                               inversePermutation(order));
+  return inLayout(node, x, node.flagAttr("channels_last"),
+                  [&](Value image) { return importAs(node, op, image); });
 }
 
 static Value averagePool(Node &node, Value x) { return pool(node, "AveragePool", x); }
 
 static Value globalAveragePool(Node &node, Value x) { return pool(node, "GlobalAveragePool", x); }
+
+static Value importNhwcMaxPool(Node &node) {
+  return inLayout(node, node.input(0), /*isChannelsLast=*/true,
+                  [&](Value image) { return importAs(node, "MaxPool", image); });
+}
+
+static Value importQLinearConv(Node &node) {
+  return inLayout(node, node.input(0), node.flagAttr("channels_last"), [&](Value image) {
+    SmallVector<Value> inputs(node.inputs());
+    inputs.front() = image;
+    return importAs(node, "QLinearConv", inputs);
+  });
+}
+
+static Value importQLinearSoftmax(Node &node) {
+  Value x = dequantizeInput(node, 0);
+  int64_t axis = node.axisAttr("axis", x, /*fallback=*/-1);
+  Value shares =
+      node.emit().softmax(x, axisRange(axis, node.intAttr("opset") < 13 ? rankOf(x) : axis + 1));
+  // ONNX Runtime divides 1 into a whole number of steps, which is 254 for a scale of 1 / 255.
+  Value steps = node.map(Floor, {node.map(Div, {1, node.scalarInput(3, "the result's scale")})});
+  return quantize(node, node.map(Mul, {shares, steps}), node.emit().scalar(DType::F32, 1),
+                  node.scalarInput(4, "the result's zero point"), dtypeOf(node.input(0)));
+}
 
 template <ScalarFn Fn>
 static Value importBinary(Node &node) {
@@ -55,8 +80,13 @@ static Value importQLinearWhere(Node &node) {
 static Value importQLinearConcat(Node &node) {
   check(node.inputs().size() % 3 == 2, "each operand needs a scale and a zero point");
   SmallVector<Value> parts;
-  for (size_t first = 2; first < node.inputs().size(); first += 3)
-    parts.push_back(quantizeResult(node, dequantizeInput(node, first), 0, dtypeOf(node.input(1))));
+  DType dtype = dtypeOf(node.input(1));
+  for (size_t first = 2; first < node.inputs().size(); first += 3) {
+    check(dtypeOf(node.input(first)) == dtype && dtypeOf(node.input(first + 2)) == dtype &&
+              dtypeOf(node.input(first + 1)) == DType::F32,
+          "each operand and its zero point must be {0}, and its scale float32", nameOf(dtype));
+    parts.push_back(quantizeResult(node, dequantizeInput(node, first), 0, dtype));
+  }
   return concatenate(node, parts, node.axisAttr("axis", parts.front(), /*fallback=*/0));
 }
 
@@ -77,31 +107,48 @@ static Value importQGemm(Node &node) {
   return zero ? quantizeResult(node, result, 7, dtypeOf(zero)) : result;
 }
 
+/// The optimiser also fuses a bias that has axes of 1 before its own.
+static Value addRowBias(Node &node, Value x, Value bias) {
+  if (bias && rankOf(bias) > 1) {
+    node.assumptions().require(isEqual(product(shapeOf(bias).drop_back()), 1),
+                               "the bias must be one row");
+    bias = node.emit().reshape(bias, shapeOf(bias).back());
+  }
+  return addBias(node, x, bias);
+}
+
 static Value importDynamicQuantizeMatMul(Node &node) {
   Value product =
       quantizedProduct(node, quantizeByRange(node, node.input(0)), quantizedInput(node, 1));
-  return addBias(node, product, node.optionalInput(4));
+  return addRowBias(node, product, node.optionalInput(4));
 }
 
 static Value importMatMulIntegerToFloat(Node &node) {
-  Value product = quantizedProduct(node, {node.input(0), node.input(2), node.optionalInput(4)},
+  // The two scales are the operands of a Mul that was fused, in either order. So each broadcasts
+  // with the result, and a vector runs along the columns.
+  Value first = node.input(2);
+  if (rankOf(first) == 1)
+    first = node.emit().reshape(first, {1, shapeOf(first)[0]});
+  Value product = quantizedProduct(node, {node.input(0), first, node.optionalInput(4)},
                                    {node.input(1), node.input(3), node.optionalInput(5)});
-  return node.emit().cast(addBias(node, product, node.optionalInput(6)), dtypeOf(node.input(2)));
+  return node.emit().cast(addRowBias(node, product, node.optionalInput(6)), dtypeOf(node.input(2)));
 }
 
 OpFamily quantizedOps() {
   return {
       {"com.microsoft.DynamicQuantizeMatMul", importDynamicQuantizeMatMul},
       {"com.microsoft.MatMulIntegerToFloat", importMatMulIntegerToFloat},
+      {"com.microsoft.NhwcMaxPool", importNhwcMaxPool},
       {"com.microsoft.QGemm", importQGemm},
       {"com.microsoft.QLinearAdd", importBinary<Add>},
       {"com.microsoft.QLinearAveragePool", importUnary<averagePool>},
       {"com.microsoft.QLinearConcat", importQLinearConcat},
+      {"com.microsoft.QLinearConv", importQLinearConv},
       {"com.microsoft.QLinearGlobalAveragePool", importUnary<globalAveragePool>},
       {"com.microsoft.QLinearLeakyRelu", importUnary<leakyRelu>},
       {"com.microsoft.QLinearMul", importBinary<Mul>},
       {"com.microsoft.QLinearSigmoid", importUnary<sigmoid>},
-      {"com.microsoft.QLinearSoftmax", importUnary<softmax>},
+      {"com.microsoft.QLinearSoftmax", importQLinearSoftmax},
       {"com.microsoft.QLinearWhere", importQLinearWhere},
   };
 }

@@ -35,8 +35,8 @@ Value microsoft::addBias(Node &node, Value x, Value bias) {
 OpFamily microsoftOps() {
   using namespace microsoft;
   OpFamily all;
-  for (auto family :
-       {attentionOps, blockOps, fusedOps, groupQueryOps, normalizationOps, quantizedOps})
+  for (auto family : {attentionOps, blockOps, experimentalOps, fusedOps, groupQueryOps,
+                      normalizationOps, quantizedOps, rotaryOps})
     llvm::append_range(all, family());
   return all;
 }

@@ -1,0 +1,76 @@
+#include "import/ops/microsoft/Cache.h"
+
+#include "import/ops/Quantization.h"
+#include "import/ops/microsoft/Microsoft.h"
+
+namespace glassine::microsoft {
+
+using enum ScalarFn;
+
+Value extendCache(Node &node, Value past, Value kept, Value current, Value added,
+                  const Dim &length) {
+  Shape shape(shapeOf(current)), none(4, Dim(0));
+  Value zeroRow = node.scalar(std::exchange(shape[2], length));
+  Value zero = node.emit().scalar(dtypeOf(current), 0);
+  Value offsets = node.map(Sub, {node.emit().iota({length, 1}, 0), kept});
+  Value rows = node.map(Max, {offsets, 0});
+  rows = node.map(Select, {node.map(Less, {rows, added}), rows, zeroRow});
+  Value cache = node.emit().gather(node.emit().pad(current, zero, none, {0, 0, 1, 0}), rows,
+                                   {0, 1, -1, 3}, shape);
+  if (!past)
+    return cache;
+  check(dtypeOf(past) == dtypeOf(current), "the past must be {0}, not {1}",
+        nameOf(dtypeOf(current)), nameOf(dtypeOf(past)));
+  Shape expected = shape;
+  expected[2] = shapeOf(past)[2];
+  past = node.conform(past, expected,
+                      "the past differs from the new keys in batch, heads or head size");
+  past = node.emit().pad(past, zero, none, {0, 0, length - expected[2], 0});
+  return node.map(Select, {node.map(Less, {offsets, 0}), past, cache});
+}
+
+/// Four bits hold a number from -8 to 7, plus this.
+constexpr double fourBitZero = 8;
+
+CacheEncoding::CacheEncoding(Node &node, char letter, DType floatType, ArrayRef<Dim> shape)
+    : node(node), floatType(floatType), bits(node.intAttr("kv_cache_bit_width")) {
+  StringRef kind =
+      node.choiceAttr(format("{0}_quant_type", letter), {"NONE", "PER_TENSOR", "PER_CHANNEL"});
+  if (kind == "NONE") {
+    check(bits == 0, "'kv_cache_bit_width' is {0}, but '{1}_quant_type' is NONE", bits, letter);
+    return;
+  }
+  check(bits == 4 || bits == 8, "'kv_cache_bit_width' must be 4 or 8, not {0}", bits);
+  scale = node.optionalInput(letter == 'k' ? 12 : 13);
+  check(scale != nullptr, "a quantised cache needs '{0}_scale'", letter);
+  Shape wanted = kind == "PER_CHANNEL" ? Shape{shape[1], 1, shape[3]} : Shape{};
+  node.assumptions().require(
+      isEqual(product(shapeOf(scale)), product(wanted)),
+      format("'{0}_scale' does not have the size that {1} needs", letter, kind));
+  scale = node.emit().reshape(scale, wanted);
+}
+
+Value CacheEncoding::encode(Value x) const {
+  if (!scale)
+    return node.emit().cast(x, floatType);
+  if (bits == 8)
+    return quantize(node, x, scale, nullptr, DType::I8);
+  Value numbers = quantize(node, x, scale, node.emit().scalar(DType::U8, fourBitZero), DType::U8);
+  Shape pairs(shapeOf(x));
+  pairs.back() = node.quotient(pairs.back(), 2, "a cache of 4 bits needs an even head size");
+  pairs.push_back(2);
+  numbers = node.emit().reshape(node.map(Min, {numbers, 15}), pairs);
+  return node.map(
+      Add, {pickAlong(node, numbers, 4, 0), node.map(Mul, {pickAlong(node, numbers, 4, 1), 16})});
+}
+
+Value CacheEncoding::decode(Value stored) const {
+  if (scale && bits == 8)
+    stored = dequantize(node, {stored, scale, nullptr});
+  else if (scale)
+    stored = dequantize(node, {unpackBytes(node, stored, 4, 2 * shapeOf(stored)[3]), scale,
+                               node.emit().scalar(DType::U8, fourBitZero)});
+  return node.emit().cast(stored, widened(floatType));
+}
+
+} // namespace glassine::microsoft
