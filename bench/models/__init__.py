@@ -12,6 +12,7 @@ from bench import Feeds
 from bench.models import inputs, sources
 from bench.models.mlp import Mlp
 from bench.models.sources import Export, Hub, Source
+from bench.models.trees import Trees
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ _MINILM = "Xenova/all-MiniLM-L6-v2"
 _BERT = "google-bert/bert-base-uncased"
 _VIT = "google/vit-base-patch16-224"
 _VOICE = Hub("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+_KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
+_SMOLLM2_REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_SMOLLM2 = inputs.Decoder(vocabulary=49152, layers=30, heads=3, width=64)
+_TREES = Trees()
 _MLP = Mlp((32, 64, 64, 10))
 
 
@@ -77,12 +82,17 @@ CATALOG = {
     ),
     "smollm2": Model(
         Export("text.py", "smollm2"),
-        inputs.Decoder(vocabulary=49152, layers=30, heads=3, width=64),
-        _tokenizer("HuggingFaceTB/SmolLM2-135M-Instruct"),
+        _SMOLLM2,
+        _tokenizer(_SMOLLM2_REPOSITORY),
     ),
+    "smollm2-int4": Model(
+        Export("builder.py", "smollm2_int4"), _SMOLLM2.as_built, _tokenizer(_SMOLLM2_REPOSITORY)
+    ),
+    "kokoro-int8": Model(Hub(_KOKORO, "onnx/model_quantized.onnx"), inputs.kokoro),
     "piper": Model(
         _VOICE, inputs.piper, {"config.json": Hub(_VOICE.repository, f"{_VOICE.file}.json")}
     ),
+    "trees": Model(_TREES, _TREES.feeds),
     "whisper-decoder": Model(
         Export("speech.py", "whisper_decoder"),
         inputs.whisper_decoder,
@@ -94,6 +104,19 @@ CATALOG = {
         {"speech.npz": Export("speech.py", "spoken_sentence")},
     ),
 }
+
+REAL = tuple(name for name in CATALOG if name != "mlp")
+
+#: Those that CI tests: one or more of each family. It leaves out the tests of the others, for lack of time.
+IN_CI = (
+    *("resnet50", "mobilenetv2"),  # Convolutional.
+    "minilm",  # An encoder.
+    "gpt2",  # A decoder with a cache.
+    "piper",  # Speech.
+    "detr",  # Detection.
+    "trees",
+    *("minilm-int8", "minilm-fp16", "minilm-q4"),
+)
 
 #: Those that are quick to make and to run.
 MODELS = ("resnet50", "mobilenetv2", "minilm")

@@ -14,8 +14,10 @@ def main() -> None:
         metavar="NAME",
         help=f"default: {' '.join(models.CATALOG)}",
     )
+    parser.add_argument("--ci", action="store_true", help="those that CI tests, and no others")
+    args = parser.parse_args()
     try:
-        for name in parser.parse_args().names or models.CATALOG:
+        for name in args.names or (models.IN_CI if args.ci else models.CATALOG):
             for file in models.CATALOG[name].companions:
                 models.companion(name, file)
             print(models.fetch(name), flush=True)

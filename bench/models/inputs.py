@@ -1,6 +1,6 @@
 """Seeded, valid inputs for each kind of model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -75,6 +75,14 @@ class Decoder:
             "position_ids": positions,
         }
 
+    def as_built(self, rng: Generator, sizes: Sizes) -> Feeds:
+        """ONNX Runtime GenAI's models count their own positions, so they are given no padding."""
+        if sizes.batch > 1 and sizes.length > 1:
+            # ONNX Runtime continues only a single sequence by several tokens.
+            sizes = replace(sizes, past=0)
+        mask = np.ones((sizes.batch, sizes.past + sizes.length), dtype=np.int64)
+        return self.tokens_and_cache(rng, sizes) | {"attention_mask": mask}
+
     def tokens_and_cache(self, rng: Generator, sizes: Sizes) -> Feeds:
         feeds = {"input_ids": rng.integers(0, self.vocabulary, (sizes.batch, sizes.length))}
         shape = (sizes.batch, self.heads, sizes.past, self.width)
@@ -91,6 +99,15 @@ def whisper_encoder(rng: Generator, sizes: Sizes) -> Feeds:
 def whisper_decoder(rng: Generator, sizes: Sizes) -> Feeds:
     feeds = Decoder(vocabulary=51865, layers=4, heads=6, width=64).tokens_and_cache(rng, sizes)
     return feeds | {"encoder_hidden_states": _normal(rng, sizes.batch, 1500, 384)}
+
+
+def kokoro(rng: Generator, sizes: Sizes) -> Feeds:
+    """One utterance, in a made-up voice. Token 0 marks both its ends, and these are the letters."""
+    return {
+        "input_ids": np.pad(rng.integers(43, 69, (1, sizes.length)), [(0, 0), (1, 1)]),
+        "style": 0.1 * _normal(rng, 1, 256),
+        "speed": np.ones(1, dtype=np.float32),
+    }
 
 
 def piper(rng: Generator, sizes: Sizes) -> Feeds:

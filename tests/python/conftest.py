@@ -5,6 +5,28 @@ import pytest
 from control_flow import assert_same
 
 import glassine
+from bench import models
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "models(*names): the real models that a test needs")
+
+
+def models_needed_by(test):
+    return {name for mark in test.iter_markers("models") for name in mark.args}
+
+
+def pytest_collection_modifyitems(config, items):
+    if os.environ.get("CI"):
+        others = {test for test in items if models_needed_by(test) - set(models.IN_CI)}
+        config.hook.pytest_deselected(items=list(others))
+        items[:] = [test for test in items if test not in others]
+
+
+def pytest_runtest_setup(item):
+    if missing := [name for name in models_needed_by(item) if name not in models.available()]:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"needs ./dev models {' '.join(sorted(missing))}")
 
 
 @pytest.fixture(autouse=True, scope="session")

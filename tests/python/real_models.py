@@ -1,31 +1,27 @@
 """Opens the real models in Glassine and in ONNX Runtime, and compares the two.
 
 Plain downloads are always tested. The rest need PyTorch, so they are tested once `./dev models` has
-made them.
+made them. CI tests those of `models.IN_CI`, and fails if one is missing.
 """
+
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
-from graphs import assert_close
 from PIL import Image, ImageDraw
 from tokenizers import Padding, Tokenizer
 
 import glassine
 from bench import models
-
-# A fraction of an output's largest magnitude.
-FLOAT32_TOLERANCE = 1e-3
-# Glassine rounds each tensor to float16, and ONNX Runtime computes in float32 between casts. The
-# onnx package's reference evaluator, which rounds each too, is 1.4e-3 from ONNX Runtime on MiniLM.
-FLOAT16_TOLERANCE = 5e-3
+from bench.agreement import FLOAT16_TOLERANCE, FLOAT32_TOLERANCE, at_full_accuracy, worst_error
 
 SIGN_CENTRE, SIGN_RADIUS = (250, 110), 80
 
 
 def needs(*names):
-    missing = [name for name in names if name not in models.available()]
-    return pytest.mark.skipif(bool(missing), reason=f"needs ./dev models {' '.join(missing)}")
+    return pytest.mark.models(*names)
 
 
 def each(*names):
@@ -33,12 +29,18 @@ def each(*names):
     return pytest.mark.parametrize("name", [pytest.param(n, marks=needs(n)) for n in names])
 
 
+def assert_agrees(actual, expected, tolerance):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    assert worst_error(actual, expected) <= tolerance
+
+
 class Pair:
     """A model in both engines."""
 
     def __init__(self, path, tolerance=FLOAT32_TOLERANCE, **options):
         self.session = glassine.InferenceSession(path, **options)
-        self.peer = onnxruntime.InferenceSession(path)
+        with tempfile.TemporaryDirectory() as folder:
+            self.peer = onnxruntime.InferenceSession(at_full_accuracy(path, Path(folder)))
         self.tolerance = tolerance
 
     @classmethod
@@ -50,7 +52,7 @@ class Pair:
         """Glassine's outputs, once they are seen to match ONNX Runtime's."""
         outputs = self.session.run(None, feeds)
         for actual, expected in zip(outputs, self.peer.run(None, feeds), strict=True):
-            assert_close(actual, expected, self.tolerance)
+            assert_agrees(actual, expected, self.tolerance)
         return outputs
 
 

@@ -10,7 +10,7 @@ import pytest
 from c_programs import DIGITS, Refused, Runner, needs_qemu
 from graphs import BFLOAT16, Graph, assert_close, onnx_type
 from random_graphs import RandomGraph
-from real_models import FLOAT32_TOLERANCE, encode, load_tokenizer
+from real_models import FLOAT32_TOLERANCE, assert_agrees, encode, load_tokenizer
 from test_kernels import PROBLEMS, assert_as_interpreted
 
 import glassine
@@ -53,7 +53,7 @@ def test_minilm(run):
     feeds = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": 0 * tokens}
     peer = onnxruntime.InferenceSession(models.fetch("minilm"))
     [actual] = run(models.fetch("minilm"), [feeds[port.name] for port in peer.get_inputs()])
-    assert_close(actual, peer.run(None, feeds)[0], FLOAT32_TOLERANCE)
+    assert_agrees(actual, peer.run(None, feeds)[0], FLOAT32_TOLERANCE)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -8,15 +8,17 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from real_models import Pair, count_compilations, each
+from real_models import Pair, count_compilations, each, needs
+from sklearn.datasets import load_digits
 
 import glassine
 from bench import models
+from bench.models.trees import TRAINING
 
 TOLERANCE = 1e-4
 ENGINES = [{}, {"cpu": "haswell"}, {"cpu": "x86-64"}, {"backend": "interp"}]
 ON_EVERY_ENGINE = ["resnet50", "mobilenetv2", "minilm"]
-REAL = [name for name in models.CATALOG if name != "mlp"]
+NETWORKS = [name for name in models.REAL if name != "trees"]
 DIGITS = Path(__file__).parents[2] / "examples" / "digits"
 
 
@@ -26,17 +28,30 @@ def test_matches_onnx_runtime(name, options):
     Pair(models.fetch(name), TOLERANCE, **options).run(models.feeds(name, padded=True))
 
 
-# The two left out make discrete choices, so each has a test that allows for it.
-@each(*(n for n in REAL if n not in [*ON_EVERY_ENGINE, "minilm-int8", "maskrcnn"]))
+# The three left out make discrete choices, so each has a test that allows for it.
+@each(
+    *(
+        n
+        for n in models.REAL
+        if n not in [*ON_EVERY_ENGINE, "minilm-int8", "kokoro-int8", "maskrcnn"]
+    )
+)
 def test_matches_onnx_runtime_at_two_sizes(name):
     pair = Pair.named(name)
     pair.run(models.feeds(name))
     pair.run(models.feeds(name, batch=2, length=9, past=5, image=(130, 171), padded=True))
 
 
-@each("gpt2", "smollm2", "whisper-decoder")
+@each("gpt2", "smollm2", "smollm2-int4", "whisper-decoder")
 def test_one_step_on_a_long_past(name):
     Pair.named(name).run(models.feeds(name, length=1, past=256))
+
+
+@needs("trees")
+def test_trees_read_digits_that_they_have_not_seen():
+    pixels, digits = (part[TRAINING.stop :] for part in load_digits(return_X_y=True))
+    labels, _ = Pair.named("trees").run({"X": pixels.astype(np.float32)})
+    assert np.mean(labels == digits) > 0.9
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -93,7 +108,7 @@ def command(verb, name, *options):
     return json.loads(subprocess.check_output(arguments))
 
 
-@each(*REAL)
+@each(*NETWORKS)
 def test_probes_work_on_made_up_inputs(name):
     """The first, middle and last nodes that apply weights, and the one that gives the result."""
     graph = onnx.load(models.fetch(name), load_external_data=False).graph
@@ -107,7 +122,7 @@ def test_probes_work_on_made_up_inputs(name):
     assert probes[graph.output[0].name]["shape"] == result["outputs"][0]["shape"]
 
 
-@each(*REAL)
+@each(*NETWORKS)
 def test_inspect_works(name):
     summary = command("inspect", name)
     assert {port["name"] for port in summary["inputs"]} == set(models.feeds(name))
@@ -117,7 +132,7 @@ def test_inspect_works(name):
     assert memory["arena_bytes"] >= memory["lower_bound_bytes"] > 0
 
 
-@each(*REAL)
+@each(*NETWORKS)
 def test_profile_by_module_works_on_made_up_inputs(name):
     profile = command("profile", name, "--by=module", "--runs=1", "--warmup=0")
     assert profile["kernels"]

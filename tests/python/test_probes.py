@@ -14,6 +14,7 @@ import onnxruntime
 import pytest
 from graphs import Graph, assert_close, root_mean_square
 from random_graphs import RandomGraph
+from real_models import each
 
 import glassine
 from bench import models
@@ -115,9 +116,7 @@ def test_run_takes_any_one_name(options):
         session.run(["unred"], g.feeds)
 
 
-@pytest.mark.parametrize(
-    "name", [n for n in ("minilm", "resnet50") if n == "minilm" or models.path(n).exists()]
-)
+@each("minilm", "resnet50")
 def test_every_tensor_of_a_real_model(name):
     path, feeds = models.fetch(name), models.feeds(name, padded=True)
     session = glassine.InferenceSession(path)

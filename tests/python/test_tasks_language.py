@@ -90,7 +90,8 @@ def greedy(session, name, tokens, other_feeds):
     cache, past = empty_cache(name, len(tokens)), 0
     while True:
         feeds = {"input_ids": tokens, **other_feeds(past, tokens.shape[1]), **cache}
-        logits, *present = session.run(None, feeds)
+        names = [key.replace("past_key_values", "present") for key in cache]
+        logits, *present = session.run(["logits", *names], feeds)
         cache, past = dict(zip(cache, present, strict=True)), past + tokens.shape[1]
         tokens = logits[:, -1:].argmax(axis=2)
         yield tokens[:, 0]
@@ -123,6 +124,19 @@ def test_greedy_generation(name, tmp_path, monkeypatch):
     # Neither padding nor the rest of its batch changes a row.
     tokens, mask = encode(tokenizer, PROMPTS[:1])
     assert generate(pair, compilations, 32, name, tokens, masked(mask)) == [days]
+
+
+@needs("smollm2-int4")
+def test_greedy_generation_with_what_the_model_builder_makes(tmp_path, monkeypatch):
+    name, compilations = "smollm2-int4", count_compilations(tmp_path, monkeypatch)
+    pair, tokenizer = Pair.named(name), load_tokenizer(name)
+    tokens, _ = encode(tokenizer, PROMPTS[:1])
+
+    def mask(past, length):
+        return {"attention_mask": np.ones((1, past + length), np.int64)}
+
+    [days] = generate(pair, compilations, 32, name, tokens, mask)
+    assert tokenizer.decode(days).startswith(" Thursday, Friday")
 
 
 @needs("gpt2")
