@@ -31,6 +31,9 @@ DataFolder::DataFolder(StringRef given) : folder(makeAbsolute(given)) {
 
 DataFolder DataFolder::ofModel(StringRef path) {
   DataFolder result(paths::parent_path(makeAbsolute(path)));
+  // A model from /dev/stdin has no claim to /dev/shm.
+  if (result.folder == "/dev")
+    return {};
   if (std::optional<std::string> target = withoutLinks(path))
     result.roots.push_back(paths::parent_path(*target).str());
   return result;

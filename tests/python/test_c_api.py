@@ -45,6 +45,30 @@ def test_a_small_model_makes_a_small_library(tmp_path, target):
     assert b".debug_" not in contents and b"glassine_routine" not in contents
 
 
+FIRST_VERSION = """
+#include "libdigits.h"
+#include <string.h>
+
+const glassine_api *glassine_get_api(uint32_t version) {
+  static glassine_api api;
+  memcpy(&api, digits_get_api(1), offsetof(glassine_api, set_parallel_for));
+  api.version = 1;
+  return version == 1 ? &api : NULL;
+}
+"""
+
+
+def test_a_library_of_the_first_version_still_opens(library):
+    """Its table ends before the entries of later versions, which here are null."""
+    source = library.with_name("first.c")
+    source.write_text(FIRST_VERSION)
+    flags = ["-shared", "-fPIC", f"-L{library.parent}", "-ldigits", "-Wl,-rpath,$ORIGIN"]
+    older = build(source, library.with_name("libfirst.so"), *flags)
+    shutil.copy(library.with_suffix(".weights"), older.with_suffix(".weights"))
+    session = glassine.InferenceSession(older, threads=2)
+    assert session.run(["digit"], {"image": SEVEN.repeat(99, axis=0)})[0].tolist() == [7] * 99
+
+
 def test_the_example_in_the_manual(library):
     source = library.with_name("main.c")
     source.write_text(re.search(r"```c\n(.*?)```", (ROOT / "docs/c-api.md").read_text(), re.S)[1])

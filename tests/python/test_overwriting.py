@@ -117,6 +117,26 @@ def test_a_reproducer_leaves_the_data_set_that_it_came_from():
     assert "no reproducer was written" in done.stderr
 
 
+def test_a_reproducer_replaces_only_an_older_one():
+    g = Graph()
+    onnx.save(g.model(g.op("Log", g.op("Neg", g.op("Abs", g.input([4]))))), "log.onnx")
+    command = "run log.onnx --check-nan --save-repro out"
+    assert ["no reproducer" in call(command).stderr for _ in range(2)] == [False, False]
+    os.replace("other.onnx", "out/model.onnx")
+    before = contents()
+    assert "not an older reproducer" in call(command).stderr
+    assert contents() == before
+
+
+def test_simplify_leaves_the_data_of_a_renamed_model():
+    g = Graph()
+    model = g.model(g.op("MatMul", g.input([1, 64]), g.constant(g.random([64, 64]))))
+    onnx.save(model, "large.onnx", save_as_external_data=True)
+    assert [call("simplify large.onnx -o small.onnx").returncode for _ in range(2)] == [0, 0]
+    os.rename("small.onnx", "best.onnx")
+    assert_refused("simplify large.onnx -o small.onnx", "another model may need it")
+
+
 def test_from_python():
     session, before = glassine.InferenceSession("m.onnx"), contents()
     for attempt in (

@@ -17,6 +17,8 @@ namespace glassine {
 
 namespace fs = llvm::sys::fs;
 
+constexpr const char *reproducerName = "reproducer";
+
 /// Each try compiles and runs a model, so the search ends here, however far it has got.
 constexpr int maxTries = 200;
 /// Before this version, every initializer had to be an input too.
@@ -106,7 +108,7 @@ CutModel Cutter::write(const Nodes &nodes, StringRef path, StringRef output) con
   proto.set_producer_name("glassine");
   *proto.mutable_opset_import() = model.proto().opset_import();
   onnx::GraphProto &graph = *proto.mutable_graph();
-  graph.set_name("reproducer");
+  graph.set_name(reproducerName);
 
   CutModel cut{path.str()};
   llvm::StringSet<> defined, read;
@@ -204,6 +206,10 @@ bool Cutter::save(const Nodes &nodes, StringRef folder, const Reporter &reporter
     FileLedger::checkWritable(older->path());
   for (const std::string &file : {path, externalDataPath(path)})
     FileLedger::checkWritable(file);
+  // The user names only the folder, and may keep a model of their own there.
+  if (FileLedger apart;
+      fs::exists(path) && Model::load(path).metadata().graphName != reproducerName)
+    fail<Error>("cannot write '{0}': it is a model, and not an older reproducer", path);
   if (std::error_code code = fs::create_directories(data))
     fail<Error>("cannot make the folder '{0}': {1}", data, code.message());
   // Nothing of an older reproducer goes until all of this one is written.

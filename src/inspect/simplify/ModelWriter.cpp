@@ -8,6 +8,7 @@
 #include "tensor/Error.h"
 #include "tensor/Proto.h"
 
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 namespace glassine {
@@ -102,6 +103,11 @@ std::string writeModel(onnx::ModelProto &proto, const llvm::StringMap<Constant> 
     writeFile(path, proto.SerializeAsString());
     return "";
   }
+  // A model that was renamed still reads the data under its old name.
+  if (llvm::sys::fs::exists(externalDataPath(path)) && !llvm::sys::fs::exists(path))
+    fail<Error>("cannot write '{0}': it exists without '{1}', so another model may need it\n"
+                "  hint: remove it, or give the output another name",
+                externalDataPath(path), path);
   StringRef parent = llvm::sys::path::parent_path(path);
   TemporaryFolder folder(parent.empty() ? "." : parent);
   std::string data = folder.file(llvm::sys::path::filename(externalDataPath(path)));
