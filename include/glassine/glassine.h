@@ -62,6 +62,8 @@ enum {
   GLASSINE_FLOAT8_E8M0 = 24,
   GLASSINE_UINT2 = 25,
   GLASSINE_INT2 = 26,
+  GLASSINE_FLOAT6_E2M3 = 27,
+  GLASSINE_FLOAT6_E3M2 = 28,
   /* ONNX's other values are tensors of rank 0 here, whose element is a `const glassine_list *`. */
   GLASSINE_SEQUENCE = 128,
   GLASSINE_OPTIONAL = 129, /* No item or one. */

@@ -3,11 +3,14 @@
 #include "import/Limits.h"
 #include "import/Protos.h"
 #include "import/WireFormat.h"
+#include "interp/Elementwise.h"
 #include "tensor/Error.h"
 #include "tensor/OtherFiles.h"
 #include "tensor/Proto.h"
 
 #include "llvm/Support/FileSystem.h"
+
+#include <numeric>
 
 namespace glassine {
 
@@ -48,15 +51,40 @@ static std::optional<int64_t> numberEntry(const onnx::TensorProto &tensor, Strin
   return text ? std::optional(number) : std::nullopt;
 }
 
+/// The shortest words of whole bytes that hold whole elements of `bits`, as a column.
+static Constant wordsOf(const Constant &bytes, int64_t bits) {
+  int64_t width = std::lcm(bits, 8) / 8, count = (bytes.size() + width - 1) / width;
+  if (width == 1)
+    return bytes.reshape({count, 1});
+  MLIRContext *context = bytes.recipe().getContext();
+  auto number = [&](DType dtype, int64_t value) {
+    return Constant::of(context, Tensor::scalar(dtype, static_cast<double>(value)));
+  };
+  Constant padding = number(DType::U8, 0).broadcast(count * width - bytes.size());
+  Constant rows = Constant::concat({bytes, padding}, 0).reshape({count, width});
+  Constant words = number(DType::U32, 0);
+  for (int64_t i = 0; i < width; ++i) {
+    Constant byte =
+        Constant::map(ScalarFn::Cast, DType::U32, rows.slice({0, i}, {1, 1}, {count, 1}));
+    byte = Constant::map(ScalarFn::ShiftLeft, DType::U32, {byte, number(DType::U32, 8 * i)});
+    words = Constant::map(ScalarFn::Or, DType::U32, {words, byte});
+  }
+  return words;
+}
+
 /// The elements that bytes hold, lowest bits first.
 static Constant unpacked(const Constant &bytes, DType dtype, ArrayRef<int64_t> shape) {
-  SmallVector<uint8_t> shifts;
-  for (uint8_t shift = 0; shift < 8; shift += bitWidth(dtype))
+  int64_t bits = bitWidth(dtype);
+  Constant words = wordsOf(bytes, bits);
+  Extents shifts;
+  for (int64_t shift = 0; shift < std::lcm(bits, 8); shift += bits)
     shifts.push_back(shift);
   Constant amounts =
-      Constant::of(bytes.recipe().getContext(), Tensor::of<uint8_t>(std::ssize(shifts), shifts));
-  Constant low =
-      Constant::map(ScalarFn::ShiftRight, DType::U8, {bytes.reshape({bytes.size(), 1}), amounts});
+      Constant::of(bytes.recipe().getContext(),
+                   castElements(Tensor::of<int64_t>(std::ssize(shifts), shifts), words.dtype()));
+  Constant low = Constant::map(ScalarFn::ShiftRight, words.dtype(), {words, amounts});
+  if (low.dtype() != DType::U8)
+    low = Constant::map(ScalarFn::Cast, DType::U8, low);
   return Constant::map(ScalarFn::BitCast, dtype, low)
       .reshape(low.size())
       .slice(0, 1, elementCount(shape))

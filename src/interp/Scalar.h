@@ -111,10 +111,13 @@ T rem(T a, T b) {
   return sub(a, mul(div(a, b), b));
 }
 
-/// The remainder with the divisor's sign, unless it is a zero.
+/// The remainder with the divisor's sign, even if it is a zero.
 template <typename T>
 T mod(T a, T b) {
   T r = rem(a, b);
+  if constexpr (std::is_floating_point_v<T>)
+    if (r == 0)
+      return std::copysign(r, b);
   return r != 0 && (r < 0) != (b < 0) ? add(r, b) : r;
 }
 

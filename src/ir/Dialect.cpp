@@ -80,6 +80,10 @@ static const llvm::fltSemantics &semanticsOf(DType dtype) {
     return llvm::APFloat::Float8E5M2FNUZ();
   case DType::F8E8M0:
     return llvm::APFloat::Float8E8M0FNU();
+  case DType::F6E2M3:
+    return llvm::APFloat::Float6E2M3FN();
+  case DType::F6E3M2:
+    return llvm::APFloat::Float6E3M2FN();
   case DType::F4E2M1:
     return llvm::APFloat::Float4E2M1FN();
   case DType::F32:

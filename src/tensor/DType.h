@@ -36,7 +36,9 @@ namespace glassine {
   X(F4E2M1, 23, Float4E2M1, "float4_e2m1fn")                                                       \
   X(F8E8M0, 24, Float8E8M0, "float8_e8m0fnu")                                                      \
   X(U2, 25, UInt2, "uint2")                                                                        \
-  X(I2, 26, Int2, "int2")
+  X(I2, 26, Int2, "int2")                                                                          \
+  X(F6E2M3, 27, Float6E2M3, "float6_e2m3fn")                                                       \
+  X(F6E3M2, 28, Float6E3M2, "float6_e3m2fn")
 
 /// The types whose elements are pointers, as the C header describes them. Whatever only moves
 /// elements sees them as integers.

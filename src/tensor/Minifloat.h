@@ -112,6 +112,8 @@ using Float8E4M3FNUZ = Minifloat<FloatFormat{4, 3, 8, FloatFormat::Specials::Neg
 using Float8E5M2 = Minifloat<FloatFormat{5, 2, 15, FloatFormat::Specials::Ieee}>;
 using Float8E5M2FNUZ = Minifloat<FloatFormat{5, 2, 16, FloatFormat::Specials::NegativeZeroIsNaN}>;
 using Float8E8M0 = Minifloat<FloatFormat{8, 0, 127, FloatFormat::Specials::HighestIsNaN}>;
+using Float6E2M3 = Minifloat<FloatFormat{2, 3, 1, FloatFormat::Specials::None}>;
+using Float6E3M2 = Minifloat<FloatFormat{3, 2, 3, FloatFormat::Specials::None}>;
 using Float4E2M1 = Minifloat<FloatFormat{2, 1, 1, FloatFormat::Specials::None}>;
 
 } // namespace glassine

@@ -33,7 +33,10 @@ static Tensor fromTypedField(const onnx::TensorProto &proto, ArrayRef<int64_t> s
   llvm::transform(field, tensor.values<T>().begin(), [](auto value) {
     if constexpr (isNarrow<T>) {
       using Bits = std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>;
-      if (!std::in_range<Bits>(value) && !std::in_range<std::make_signed_t<Bits>>(value))
+      // Writers may extend the sign of a whole byte or word, but 6 bits come without it.
+      if (T::bitCount == 6
+              ? value >> T::bitCount != 0
+              : !std::in_range<Bits>(value) && !std::in_range<std::make_signed_t<Bits>>(value))
         fail<Error>("{0} is not the bit pattern of a {1}", value, nameOf(dtypeOf<T>()));
       return std::bit_cast<T>(static_cast<Bits>(value));
     } else {
@@ -47,16 +50,18 @@ static Tensor fromTypedField(const onnx::TensorProto &proto, ArrayRef<int64_t> s
 }
 
 int64_t packedBytes(DType dtype, int64_t count) {
-  int64_t perByte = 8 / bitWidth(dtype);
-  return perByte > 1 ? (count + perByte - 1) / perByte : count * byteWidth(dtype);
+  int64_t bits = bitWidth(dtype);
+  return count / 8 * bits + (count % 8 * bits + 7) / 8;
 }
 
-/// The first element of a byte is in its lowest bits.
+/// The elements follow one another from the lowest bit on, and may span two bytes.
 static Tensor unpack(DType dtype, ArrayRef<int64_t> shape, StringRef packed) {
   Tensor tensor = Tensor::uninitialized(dtype, shape);
   int64_t bits = bitWidth(dtype), position = 0;
   for (uint8_t &element : tensor.values<uint8_t>()) {
-    element = packed.bytes_begin()[position / 8] >> position % 8 & ((1 << bits) - 1);
+    const uint8_t *bytes = packed.bytes_begin() + position / 8;
+    int word = bytes[0] | (position % 8 + bits > 8 ? bytes[1] << 8 : 0);
+    element = word >> position % 8 & ((1 << bits) - 1);
     position += bits;
   }
   return tensor;
@@ -66,8 +71,11 @@ static std::string pack(const Tensor &tensor) {
   std::string packed(packedBytes(tensor.dtype(), tensor.size()), '\0');
   int64_t bits = bitWidth(tensor.dtype()), position = 0;
   for (uint8_t element : tensor.values<uint8_t>()) {
-    reinterpret_cast<uint8_t &>(packed[position / 8]) |= (element & ((1 << bits) - 1))
-                                                         << position % 8;
+    auto *bytes = reinterpret_cast<uint8_t *>(&packed[position / 8]);
+    int word = (element & ((1 << bits) - 1)) << position % 8;
+    bytes[0] |= word & UINT8_MAX;
+    if (word > UINT8_MAX)
+      bytes[1] |= word >> 8;
     position += bits;
   }
   return packed;
@@ -95,7 +103,8 @@ Tensor fromProto(const onnx::TensorProto &proto) {
   StringRef raw = proto.raw_data();
   size_t expected = packedBytes(*dtype, elementCount(shape));
   bool isPacked = bitWidth(*dtype) < 8;
-  if (raw.empty() && isPacked)
+  // The typed field packs only the types that divide a byte.
+  if (raw.empty() && isPacked && 8 % bitWidth(*dtype) == 0)
     return unpack(*dtype, shape,
                   fromTypedField<UInt4>(proto, static_cast<int64_t>(expected)).bytes());
   if (raw.empty())

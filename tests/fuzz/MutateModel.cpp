@@ -276,13 +276,13 @@ private:
   }
 
   void changeTypes() {
-    int old = any<onnx::TypeProto::Tensor>().elem_type(), fresh = below(27);
+    int old = any<onnx::TypeProto::Tensor>().elem_type(), fresh = below(onnx::TensorProto::DataType_ARRAYSIZE);
     for (auto *type : all<onnx::TypeProto::Tensor>())
       if (type->elem_type() == old)
         type->set_elem_type(fresh);
   }
 
-  void changeOpset() { any<onnx::OperatorSetIdProto>().set_version(1 + below(27)); }
+  void changeOpset() { any<onnx::OperatorSetIdProto>().set_version(1 + below(29)); }
 
   onnx::ModelProto &model;
   std::minstd_rand random;

@@ -16,9 +16,10 @@ FLOAT8 = [
     ml_dtypes.float8_e5m2,
     ml_dtypes.float8_e5m2fnuz,
 ]
-FLOAT4, SCALE = ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e8m0fnu
+FINITE = [ml_dtypes.float6_e2m3fn, ml_dtypes.float6_e3m2fn, ml_dtypes.float4_e2m1fn]
+FLOAT4, SCALE = FINITE[-1], ml_dtypes.float8_e8m0fnu
 INTEGERS = [ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.int2, ml_dtypes.uint2]
-SMALL = [*FLOAT8, FLOAT4, SCALE, *INTEGERS]
+SMALL = [*FLOAT8, *FINITE, SCALE, *INTEGERS]
 
 ENGINES = {"interp": {"backend": "interp"}, "O0": {"opt_level": 0}, "O2": {}}
 if "x86" in platform.machine():
@@ -73,9 +74,9 @@ def test_every_bit_pattern_widens(options):
 @on_every_engine
 def test_floats_round_and_saturate(options):
     g, expected = Graph(opset=25), {}
-    for dtype in [*FLOAT8, FLOAT4]:
+    for dtype in [*FLOAT8, *FINITE]:
         values, largest = awkward_floats(dtype), float(ml_dtypes.finfo(dtype).max)
-        if dtype is FLOAT4:
+        if dtype in FINITE:
             values = values[~np.isnan(values)]
         x = g.feed(values)
         expected[cast(g, x, dtype, saturate=0)] = values.astype(dtype)
@@ -167,7 +168,8 @@ def constants_model(form):
             values[np.isinf(values.astype(np.float32))] = 1
             name = g.constant(values)
             if form == "typed":
-                packed = list(g.initializers[-1].raw_data)
+                is_six_bits = len(patterns(dtype)) == 64
+                packed = list(values.tobytes() if is_six_bits else g.initializers[-1].raw_data)
                 g.initializers[-1].ClearField("raw_data")
                 g.initializers[-1].int32_data.extend(packed)
             expected[g.op("Identity", name)] = values

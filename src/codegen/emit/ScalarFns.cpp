@@ -180,6 +180,8 @@ private:
   Number modulo() {
     Number remainder = Number::apply(ScalarFn::Rem, {a, b});
     Number signsDiffer = ((remainder < 0) & (0 < b)) | ((0 < remainder) & (b < 0));
+    if (isFloat(a.dtype()))
+      remainder = select(equal(remainder, 0), select(b < 0, a.like(-0.0), a.like(0)), remainder);
     return select(signsDiffer, remainder + b, remainder);
   }
 
