@@ -37,8 +37,12 @@ public:
         if (dim.isSymbol())
           bindings.bind(dim, extent);
     }
+    // Parts get their names after the last pass that makes any, and before kernels are planned.
+    compilation.lowerTo(Stage::Optimized);
+    compilation.run({passNamed("pad-inputs"), passNamed("share-heads")});
+    parts = trace::nameParts(compilation.graph(), bindings);
     // A shared kernel has the names of its first launch.
-    compilation.lowerTo(Stage::Loops, StringRef("share-kernels"));
+    compilation.lowerTo(Stage::Loops, {"pad-inputs", "share-heads", "share-kernels"});
     code = trace::instrument(
         compilation.module(), isChosen, [&](const Dim &dim) { return bindings.lookup(dim); },
         notify, this);
@@ -67,6 +71,7 @@ public:
   }
 
   trace::Instrumentation code;
+  std::vector<trace::Part> parts;
   std::vector<Tensor> inputs;
   std::string error;
 
@@ -185,14 +190,18 @@ static Cell cellIn(const trace::Instrumentation &code, size_t buffer, const trac
   return cell;
 }
 
+static bool isStored(const TracedModel &traced, StringRef tensor) {
+  return llvm::any_of(traced.code.sites,
+                      [&](const Site &site) { return site.target.access.tensor == tensor; });
+}
+
 /// The last element that is stored with those indices, in `tensor` if that is stored at all.
 static std::optional<Cell> findStored(TracedModel &traced, StringRef tensor, ArrayRef<int64_t> at) {
-  bool isStored = llvm::any_of(
-      traced.code.sites, [&](const Site &site) { return site.target.access.tensor == tensor; });
+  bool hasPlace = isStored(traced, tensor);
   std::optional<Cell> found;
   traced.run([&](const Site &site, const Frame &frame) {
     const trace::Access &access = site.target.access;
-    if (!access.tensor || (isStored && access.tensor != tensor))
+    if (!access.tensor || (hasPlace && access.tensor != tensor))
       return;
     for (int64_t lane = 0; lane < site.target.value.lanes; ++lane)
       if (frame.isActive(site.target, lane) && ArrayRef(frame.indicesOf(access, lane)) == at)
@@ -213,6 +222,34 @@ static std::optional<Cell> findElement(TracedModel &traced,
       return cellIn(traced.code, number, port->second, at);
   }
   return findStored(traced, tensor, at);
+}
+
+/// As `findElement`, for an output of `node` of which only a part may be computed.
+static std::optional<Cell> findOutputElement(TracedModel &traced,
+                                             const std::map<size_t, trace::Filling> &ports,
+                                             const ModelNode &node, StringRef tensor,
+                                             ArrayRef<int64_t> at) {
+  auto parts = llvm::reverse(traced.parts);
+  auto part = llvm::find_if(parts, [&](const trace::Part &one) { return one.tensor == tensor; });
+  // A rewrite may have merged the node into a later one, whose result then stands for it.
+  if (part == parts.end() && !isStored(traced, tensor))
+    part = llvm::find_if(parts, [&](const trace::Part &one) {
+      return llvm::is_contained(one.nodes, node.position);
+    });
+  if (part == parts.end())
+    return findElement(traced, ports, tensor, at);
+  if (!part->isKnown)
+    fail<InputError>("only a part of '{0}' is computed, and only the run knows which\n"
+                     "  hint: trace it without --optimized, or with --disable-rewrite slice-early",
+                     tensor);
+  std::optional<Extents> own = part->ownIndices(at);
+  if (!own)
+    fail<InputError>("the optimised run computes only the part of '{0}' that starts at [{1}] and "
+                     "has the shape [{2}], and so no element [{3}]\n"
+                     "  hint: trace it without --optimized",
+                     tensor, llvm::iterator_range(part->starts), llvm::iterator_range(part->shape),
+                     llvm::iterator_range(at));
+  return findStored(traced, part->storedAs, *own);
 }
 
 TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
@@ -262,7 +299,7 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
 
   std::optional<trace::Selection> selection;
   if (request.at) {
-    std::optional<Cell> cell = findElement(*traced, ports, wanted.front(), *request.at);
+    std::optional<Cell> cell = findOutputElement(*traced, ports, node, wanted.front(), *request.at);
     if (!cell)
       fail<InputError>("the kernels of node '{0}' ({1}) store no element [{2}]", node.name, node.op,
                        llvm::iterator_range(*request.at));
@@ -270,7 +307,8 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
                                       [&](trace::Listener hear) { traced->run(hear); });
   }
   TraceResult result{node.name, node.op};
-  trace::Log log(traced->code, std::move(ports), std::move(selection), request.limit, result);
+  trace::Log log(traced->code, std::move(ports), traced->parts, std::move(selection), request.limit,
+                 result);
   traced->run(log);
   result.error = traced->error;
   return result;

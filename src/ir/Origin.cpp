@@ -2,6 +2,7 @@
 
 #include "tensor/Error.h"
 
+#include "mlir/IR/Builders.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -99,6 +100,36 @@ Location withNamesOf(Location origin, Location other) {
   return withNames(origin, asOrigin(other).getTensors());
 }
 
+Location withPartOf(Location origin, Value whole, ArrayRef<Dim> starts, ArrayRef<Dim> shape) {
+  mlir::Builder builder(origin.getContext());
+  SmallVector<TensorPart> parts = partsOf(whole.getLoc());
+  llvm::erase_if(parts,
+                 [&](const TensorPart &part) { return part.starts.size() != starts.size(); });
+  for (StringRef name : namesOf(whole.getLoc()))
+    parts.push_back({name, Shape(starts.size(), Dim(0))});
+  SmallVector<Attribute> entries;
+  for (TensorPart &part : parts) {
+    for (auto [start, offset] : llvm::zip(part.starts, starts))
+      start = start + offset;
+    entries.push_back(
+        builder.getDictionaryAttr({{"part", builder.getStringAttr(part.tensor)},
+                                   {"starts", DimsAttr::get(origin.getContext(), part.starts)},
+                                   {"shape", DimsAttr::get(origin.getContext(), shape)}}));
+  }
+  return withNames(origin, builder.getArrayAttr(entries));
+}
+
+SmallVector<TensorPart> partsOf(Location origin) {
+  SmallVector<TensorPart> parts;
+  for (auto entry : leavesOf<mlir::DictionaryAttr>(asOrigin(origin).getTensors())) {
+    auto tensor = entry.getAs<mlir::StringAttr>("part");
+    auto starts = entry.getAs<DimsAttr>("starts"), shape = entry.getAs<DimsAttr>("shape");
+    if (tensor && starts && shape)
+      parts.push_back({tensor, Shape(starts.getValue()), Shape(shape.getValue())});
+  }
+  return parts;
+}
+
 SmallVector<NodeAttr> nodesOf(Location origin) {
   auto nodes = leavesOf<NodeAttr>(asOrigin(origin).getNodes());
   llvm::sort(nodes, [](NodeAttr a, NodeAttr b) { return a.getPosition() < b.getPosition(); });
@@ -110,16 +141,16 @@ SmallVector<StringRef> namesOf(Location origin) {
   return {names.begin(), names.end()};
 }
 
-StringRef nameOf(Value value) {
-  Attribute entry = asOrigin(value.getLoc()).getTensors();
-  while (auto list = dyn_cast<ArrayAttr>(entry)) {
-    if (list.empty())
-      return "";
-    entry = list[0];
-  }
+static StringRef firstName(Attribute entry) {
+  if (auto list = dyn_cast<ArrayAttr>(entry))
+    for (Attribute inner : list)
+      if (StringRef name = firstName(inner); !name.empty())
+        return name;
   auto name = dyn_cast<mlir::StringAttr>(entry);
   return name ? name.getValue() : "";
 }
+
+StringRef nameOf(Value value) { return firstName(asOrigin(value.getLoc()).getTensors()); }
 
 std::string identifierOf(Value value) {
   std::string identifier = nameOf(value).ltrim('/').str();

@@ -19,6 +19,17 @@ Location withName(Location origin, StringRef tensor);
 /// `origin` with the names of `other` too, for when both values are known to be equal.
 Location withNamesOf(Location origin, Location other);
 
+/// A box of an ONNX tensor. A value that equals it has its elements in row-major order, perhaps
+/// under another shape.
+struct TensorPart {
+  StringRef tensor;
+  Shape starts, shape;
+};
+
+/// `origin`, for a value that equals the box of `whole` with that corner and shape.
+Location withPartOf(Location origin, Value whole, ArrayRef<Dim> starts, ArrayRef<Dim> shape);
+SmallVector<TensorPart> partsOf(Location origin);
+
 /// In the order of execution.
 SmallVector<NodeAttr> nodesOf(Location origin);
 SmallVector<StringRef> namesOf(Location origin);

@@ -133,7 +133,8 @@ static void narrow(const Rewriter &rewriter, Operation *op) {
     }
     Operation *narrowed = mlir::OpBuilder(first).clone(*op);
     narrowed->setOperands(operands);
-    narrowed->setLoc(mergeNodes(op->getContext(), op->getLoc()));
+    narrowed->setLoc(withPartOf(mergeNodes(op->getContext(), op->getLoc()), op->getResult(0),
+                                first.getStarts(), shapeOf(first)));
     narrowed->getResult(0).setType(first.getType());
     return narrowed->getResult(0);
   });

@@ -73,7 +73,9 @@ static void shareHeadsOf(ArrayRef<Operation *> attention, const Rewriter &rewrit
           }
           Operation *copy = mlir::OpBuilder(last).clone(*op);
           copy->setOperands(operands);
-          copy->setLoc(mergeNodes(op->getContext(), op->getLoc()));
+          Value whole = op->getResult(0);
+          copy->setLoc(withPartOf(mergeNodes(op->getContext(), op->getLoc()), whole,
+                                  Shape(rankOf(whole), Dim(0)), shapeOf(whole)));
           Value result = split[op->getResult(0)] = copy->getResult(0);
           result.setType(TensorType::get(
               op->getContext(), withHeadsSplit(shapeOf(result), keys->heads()), dtypeOf(result)));

@@ -228,3 +228,40 @@ def test_at_follows_operands_that_an_earlier_unit_packed():
     text = str(open_session(g, y).trace(f"n_{y}", g.feeds, at=[69, 0], optimized=True, limit=0))
     assert all(element in text for element in ("x0[69,3]", "x1[3,4]", "x2[4,0]"))
     assert "x2[4,1]" not in text
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+@pytest.mark.parametrize("cut", ["gather", "slice"])
+def test_at_counts_in_the_whole_tensor_where_only_a_part_is_computed(cut, symbolic):
+    g = Graph(symbolic=symbolic)
+    product = g.op("MatMul", g.input([2, 7, 4], fixed=[2]), g.constant(g.random([4, 5])))
+    weights = g.op("Softmax", product)
+    if cut == "gather":
+        y = g.op("Gather", weights, g.integers(-1), axis=1)
+    else:
+        y = g.op("Slice", weights, g.integers([4]), g.integers([7]), g.integers([1]))
+    session = open_session(g, y)
+    for name in (product, weights):
+        trace = session.trace(f"n_{name}", g.feeds, at=[1, 6, 3], optimized=True)
+        last = [line for line in trace.lines if line.kind == "store"][-1]
+        assert last.after == pytest.approx(g.reference(name)[0][1, 6, 3], rel=1e-5)
+        if name == product:
+            assert (last.tensor, last.index) == (product, [1, 6, 3])
+        with pytest.raises(glassine.InputError, match=r"computes only .* no element \[1, 0, 3\]"):
+            session.trace(f"n_{name}", g.feeds, at=[1, 0, 3], optimized=True)
+
+
+def test_at_counts_heads_as_the_model_does_where_they_share_keys():
+    g = Graph()
+
+    def repeated(shape):
+        x = g.op("Expand", g.input([1, 2, 1, *shape]), g.integers([1, 2, 3, *shape]))
+        return g.op("Reshape", x, g.integers([1, 6, *shape]))
+
+    scores = g.op("MatMul", g.input([1, 6, 3, 4]), repeated([4, 5]))
+    y = g.op("MatMul", g.op("Softmax", scores), repeated([5, 4]))
+    session = open_session(g, g.op("ReduceSum", y))
+    trace = session.trace(f"n_{y}", g.feeds, at=[0, 4, 2, 1], optimized=True, limit=0)
+    last = [line for line in trace.lines if line.kind == "store"][-1]
+    assert (last.tensor, last.index) == (y, [0, 4, 2, 1])
+    assert last.after == pytest.approx(g.reference(y)[0][0, 4, 2, 1], rel=1e-5)

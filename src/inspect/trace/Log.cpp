@@ -110,11 +110,19 @@ void Log::leaveKernel(const Launch &launch) {
 
 //===--- Statements -------------------------------------------------------------------------===//
 
-Log::Place Log::placeIn(const Filling &tensor, int64_t element) {
+Log::Place Log::inWhole(Place place) const {
+  for (const Part &part : parts)
+    if (part.tensor == place.name && part.storedAs == place.name &&
+        part.ownShape.size() == place.indices.size())
+      return {place.name, part.tensorIndices(place.indices)};
+  return place;
+}
+
+Log::Place Log::placeIn(const Filling &tensor, int64_t element) const {
   Place place{tensor.name, {}};
   for (auto [extent, stride] : llvm::zip(tensor.shape, tensor.strides))
     place.indices.push_back(stride == 0 ? 0 : element / stride % extent);
-  return place;
+  return inWhole(place);
 }
 
 Log::Place Log::placeOf(const Term &term, const Frame &frame, int64_t lane) const {
@@ -122,7 +130,7 @@ Log::Place Log::placeOf(const Term &term, const Frame &frame, int64_t lane) cons
     return {term.name, {lane}};
   const Access &access = term.access;
   if (access.tensor && !access.tensor->empty())
-    return {*access.tensor, frame.indicesOf(access, lane)};
+    return inWhole({*access.tensor, frame.indicesOf(access, lane)});
   Cell cell = frame.cellOf(term, lane);
   int64_t element = cell.position / byteWidth(access.dtype);
   if (cell.buffer == Cell::scratch)

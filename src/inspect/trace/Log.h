@@ -1,6 +1,7 @@
 #pragma once
 
 #include "inspect/Trace.h"
+#include "inspect/trace/Parts.h"
 #include "inspect/trace/Slice.h"
 
 namespace glassine::trace {
@@ -10,10 +11,10 @@ class Log {
 public:
   /// `ports` has the model's inputs and outputs, by the numbers of their buffers.
   /// With a `selection`, only those statements are shown, and no loops or branches.
-  Log(const Instrumentation &code, std::map<size_t, Filling> ports,
+  Log(const Instrumentation &code, std::map<size_t, Filling> ports, ArrayRef<Part> parts,
       std::optional<Selection> selection, int64_t limit, TraceResult &result)
-      : code(code), ports(std::move(ports)), selection(std::move(selection)), limit(limit),
-        result(result) {}
+      : code(code), ports(std::move(ports)), parts(parts), selection(std::move(selection)),
+        limit(limit), result(result) {}
 
   void operator()(const Site &site, const Frame &frame);
 
@@ -29,7 +30,9 @@ private:
   void leaveKernel(const Launch &launch);
   void statement(const Site &site, const Frame &frame, int64_t lane);
   std::string bufferName(size_t buffer) const;
-  static Place placeIn(const Filling &tensor, int64_t element);
+  /// With the indices of the whole tensor, if the place is in a part of it.
+  Place inWhole(Place place) const;
+  Place placeIn(const Filling &tensor, int64_t element) const;
   Place placeOf(const Term &term, const Frame &frame, int64_t lane) const;
   /// As `placeOf`, but in the tensor that fills the buffer, rather than in a view or a part of it.
   Place wholePlaceOf(const Term &term, const Frame &frame, int64_t lane, bool isTarget) const;
@@ -38,6 +41,7 @@ private:
 
   const Instrumentation &code;
   std::map<size_t, Filling> ports;
+  ArrayRef<Part> parts;
   std::optional<Selection> selection;
   int64_t limit;
   TraceResult &result;
