@@ -42,6 +42,35 @@ class NodeError:
 
 
 @dataclass(frozen=True)
+class OutputError:
+    """`total` is None if the reference lacks the output, or has it in another shape."""
+
+    name: str
+    total: Distance | None
+    far: bool
+
+
+@dataclass(frozen=True)
+class Jump:
+    """A node that amplifies error, with the SQNR of its worst input and of its result."""
+
+    node: str
+    op: str
+    tensor: str
+    before_db: float
+    after_db: float
+
+
+@dataclass(frozen=True)
+class Epsilon:
+    """A normalisation's epsilon, and the one with which it would agree with the reference."""
+
+    node: str
+    expected: float
+    actual: float
+
+
+@dataclass(frozen=True)
 class Difference:
     """The first faulty node. `expected` and `actual` are its worst element, or the two shapes."""
 
@@ -61,6 +90,11 @@ class Difference:
     between: list[str]
     constants: dict[str, Element | list[Element]]
     trace: str | None
+    #: The innermost module that has all of `between`.
+    module: str | None
+    #: The reference's modules that ran in that stretch, and of which the model has no node.
+    missing_modules: list[str]
+    epsilon: Epsilon | None
 
 
 @dataclass(frozen=True)
@@ -72,7 +106,10 @@ class Pair:
 
 @dataclass(frozen=True)
 class Diff(Result):
-    """`nodes` are in the order of execution, and `ranking` by their own error."""
+    """`nodes` are in the order of execution, and `ranking` by their own error.
+
+    `match` says that no node is at fault. An output may be `far` all the same.
+    """
 
     match: bool
     first: Difference | None
@@ -85,6 +122,8 @@ class Diff(Result):
     pairs: list[Pair]
     unpaired: list[str]
     repro: str | None
+    outputs: list[OutputError]
+    jumps: list[Jump]
 
 
 @contextmanager

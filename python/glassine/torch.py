@@ -26,6 +26,7 @@ class Capture(dict[str, NDArray[Any]]):
 
     An input is `#input:NAME`. A module's output is `PATH#CALL`, where calls count from 0 and the
     outermost path is empty. One of several outputs has its key or index too: `encoder#0:1`.
+    The first argument of a module with weights is `PATH#CALL.input`, unless it is there already.
     """
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -71,15 +72,28 @@ def capture(
         for key, array in _arrays(value, "" if is_keywords else name):
             record[f"#input:{key}"] = array
 
+    seen = set(map(_fingerprint, record.values()))
+
     def keep(name: str, _module: object, _inputs: object, output: object) -> None:
         for key, array in _arrays(output, ""):
             record[f"{name}#{calls[name]}{':' if key else ''}{key}"] = array
+            seen.add(_fingerprint(array))
         calls[name] += 1
+
+    # Without these, a mistake between two modules, as in a residual sum, would show in the next.
+    def keep_input(name: str, _module: object, inputs: tuple[object, ...]) -> None:
+        if inputs and isinstance(inputs[0], torch.Tensor) and inputs[0].is_floating_point():
+            for _, array in _arrays(inputs[0], ""):
+                if _fingerprint(array) not in seen:
+                    record[f"{name}#{calls[name]}.input"] = array
+                    seen.add(_fingerprint(array))
 
     hooks = []
     try:
         for name, part in module.named_modules():
             hooks.append(part.register_forward_hook(partial(keep, name)))
+            if name and next(part.parameters(recurse=False), None) is not None:
+                hooks.append(part.register_forward_pre_hook(partial(keep_input, name)))
         with torch.no_grad():
             module(*positional, **(kwargs or {}))
     finally:
@@ -88,6 +102,10 @@ def capture(
     if path is not None:
         record.save(path)
     return record
+
+
+def _fingerprint(array: NDArray[Any]) -> int:
+    return hash((array.shape, array.tobytes()))
 
 
 def _behaves_by_mode(module: "torch.nn.Module") -> bool:

@@ -29,6 +29,8 @@ glassine_layer(inspect USES_MLIR
     diff/Comparison.cpp
     diff/CrossCheck.cpp
     diff/Cut.cpp
+    diff/Epsilon.cpp
+    diff/InheritedError.cpp
     diff/ModulePairing.cpp
     diff/Noise.cpp
     diff/Pairing.cpp
@@ -55,6 +57,7 @@ glassine_layer(inspect USES_MLIR
     trace/Frame.cpp
     trace/Log.cpp
     trace/NodeModel.cpp
+    trace/Parts.cpp
     trace/Slice.cpp
   LINKS glassine_driver
 )

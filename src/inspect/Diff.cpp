@@ -4,6 +4,7 @@
 #include "inspect/Reproducer.h"
 #include "inspect/diff/Blame.h"
 #include "inspect/diff/CrossCheck.h"
+#include "inspect/diff/InheritedError.h"
 #include "interp/Elementwise.h"
 #include "ir/Constant.h"
 
@@ -49,6 +50,20 @@ static std::string traceCommand(const CheckedTensor &found, bool isOurs, const S
                 isOurs ? " --optimized" : "");
 }
 
+/// Nodes without a module, such as those that an exporter has added, do not count.
+static std::string commonModule(const Nodes &nodes) {
+  std::optional<SmallVector<StringRef>> common;
+  for (const ModelNode *node : nodes) {
+    if (node->module.empty())
+      continue;
+    SmallVector<StringRef> path(llvm::split(node->module, '.'));
+    if (common)
+      path.erase(std::ranges::mismatch(path, *common).in1, path.end());
+    common = path;
+  }
+  return common ? llvm::join(*common, ".") : "";
+}
+
 /// `known` has the tensors that both sides have.
 static DiffFinding describeFinding(const CheckedTensor &found, bool isOurs, const Nodes &region,
                                    const TensorLog &known, const RecordedRun &run,
@@ -61,6 +76,7 @@ static DiffFinding describeFinding(const CheckedTensor &found, bool isOurs, cons
                       .worst = found.tally.worst,
                       .iterations = found.tally.iterations,
                       .isOurs = isOurs,
+                      .module = commonModule(region),
                       .trace = traceCommand(found, isOurs, graph, options.traceArguments)};
   const ModelNode *latest = nullptr;
   llvm::StringSet<> seen;
@@ -85,12 +101,15 @@ static DiffFinding describeFinding(const CheckedTensor &found, bool isOurs, cons
   return finding;
 }
 
-static void explainOurFault(const Session &session, const RecordedRun &run,
+/// Returns false if it turns out to be no fault.
+static bool explainOurFault(const Session &session, const RecordedRun &run,
                             const CheckedTensor &found, const Tolerance &tolerance,
                             const DiffOptions &options, const Reporter &reporter,
                             DiffResult &result) {
   Cutter cutter(session, run, found.tally.iterations);
   Blame blamed = blame(cutter, run, found, tolerance);
+  if (blamed.isRounding)
+    return false;
   Nodes region = nodesBehind(run.graph(), blamed.where.name.str(),
                              [&](Value value) { return run.stored().has(value); });
   result.first =
@@ -100,6 +119,7 @@ static void explainOurFault(const Session &session, const RecordedRun &run,
   if (!options.reproFolder.empty() && !blamed.nodes.empty() &&
       cutter.save(blamed.nodes, options.reproFolder, reporter))
     result.reproNodes = blamed.nodes.size();
+  return true;
 }
 
 /// The other side's tensors are known only at the ends of the region, so no less will show it.
@@ -112,6 +132,7 @@ static void explainDifference(const Session &session, const RecordedRun &run,
                              [&](Value value) { return cross.theirs.has(value); });
   result.first =
       describeFinding(found, /*isOurs=*/false, region, cross.theirs, run, cutter, options);
+  result.first->missingModules = missingModules(cross, region);
   if (!options.reproFolder.empty()) {
     NamedTensor expected{found.name.str(), cross.expected.lookup(found.name)};
     if (!isReference(expected.tensor.dtype()))
@@ -144,20 +165,27 @@ DiffResult diff(const Session &session, ArrayRef<NamedTensor> inputs, const Diff
     cross = checkAgainstReference(run, session, inputs, options);
 
   DiffResult result{.against = reference.title, .pairs = cross.pairs, .unpaired = cross.unpaired};
-  for (const auto &[node, name, tally] : (reference.isInterpreter() ? own : cross.checked).tensors)
+  const CheckedTensor *theirs = cross.checked.first();
+  for (CheckedTensor &ours : own.tensors) {
+    if (!ours.tally.isFinding() || (theirs && theirs->node < ours.node))
+      continue;
+    if (explainOurFault(session, run, ours, ownTolerance, options, reporter, result))
+      break;
+    ours.tally.verdict = Verdict::Ok;
+  }
+  const CheckedRun &checked = reference.isInterpreter() ? own : cross.checked;
+  for (const auto &[node, name, tally] : checked.tensors)
     result.rows.push_back({node->name, node->op, run.graph().outline().spellingOf(name).str(),
                            tally.verdict, tally.own, tally.total});
+  describeInheritedError(run.graph(), session.signature(), checked, options.tolerance, result);
 
-  const CheckedTensor *ours = own.first(), *theirs = cross.checked.first();
-  if (ours && (!theirs || ours->node <= theirs->node))
-    explainOurFault(session, run, *ours, ownTolerance, options, reporter, result);
-  else if (theirs)
+  if (!result.first && theirs)
     explainDifference(session, run, cross, options, reporter, result);
-  else if (auto failure = own.failure ? own.failure : cross.checked.failure)
+  if (auto failure = own.failure ? own.failure : cross.checked.failure; failure && !result.first)
     fail<RunError>("the comparison could not be finished, since the interpreter failed\n  {0}",
                    failure->message);
-  else if (!reference.isInterpreter() &&
-           llvm::none_of(result.rows, std::mem_fn(&DiffRow::isJudged)))
+  if (!result.first && !reference.isInterpreter() &&
+      llvm::none_of(result.rows, std::mem_fn(&DiffRow::isJudged)))
     fail<InputError>("no tensor of {0} could be judged: each is past a random draw or a tie\n"
                      "  hint: save the random ops' outputs too, or tensors before them",
                      reference.title);

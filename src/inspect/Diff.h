@@ -52,6 +52,12 @@ struct Mismatch {
   double tolerance = 0;
   /// How many of `total` elements are beyond their tolerance.
   int64_t count = 0, total = 0;
+  /// Where another epsilon in a normalisation explains the difference.
+  struct Epsilon {
+    std::string node;
+    double actual, expected;
+  };
+  std::optional<Epsilon> epsilon;
 };
 
 /// One tensor of one node.
@@ -65,6 +71,22 @@ struct DiffRow {
   std::optional<Distance> total;
 
   bool isJudged() const { return own || verdict != Verdict::Ok; }
+};
+
+/// One of the model's outputs, with all the error that it inherited.
+struct DiffOutput {
+  std::string name;
+  /// Absent if the other side lacks it, or has it in another shape.
+  std::optional<Distance> total;
+  /// Whether it is too far from the other side's to pass for the same, whoever is at fault.
+  bool isFar = false;
+};
+
+/// A node whose result is much further from the other side's than its inputs are.
+struct ErrorJump {
+  std::string node, op, tensor;
+  /// The SQNR, with what is inherited, of its worst input and of its result.
+  double before, after;
 };
 
 struct DiffFinding {
@@ -82,6 +104,10 @@ struct DiffFinding {
   /// The nodes from there to this one, as "name" and op, and the small constants that they read.
   std::vector<std::pair<std::string, std::string>> between;
   std::vector<NamedTensor> constants;
+  /// The innermost module that has all those nodes, or empty.
+  std::string module;
+  /// The reference's modules that ran in that stretch, and of which the model has no node.
+  std::vector<std::string> missingModules;
   /// The command that traces the worst element, or empty.
   std::string trace;
 };
@@ -104,6 +130,9 @@ struct DiffResult {
   std::string against;
   /// In the order of the nodes.
   std::vector<DiffRow> rows;
+  std::vector<DiffOutput> outputs;
+  /// The greatest first.
+  std::vector<ErrorJump> jumps;
   std::optional<DiffFinding> first;
   /// For a fault of ours. Absent if it shows with no rewrite at all.
   std::optional<GuiltyRewrite> rewrite;
@@ -121,6 +150,8 @@ struct DiffResult {
 DiffResult diff(const Session &session, ArrayRef<NamedTensor> inputs, const DiffOptions &options,
                 const Reporter &reporter);
 
+/// The verdict, such as "matches the float64 interpreter".
+std::string headlineOf(const DiffResult &result);
 std::string toText(const DiffResult &result);
 llvm::json::Value toJson(const DiffResult &result);
 

@@ -15,7 +15,7 @@ namespace glassine {
 namespace json = llvm::json;
 
 /// How much of each list the text shows. JSON has it all.
-constexpr size_t maxRanked = 15, maxListed = 40;
+constexpr size_t maxRanked = 15, maxJumps = 8, maxListed = 40;
 
 static StringRef nameOf(Verdict verdict) {
   constexpr StringRef names[] = {"ok", "tie", "fault", "shape"};
@@ -109,12 +109,26 @@ static std::string describeFinding(const DiffFinding &first) {
                               printable(describeValues(worst.actual)));
   if (isShape)
     text += format("\n  {0}\n", values);
+  else if (worst.count == 0)
+    text += format("\n  worst element [{0}]: {1}\n"
+                   "  each element is within its tolerance, but they are all off in step\n",
+                   llvm::iterator_range(worst.index), values);
   else
     text += format("\n  worst element [{0}]: {1}\n"
                    "  {2} of {3} beyond tolerance, which is {4:e1} there\n",
                    llvm::iterator_range(worst.index), values, worst.count,
                    counted(worst.total, "element"), worst.tolerance);
 
+  if (!first.module.empty())
+    text += format("  the cause is in module '{0}'\n", printable(first.module));
+  if (worst.epsilon)
+    text += format("  node '{0}' has an epsilon of {1:e0}, but the reference behaves as with {2}\n",
+                   printable(worst.epsilon->node), worst.epsilon->actual,
+                   worst.epsilon->expected == 0 ? "a far smaller one"
+                                                : format("{0:e0}", worst.epsilon->expected));
+  if (!first.missingModules.empty())
+    text += "  the reference ran these modules just before, and the model has no node of them:\n" +
+            listed(first.missingModules);
   if (!first.lastGood.empty())
     text += format("  last good tensor: '{0}'\n", printable(first.lastGood));
   std::vector<std::string> nodes, constants;
@@ -131,15 +145,47 @@ static std::string describeFinding(const DiffFinding &first) {
   return text;
 }
 
+static std::string inDecibels(double sqnr) {
+  return std::isfinite(sqnr) ? format("{0:f1}", sqnr) : sqnr > 0 ? "inf" : "-inf";
+}
+
+static std::string describeOutputs(const DiffResult &result) {
+  Table table({"output", "max error", "cosine", "SQNR dB", "note"});
+  // Of many, the far ones and then the worst.
+  std::vector<DiffOutput> outputs = result.outputs;
+  if (outputs.size() > maxListed)
+    std::ranges::stable_sort(outputs, {}, [](const DiffOutput &output) {
+      return std::pair(!output.isFar, output.total ? -output.total->maxError : INFINITY);
+    });
+  for (const auto &[name, total, isFar] : ArrayRef(outputs).take_front(maxListed)) {
+    if (total)
+      table.add({name, format("{0:e2}", total->maxError), format("{0:f6}", total->cosine()),
+                 inDecibels(total->sqnr()), isFar ? "far off" : ""});
+    else
+      table.add({name, "", "", "", isFar ? "has another shape" : "not compared"});
+  }
+  return format("\noutputs, with all the error that they inherit{0}:\n{1}",
+                outputs.size() > maxListed ? format(", {0} of {1}", maxListed, outputs.size()) : "",
+                table.str());
+}
+
+static std::string describeJumps(ArrayRef<ErrorJump> jumps) {
+  if (jumps.empty())
+    return "";
+  Table table({"node", "op", "SQNR dB before", "after"});
+  for (const ErrorJump &jump : jumps.take_front(maxJumps))
+    table.add({jump.node, jump.op, inDecibels(jump.before), inDecibels(jump.after)});
+  return format("\nnodes at which the inherited error jumps{0}:\n{1}",
+                jumps.size() > maxJumps ? format(", {0} of {1}", maxJumps, jumps.size()) : "",
+                table.str());
+}
+
 static std::string describeRanking(const DiffResult &result) {
   std::vector<const DiffRow *> rows = ranked(result);
   if (rows.empty())
     return "";
   auto decibels = [](const std::optional<Distance> &distance) {
-    return !distance                         ? ""
-           : std::isfinite(distance->sqnr()) ? format("{0:f1}", distance->sqnr())
-           : distance->sqnr() > 0            ? "inf"
-                                             : "-inf";
+    return distance ? inDecibels(distance->sqnr()) : "";
   };
   Table table({"node", "op", "verdict", "max error", "cosine", "SQNR dB", "with inherited"});
   for (const DiffRow *row : ArrayRef(rows).take_front(maxRanked))
@@ -152,14 +198,24 @@ static std::string describeRanking(const DiffResult &result) {
                 table.str());
 }
 
+std::string headlineOf(const DiffResult &result) {
+  std::vector<std::string> far;
+  for (const DiffOutput &output : result.outputs)
+    if (output.isFar)
+      far.push_back("'" + output.name + "'");
+  if (result.first || far.empty())
+    return (result.first ? "differs from " : "matches ") + result.against;
+  return format("far from {0} in {1} {2}, though no node is at fault", result.against,
+                far.size() == 1 ? "output" : "outputs", abbreviated(far));
+}
+
 std::string toText(const DiffResult &result) {
   auto count = [&](auto test) { return static_cast<size_t>(llvm::count_if(result.rows, test)); };
   size_t judged = count(std::mem_fn(&DiffRow::isJudged));
   size_t ties = count([](const DiffRow &row) { return row.verdict == Verdict::Tie; });
   size_t faults = count([](const DiffRow &row) { return row.verdict >= Verdict::Fault; });
   std::string text = describePairs(result);
-  text += format("{0} {1}: {2} compared", result.first ? "differs from" : "matches",
-                 printable(result.against), counted(judged, "tensor"));
+  text += format("{0}: {1} compared", printable(headlineOf(result)), counted(judged, "tensor"));
   if (faults > 0)
     text += format(", {0} wrong", faults);
   if (ties > 0)
@@ -172,7 +228,7 @@ std::string toText(const DiffResult &result) {
     text += "\n" + describeFinding(*result.first);
   if (result.first && result.first->isOurs)
     text += "\n" + describeBlame(result);
-  text += describeRanking(result);
+  text += describeOutputs(result) + describeJumps(result.jumps) + describeRanking(result);
   if (!result.reproFolder.empty())
     text += format("\n{0}\n", printable(describeReproducer(result.reproFolder, result.reproNodes)));
   return text;
@@ -200,6 +256,14 @@ static json::Value toJson(const DiffRow &row) {
                       {"own", toJson(row.own)},         {"total", toJson(row.total)}};
 }
 
+static json::Value toJson(const std::optional<Mismatch::Epsilon> &epsilon) {
+  if (!epsilon)
+    return nullptr;
+  return json::Object{{"node", jsonText(epsilon->node)},
+                      {"expected", jsonNumber(epsilon->expected)},
+                      {"actual", jsonNumber(epsilon->actual)}};
+}
+
 static json::Value toJson(const DiffFinding &first) {
   bool isShape = first.verdict == Verdict::Shape;
   json::Object constants;
@@ -219,6 +283,9 @@ static json::Value toJson(const DiffFinding &first) {
       {"last_good", textOrNull(first.lastGood)},
       {"between", jsonArray(first.between, [](auto &node) { return jsonText(node.first); })},
       {"constants", std::move(constants)},
+      {"module", textOrNull(first.module)},
+      {"missing_modules", jsonArray(first.missingModules, jsonText)},
+      {"epsilon", toJson(first.worst.epsilon)},
       {"trace", textOrNull(first.trace)}};
 }
 
@@ -229,8 +296,21 @@ json::Value toJson(const DiffResult &result) {
                         {"tensor", jsonText(pair.tensor)},
                         {"by", nameOf(pair.basis)}};
   };
+  auto outputToJson = [](const DiffOutput &output) {
+    return json::Object{
+        {"name", jsonText(output.name)}, {"total", toJson(output.total)}, {"far", output.isFar}};
+  };
+  auto jumpToJson = [](const ErrorJump &jump) {
+    return json::Object{{"node", jsonText(jump.node)},
+                        {"op", jsonText(jump.op)},
+                        {"tensor", jsonText(jump.tensor)},
+                        {"before_db", jsonNumber(jump.before)},
+                        {"after_db", jsonNumber(jump.after)}};
+  };
   return json::Object{
       {"match", !result.first},
+      {"outputs", jsonArray(result.outputs, outputToJson)},
+      {"jumps", jsonArray(result.jumps, jumpToJson)},
       {"first", result.first ? toJson(*result.first) : nullptr},
       {"rewrite", textOrNull(rewrite.application.rewrite)},
       {"rewrite_nodes", jsonArray(rewrite.application.nodes, jsonText)},

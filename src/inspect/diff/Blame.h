@@ -13,6 +13,8 @@ struct Blame {
   CheckedTensor where;
   /// Absent if the kernels are wrong without any.
   std::optional<GuiltyRewrite> rewrite;
+  /// Whether it is no fault after all: the same bits come of steps that each pass on their own.
+  bool isRounding = false;
 };
 
 /// `found` is from `checkAgainstInterpreter` on the cutter's run.

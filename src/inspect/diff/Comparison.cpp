@@ -186,4 +186,10 @@ Comparison compare(const Tensor &expected, const Tensor &actual, const Standard 
   return result;
 }
 
+Mismatch worstElement(const Tensor &expected, const Tensor &actual) {
+  Mismatch worst = compare(expected, actual, {.tolerance = {0, 0}}).worst;
+  worst.count = 0;
+  return worst;
+}
+
 } // namespace glassine

@@ -29,6 +29,9 @@ struct Standard {
 /// The two may differ in type. The items of lists are compared in turn.
 Comparison compare(const Tensor &expected, const Tensor &actual, const Standard &standard);
 
+/// The finding for tensors that differ as a whole, though each element is within its tolerance.
+Mismatch worstElement(const Tensor &expected, const Tensor &actual);
+
 /// The element at `index`, as a tensor of rank 0.
 Tensor elementOf(const Tensor &tensor, ArrayRef<int64_t> index);
 

@@ -2,7 +2,11 @@
 
 #include "driver/InputChecks.h"
 #include "driver/Suggest.h"
+#include "inspect/diff/Epsilon.h"
 #include "inspect/diff/Pairing.h"
+#include "ir/Origin.h"
+
+#include "llvm/ADT/SetVector.h"
 
 namespace glassine {
 
@@ -87,17 +91,22 @@ static Precision storageOf(ArrayRef<Pairing::Pair> pairs) {
                    reference.title, names.empty() ? "none" : quoteAll(names));
 }
 
-CrossCheck checkAgainstReference(const RecordedRun &run, const Session &session,
-                                 ArrayRef<NamedTensor> inputs, const DiffOptions &options) {
-  const Reference &reference = options.against;
-  std::vector<NamedTensor> theirs =
-      reference.model ? tensorsOfModel(reference, session, inputs) : *reference.saved;
-  std::vector<NodeTensor> ours = nodeTensorsOf(run);
-  Pairing pairing = pairTensors(run.graph(), ours, theirs, options.map, reference.pairsByValue);
-  if (pairing.pairs.empty())
-    refuseForNoPair(reference, theirs);
+/// Notes a wrong epsilon, which is a fault even within the default tolerance.
+static void checkEpsilon(const Tensor &expected, const Estimate &computed,
+                         const Tolerance &tolerance, Comparison &own) {
+  bool isDefault = !tolerance.relative && !tolerance.absolute;
+  std::optional<double> implied = impliedEpsilon(expected, computed);
+  if (!implied || (own.verdict != Verdict::Fault && !isDefault))
+    return;
+  if (std::exchange(own.verdict, Verdict::Fault) != Verdict::Fault)
+    own.worst = worstElement(expected, computed.tensor);
+  own.worst.epsilon = {blamedNode(computed.byEpsilon->op->getLoc()).getName().str(),
+                       computed.byEpsilon->epsilon, *implied};
+}
 
-  CrossCheck result{.unpaired = std::move(pairing.unpaired)};
+static CrossCheck checkPairs(const RecordedRun &run, const Pairing &pairing,
+                             const DiffOptions &options) {
+  CrossCheck result{.unpaired = pairing.unpaired};
   std::vector<CheckedTensor> &rows = result.checked.tensors;
   struct Due {
     const Pairing::Pair *pair;
@@ -131,6 +140,7 @@ CrossCheck checkAgainstReference(const RecordedRun &run, const Session &session,
       Comparison own =
           compare(expected, computed.tensor,
                   {value, options.tolerance, computed.noise, computed.hasTie, storage});
+      checkEpsilon(expected, computed, options.tolerance, own);
       // What the user can probe and trace is the real run's element.
       if (own.verdict == Verdict::Fault && real.shape() == expected.shape() &&
           !isList(real.dtype()))
@@ -140,9 +150,73 @@ CrossCheck checkAgainstReference(const RecordedRun &run, const Session &session,
       tally.addOwn(own, iterations);
     }
   };
-  result.checked.failure = run.replay(
-      {.anchors = &result.theirs, .hasOtherDraws = true, .storage = storage, .show = show});
+  result.checked.failure = run.replay({.anchors = &result.theirs,
+                                       .hasOtherDraws = true,
+                                       .storage = storage,
+                                       .followsEpsilons = true,
+                                       .show = show});
   return result;
+}
+
+/// Puts to the test each tensor that was paired by its module alone. If ours is wrong, going on
+/// from theirs brings the next paired tensors nearer. If it takes them further off, the exporter
+/// has only moved work across the module's border, and the two are no pair. Returns whether any was
+/// dropped.
+static bool dropRefutedPairs(const SourceGraph &graph, const CrossCheck &cross, Pairing &pairing) {
+  // In squared error, so that one which inherits nothing and is merely wrong itself stays below it.
+  constexpr double worsening = 4;
+  llvm::DenseSet<Value> refuted;
+  for (const auto &[node, name, tally] : cross.checked.tensors) {
+    if (!tally.isFinding() || !tally.own || !tally.total ||
+        tally.own->errorSquares <= worsening * tally.total->errorSquares)
+      continue;
+    auto isPaired = [&](Value value) { return cross.theirs.has(value); };
+    for (const ModelNode *between : nodesBehind(graph, name.str(), isPaired))
+      for (const std::string &input : tensorsReadBy(*between))
+        refuted.insert(graph.valueOf(input));
+  }
+  return std::erase_if(pairing.pairs, [&](const Pairing::Pair &pair) {
+           bool drops =
+               pair.basis == TensorPair::Basis::Module && refuted.contains(pair.ours->value);
+           if (drops)
+             pairing.unpaired.push_back(pair.theirs->name);
+           return drops;
+         }) > 0;
+}
+
+CrossCheck checkAgainstReference(const RecordedRun &run, const Session &session,
+                                 ArrayRef<NamedTensor> inputs, const DiffOptions &options) {
+  const Reference &reference = options.against;
+  std::vector<NamedTensor> theirs =
+      reference.model ? tensorsOfModel(reference, session, inputs) : *reference.saved;
+  std::vector<NodeTensor> ours = nodeTensorsOf(run);
+  Pairing pairing = pairTensors(run.graph(), ours, theirs, options.map, reference.pairsByValue);
+  if (pairing.pairs.empty())
+    refuseForNoPair(reference, theirs);
+  CrossCheck result = checkPairs(run, pairing, options);
+  while (dropRefutedPairs(run.graph(), result, pairing))
+    result = checkPairs(run, pairing, options);
+
+  llvm::DenseMap<const NamedTensor *, StringRef> partners;
+  for (const Pairing::Pair &pair : pairing.pairs)
+    partners[pair.theirs] = pair.ours->name;
+  llvm::SmallSetVector<StringRef, 2> pending;
+  for (const NamedTensor &tensor : theirs) {
+    if (auto module = pairing.withoutNodes.find(&tensor); module != pairing.withoutNodes.end())
+      pending.insert(module->second);
+    else if (partners.contains(&tensor))
+      for (StringRef path : pending.takeVector())
+        result.modulesBefore[partners.at(&tensor)].push_back(path.str());
+  }
+  return result;
+}
+
+std::vector<std::string> missingModules(const CrossCheck &cross, const Nodes &region) {
+  std::vector<std::string> modules;
+  for (const ModelNode *node : region)
+    for (const std::string &name : node->outputs)
+      llvm::append_range(modules, cross.modulesBefore.lookup(name));
+  return modules;
 }
 
 } // namespace glassine

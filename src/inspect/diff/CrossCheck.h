@@ -1,5 +1,6 @@
 #pragma once
 
+#include "inspect/diff/Cut.h"
 #include "inspect/diff/SelfCheck.h"
 
 namespace glassine {
@@ -13,7 +14,13 @@ struct CrossCheck {
   llvm::StringMap<Tensor> expected;
   std::vector<TensorPair> pairs;
   std::vector<std::string> unpaired;
+  /// The modules of which the model has no node, by the paired tensors that the other side made
+  /// next.
+  llvm::StringMap<std::vector<std::string>> modulesBefore;
 };
+
+/// The other side's modules that ran just before a tensor of the region, and that the model lacks.
+std::vector<std::string> missingModules(const CrossCheck &cross, const Nodes &region);
 
 /// Compares each tensor of the reference with what our graph makes of the reference's earlier ones.
 /// The run must be complete. Throws `InputError` if nothing can be paired, or if the reference had

@@ -74,10 +74,20 @@ SmallVector<StringRef> scopesOf(StringRef path) {
   return scopes;
 }
 
+/// What goes into a module is paired as the result of a module of its own, whose path ends in this.
+constexpr StringRef entrance = "<";
+
+std::string pathOf(StringRef name) {
+  auto [path, call] = name.rsplit('#');
+  return call.ends_with(".input") && !call.contains(':') ? (path + entrance).str() : path.str();
+}
+
 struct Theirs {
+  bool isInput() const { return StringRef(path).ends_with(entrance); }
+
   const NamedTensor *named;
   /// Empty for the outermost module.
-  StringRef path;
+  std::string path;
   Sample sample;
   /// Whether it has found its tensor, or one that another is nearer to.
   bool isSettled = false;
@@ -100,8 +110,7 @@ public:
       : pairs(pairs) {
     for (const NamedTensor *tensor : theirTensors)
       if (!isReference(tensor->tensor.dtype()))
-        theirs.push_back(
-            {tensor, StringRef(tensor->name).rsplit('#').first, sampleOf(tensor->tensor)});
+        theirs.push_back({tensor, pathOf(tensor->name), sampleOf(tensor->tensor)});
     llvm::DenseSet<const NodeTensor *> taken;
     for (const Pairing::Pair &pair : pairs)
       taken.insert(pair.ours);
@@ -122,9 +131,15 @@ public:
 
     llvm::SetVector<Value> cleared = upstreamOfMatches();
     claims.clear();
+    // A match further on may only be one in which the error is diluted. Where a tensor can stand in
+    // for ours, the comparison will show which it is.
+    auto isCleared = [&](const Theirs &one, const Ours &tensor) {
+      return cleared.contains(tensor.named->value) &&
+             !(haveOneShape(one, tensor) && isFloat(tensor.named->tensor.dtype()));
+    };
     for (auto [position, one] : llvm::enumerate(theirs))
       if (Ours *tensor = one.isSettled ? nullptr : resultOfModule(one);
-          tensor && !tensor->isTaken && !cleared.contains(tensor->named->value))
+          tensor && !tensor->isTaken && !isCleared(one, *tensor))
         claims.emplace_back(&claimantOf(*tensor, position), tensor);
     grant(claims, Basis::Module);
 
@@ -134,6 +149,16 @@ public:
           tensor && !cleared.contains(tensor->named->value))
         claims.emplace_back(&one, tensor);
     grant(claims, Basis::Value);
+  }
+
+  /// Leaves out what has found a tensor, as a folded BatchNorm has, and what changed nothing.
+  llvm::DenseMap<const NamedTensor *, std::string> withoutNodes() const {
+    llvm::DenseMap<const NamedTensor *, std::string> paths;
+    for (auto [before, one] : llvm::zip(theirs, llvm::drop_begin(theirs)))
+      if (!one.isSettled && !one.path.empty() && !one.isInput() && !modules.empty() &&
+          !modules.contains(one.path) && one.named->tensor.bytes() != before.named->tensor.bytes())
+        paths[one.named] = StringRef(one.named->name).rsplit('#').first;
+    return paths;
   }
 
 private:
@@ -157,7 +182,7 @@ private:
     }
     for (Theirs &one : theirs)
       if (StringRef inner = dropLeading(one.path, bestTheirs); !inner.empty())
-        one.path = inner;
+        one.path = inner.str();
     return bestOurs;
   }
 
@@ -191,7 +216,12 @@ private:
         tensor.within.insert("");
         tensor.leaves.insert("");
       }
-      for (StringRef scope : scopesOf(paths[tensor.named->node])) {
+      SmallVector<StringRef> scopes = scopesOf(paths[tensor.named->node]);
+      for (const ModelNode *reader : readers[tensor.named->name])
+        for (StringRef scope : scopesOf(paths[reader]))
+          if (!llvm::is_contained(scopes, scope))
+            tensor.leaves.insert((scope + entrance).str());
+      for (StringRef scope : scopes) {
         modules.insert(scope);
         tensor.within.insert(scope);
         if (isOutput || llvm::any_of(readers[tensor.named->name], [&](const ModelNode *reader) {
@@ -241,8 +271,8 @@ private:
     return best;
   }
 
-  /// A fault in any of these would have spoilt a match further on. So if one differs from its
-  /// module's output, the exporter has only moved work across the module's border.
+  /// A gross fault in any of these would have spoilt a match further on. So if one is quite unlike
+  /// its module's output, the exporter has only moved work across the module's border.
   llvm::SetVector<Value> upstreamOfMatches() const {
     llvm::SetVector<Value> values;
     for (const Ours &tensor : ours)
@@ -267,7 +297,7 @@ private:
     for (const Theirs &other : theirs)
       if (other.path == one.path)
         calls.push_back(&other);
-    if (results.size() == 1 && calls.size() == 1)
+    if (results.size() == 1 && calls.size() == 1 && !one.isInput())
       return results.front();
 
     llvm::erase_if(results, [&](Ours *tensor) { return !haveOneShape(one, *tensor); });
@@ -287,13 +317,13 @@ private:
   Theirs &claimantOf(const Ours &tensor, size_t position) {
     Theirs &one = theirs[position];
     // Only weights can take in another module. After other ops, it was folded into a later one.
-    if (!llvm::is_contained({"Conv", "ConvTranspose", "Gemm", "MatMul", "Add"},
-                            tensor.named->node->op))
+    if (one.isInput() || !llvm::is_contained({"Conv", "ConvTranspose", "Gemm", "MatMul", "Add"},
+                                             tensor.named->node->op))
       return one;
     auto next = std::find_if(&one, theirs.data() + theirs.size(),
                              [&](const Theirs &other) { return other.sample != one.sample; });
     if (next == theirs.data() + theirs.size() || next->isSettled || next->path.empty() ||
-        modules.contains(next->path) || !haveOneShape(*next, tensor))
+        next->isInput() || modules.contains(next->path) || !haveOneShape(*next, tensor))
       return one;
     return distanceOf(one.sample, tensor.sample) < distanceOf(next->sample, tensor.sample) / 2
                ? one
@@ -326,9 +356,12 @@ private:
 } // namespace
 
 void pairByModule(const SourceGraph &graph, ArrayRef<NodeTensor> ours,
-                  ArrayRef<const NamedTensor *> theirs, std::vector<Pairing::Pair> &pairs) {
-  if (!theirs.empty())
-    Matcher(graph, ours, theirs, pairs).run();
+                  ArrayRef<const NamedTensor *> theirs, Pairing &pairing) {
+  if (theirs.empty())
+    return;
+  Matcher matcher(graph, ours, theirs, pairing.pairs);
+  matcher.run();
+  pairing.withoutNodes = matcher.withoutNodes();
 }
 
 } // namespace glassine

@@ -170,6 +170,52 @@ private:
     return swing;
   }
 
+  /// What the ends of the noise do not show: a peak, a pole or a wrap between them. Null if the
+  /// function has none.
+  Tensor swingBetweenEnds(MapOp map, const Tensor &y) const {
+    using enum ScalarFn;
+    auto ofOperand = [&](size_t index, auto fn) {
+      return in[index].noise ? zipWith(fn, broadcast(wide(in[index]), shape),
+                                       broadcast(in[index].noise, shape), y)
+                             : Tensor();
+    };
+    auto pole = [](double distance, double e) {
+      return distance != 0 && std::abs(distance) <= e ? unbounded : 0;
+    };
+    switch (map.getFn()) {
+    case Sin:
+    case Cos:
+      return ofOperand(0, [](double, double e, double) { return std::min(e * e / 2, 2.0); });
+    case Tan:
+      return ofOperand(0, [&](double x, double e, double) { return pole(std::cos(x), e); });
+    case Sqrt:
+      return ofOperand(0, [](double x, double e, double value) { return x <= e ? value : 0; });
+    case Log:
+      return ofOperand(0, [&](double x, double e, double) { return pole(x, e); });
+    case Log1p:
+      return ofOperand(0, [&](double x, double e, double) { return pole(x + 1, e); });
+    case Div:
+      return ofOperand(
+          1, [](double x, double e, double) { return e > 0 && std::abs(x) <= e ? unbounded : 0; });
+    case Pow:
+      // Only a negative power of a small number is large.
+      return ofOperand(0, [&](double x, double e, double value) {
+        return std::abs(x) < 1 && std::abs(value) > 1 ? pole(x, e) : 0;
+      });
+    case Mod:
+    case Rem: {
+      auto wrap = [](double a, double b, double ea, double eb) {
+        return ea + std::abs(a / b) * eb >= std::abs(b) / 2 ? std::abs(b) : 0;
+      };
+      auto full = [&](const Tensor &tensor) { return broadcast(tensor, shape); };
+      return zipWith(wrap, full(wide(in[0])), full(wide(in[1])), full(noiseOf(in[0])),
+                     full(noiseOf(in[1])));
+    }
+    default:
+      return {};
+    }
+  }
+
   /// Corners would miss the one point at which two numbers are equal.
   Tensor ofEquality(MapOp map) const {
     auto full = [&](const Tensor &tensor) { return broadcast(tensor, shape); };
@@ -201,11 +247,8 @@ private:
       for (auto [index, operand] : llvm::enumerate(in))
         if (operand.noise)
           add(swingOf(map, index, y));
+    add(swingBetweenEnds(map, y));
     result.hasTie |= isStep(map) && largest(noise) > 0;
-    if (map.getFn() == ScalarFn::Div && in[1].noise) {
-      auto pole = [](double b, double e) { return e > 0 && std::abs(b) <= e ? unbounded : 0; };
-      add(broadcast(zipWith(pole, wide(in[1]), in[1].noise), shape));
-    }
     add(ownNoiseOfMap(map, y));
     return noise;
   }

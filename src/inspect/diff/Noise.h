@@ -25,6 +25,17 @@ struct Precision {
   double unit = 0, tiny = 0;
 };
 
+/// How a tensor depends on the epsilon of the normalisation that it comes from. See Epsilon.h.
+struct EpsilonSlope {
+  /// The derivative of each element, in float64.
+  Tensor slope;
+  double epsilon = 0;
+  /// The relative error that the rounding of the variances may cause, over all rows together.
+  double rounding = 0;
+  /// The op that has the epsilon.
+  Operation *op = nullptr;
+};
+
 /// A tensor that the interpreter has computed.
 struct Estimate {
   Tensor tensor;
@@ -38,6 +49,8 @@ struct Estimate {
   bool isConstant = false;
   /// Whether it depends on the elements of an input, and not only on shapes.
   bool hasData = true;
+  /// Null unless it comes from a normalisation.
+  std::shared_ptr<const EpsilonSlope> byEpsilon;
 };
 
 /// Sets the noise of the results of an op without regions, and `hasTie` if the op makes one.

@@ -83,7 +83,7 @@ Pairing pairTensors(const SourceGraph &graph, ArrayRef<NodeTensor> ours,
       others.push_back(&tensor);
   }
   if (byValue)
-    pairByModule(graph, ours, others, pairing.pairs);
+    pairByModule(graph, ours, others, pairing);
 
   for (const Pairing::Pair &pair : pairing.pairs)
     taken.insert(pair.theirs);

@@ -29,6 +29,8 @@ struct Pairing {
   /// Several may share one of our tensors, and then have the same elements.
   std::vector<Pair> pairs;
   std::vector<std::string> unpaired;
+  /// Those of a module of which the model has no node, with the module's path.
+  llvm::DenseMap<const NamedTensor *, std::string> withoutNodes;
 };
 
 /// Pairs by `map`, then by name, and then if `byValue` as `pairByModule` does. Throws `InputError`
@@ -40,6 +42,6 @@ Pairing pairTensors(const SourceGraph &graph, ArrayRef<NodeTensor> ours,
 /// Adds pairs for tensors that are named as PyTorch's modules are, by their paths, shapes and
 /// values. `theirs` are in the order in which they were made.
 void pairByModule(const SourceGraph &graph, ArrayRef<NodeTensor> ours,
-                  ArrayRef<const NamedTensor *> theirs, std::vector<Pairing::Pair> &pairs);
+                  ArrayRef<const NamedTensor *> theirs, Pairing &pairing);
 
 } // namespace glassine

@@ -1,6 +1,7 @@
 #include "inspect/diff/Replay.h"
 
 #include "inspect/diff/Arrays.h"
+#include "inspect/diff/Epsilon.h"
 #include "interp/Interpreter.h"
 #include "interp/Movement.h"
 #include "ir/ScalarFn.h"
@@ -184,6 +185,8 @@ private:
     }
     if (request.storage && !inherited.isUnrelated && !results.empty() && !isDraw(op->getResult(0)))
       addNoise(op, operands, results, bindings, *request.storage);
+    if (request.followsEpsilons && results.size() == 1)
+      followEpsilon(op, operands, results[0], bindings, *request.storage);
     return results;
   }
 
@@ -202,6 +205,7 @@ private:
     } else if (fits && !isReference(anchor.dtype()) && !isReference(estimate.tensor.dtype())) {
       estimate.tensor = castElements(anchor, estimate.tensor.dtype());
       estimate.isUnrelated = false;
+      estimate.byEpsilon = {};
       // Within a kernel the noise goes on: the other side may have fused it too, and then its later
       // tensors were not made from this one.
       if (request.stored->has(value)) {

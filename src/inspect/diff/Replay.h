@@ -40,6 +40,8 @@ struct ReplayRequest {
   bool hasOtherDraws = false;
   /// Whether to estimate noise, and if so what the anchors' run kept its floats in.
   std::optional<Precision> storage;
+  /// Whether to follow epsilons too, which takes `storage`.
+  bool followsEpsilons = false;
   /// Gets each value that has an ONNX name, but a constant only if it is an output.
   std::function<void(Value value, ArrayRef<int64_t> iterations, const Estimate &computed)> show;
 };

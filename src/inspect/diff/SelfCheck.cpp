@@ -18,7 +18,10 @@ void Tally::addOwn(const Comparison &comparison, ArrayRef<int64_t> at) {
   iterations = Extents(at);
 }
 
-void Tally::addTotal(const Comparison &comparison) { add(total, comparison); }
+void Tally::addTotal(const Comparison &comparison) {
+  add(total, comparison);
+  hasTwoShapes |= !comparison.hasOneShape;
+}
 
 const CheckedTensor *CheckedRun::first() const {
   auto found = llvm::find_if(tensors, [](auto &tensor) { return tensor.tally.isFinding(); });

@@ -13,6 +13,8 @@ struct Tally {
 
   Verdict verdict = Verdict::Ok;
   std::optional<Distance> own, total;
+  /// Whether the two runs gave it different shapes.
+  bool hasTwoShapes = false;
   /// Of the first iteration with a finding.
   Mismatch worst;
   Extents iterations;

@@ -94,8 +94,17 @@ private:
   }
 
   void addVerdict(const DiffResult &diff) {
-    if (!diff.first)
-      return add(Note, "error", "The run matches " + diff.against);
+    if (!diff.first && llvm::none_of(diff.outputs, std::mem_fn(&DiffOutput::isFar)))
+      return add(Note, "error", "The run " + headlineOf(diff));
+    if (!diff.first && diff.jumps.empty())
+      return add(Warning, "error", "The run is " + headlineOf(diff));
+    if (!diff.first) {
+      const ErrorJump &jump = diff.jumps.front();
+      return add(Warning, "error",
+                 format("The run is {0}. The inherited error jumps most at node '{1}' ({2})",
+                        headlineOf(diff), jump.node, jump.op),
+                 nodeOf(jump.node, jump.tensor));
+    }
     const DiffFinding &first = *diff.first;
     std::string text =
         format("The run differs from {0}. The first {1} is at node '{2}' ({3})", diff.against,
