@@ -118,10 +118,11 @@ def copy_licences(originals: list[Path], folder: Path) -> None:
                     f"  hint: remove '{PREFIX}', and ./dev downloads its packages again"
                 )
             shutil.copytree(texts, folder / package["name"])
-    # ONNX's library is compiled from the sources in its Python package.
+    # ONNX's library is compiled from the sources in its Python package, which also has
+    # GGML's codebooks.
     (folder / "onnx").mkdir()
     for file in importlib.metadata.files("onnx") or []:
-        if file.parent.name == "licenses":
+        if file.parent.name == "licenses" or file.name == "GGML_LICENSE":
             shutil.copy(str(file.locate()), folder / "onnx")
     # The runtime of compiled models has parts of libstdc++ and libgcc.
     shutil.copytree(PREFIX / "share/licenses/libstdc++", folder / "gcc")

@@ -48,7 +48,7 @@ def node_results(failures: dict[str, str]) -> dict[str, list[bool]]:
     """Whether each test of one op alone passes. Others test an op through its expansion."""
     results = defaultdict(list)
     for case in onnx_suite.cases("node"):
-        nodes = onnx.load(onnx_suite.model_path(case)).graph.node
+        nodes = onnx_suite.model_of(case).graph.node
         ops = {qualified(node.domain, node.op_type) for node in nodes} - {"Constant"}
         if len(ops) <= 1:
             results[min(ops, default="Constant")].append(case.name not in failures)

@@ -181,6 +181,26 @@ static Importer::NamedValues importInputs(Importer &importer, mlir::Block &block
   return inputs;
 }
 
+/// Callers may size their buffers by the outputs' declarations. Nothing depends on those of other
+/// tensors, which exporters often leave stale, so they are never checked.
+static void warnOfWrongShapes(ArrayRef<Declaration> declarations, ArrayRef<Value> outputs,
+                              const ImportOptions &options) {
+  auto fits = [](const DeclaredDim &wanted, const Dim &dim) {
+    return !wanted.value || !dim.isConstant() || dim == *wanted.value;
+  };
+  std::vector<std::string> wrong;
+  for (auto [declared, value] : llvm::zip(declarations, outputs))
+    if (declared.shape && !llvm::equal(*declared.shape, shapeOf(value), fits))
+      wrong.push_back(format("'{0}' as {1}, but it is {2}", declared.name, declared.describeType(),
+                             typeOf(value).describe()));
+  if (!wrong.empty() && options.warn)
+    options.warn(
+        format("the model declares {0}{1}\n"
+               "  hint: size buffers by the real shape, or correct the declaration",
+               wrong.front(),
+               wrong.size() > 1 ? format(" (and {0} more outputs)", wrong.size() - 1) : ""));
+}
+
 /// `guesses` gets those that were made, even if import fails, unless it is exhausted.
 static mlir::OwningOpRef<mlir::ModuleOp> importOnce(MLIRContext &context, const Model &model,
                                                     const ImportOptions &options,
@@ -226,6 +246,9 @@ static mlir::OwningOpRef<mlir::ModuleOp> importOnce(MLIRContext &context, const 
                        declared.describeType(), typeOf(value).describe());
     outputPorts.push_back(portFor(declared.name, value));
   }
+  // After a guess, such as of a branch, the shapes may be those of no real run.
+  if (!importer.assumptions.hasGuessed())
+    warnOfWrongShapes(signature.outputs, outputs, options);
   graph.setInputsAttr(builder.getArrayAttr(inputPorts));
   graph.setOutputsAttr(builder.getArrayAttr(outputPorts));
   return module;

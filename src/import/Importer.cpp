@@ -16,9 +16,6 @@
 
 namespace glassine {
 
-/// One stale annotation usually means hundreds.
-constexpr size_t maxAnnotationWarnings = 5;
-
 namespace {
 /// An error that already names its node, and so passes through the nodes around that one.
 class NodeError : public ModelError {
@@ -54,7 +51,7 @@ bool Importer::isExhausted() const {
 }
 
 Importer::Progress Importer::progress() const {
-  return {nodeCount, labels.size(), listed.size(), warnings.size(), renamed.size()};
+  return {nodeCount, labels.size(), listed.size(), renamed.size()};
 }
 
 void Importer::rewind(const Progress &to) {
@@ -62,7 +59,6 @@ void Importer::rewind(const Progress &to) {
   while (labels.size() > to.labels)
     labels.pop_back();
   listed.resize(to.listed);
-  warnings.resize(to.warnings);
   for (; renamed.size() > to.renamed; renamed.pop_back())
     renamed.back().first.setLoc(renamed.back().second);
 }
@@ -294,22 +290,6 @@ void Importer::importNode(const onnx::NodeProto &proto, int index) {
 
 //===--- Graphs -----------------------------------------------------------------------------===//
 
-void Importer::checkAnnotation(const onnx::ValueInfoProto &info) {
-  auto found = scopes.back().definitions.find(info.name());
-  if (found == scopes.back().definitions.end() || !found->second.value || !options.warn)
-    return;
-  TensorType type = typeOf(found->second.value);
-  Declaration declared = declarationOf(info);
-  auto fits = [](const DeclaredDim &wanted, const Dim &dim) {
-    return !wanted.value || !dim.isConstant() || dim == *wanted.value;
-  };
-  if (declared.dtype.value_or(type.getDtype()) == type.getDtype() &&
-      (!declared.shape || llvm::equal(*declared.shape, type.getShape(), fits)))
-    return;
-  warnings.push_back(format("the model declares '{0}' as {1}, but it is {2}", info.name(),
-                            declared.describeType(), type.describe()));
-}
-
 SmallVector<Value> Importer::importGraph(const onnx::GraphProto &graph, const NamedValues &inputs) {
   check(std::ssize(scopes) < limits::maxGraphNesting, "graphs are nested more than {0} deep",
         limits::maxGraphNesting);
@@ -331,19 +311,11 @@ SmallVector<Value> Importer::importGraph(const onnx::GraphProto &graph, const Na
     outputs.push_back(valueOf(output.name()));
   if (options.list)
     importUnreadInitializers(graph);
-  for (const auto *annotations : {&graph.output(), &graph.value_info()})
-    for (const onnx::ValueInfoProto &info : *annotations)
-      checkAnnotation(info);
   if (!isMain)
     return outputs;
 
   for (ImportedNode &node : listed)
     options.list(std::move(node));
-  for (const std::string &warning : ArrayRef(warnings).take_front(maxAnnotationWarnings))
-    options.warn(warning);
-  if (warnings.size() > maxAnnotationWarnings)
-    options.warn(
-        format("{0} more declared types are wrong", warnings.size() - maxAnnotationWarnings));
   return outputs;
 }
 

@@ -13,7 +13,6 @@
 namespace onnx {
 class GraphProto;
 class NodeProto;
-class ValueInfoProto;
 } // namespace onnx
 
 namespace glassine {
@@ -40,7 +39,7 @@ public:
   /// How far import has got, for going back there.
   struct Progress {
     int64_t nodes;
-    size_t labels, listed, warnings, renamed;
+    size_t labels, listed, renamed;
   };
   Progress progress() const;
   void rewind(const Progress &to);
@@ -119,7 +118,6 @@ private:
   void importNode(const onnx::NodeProto &proto, int index);
   Value simplifyResult(Value result);
   void eraseUnusedOps(Operation *after);
-  void checkAnnotation(const onnx::ValueInfoProto &info);
 
   const Model &model;
   const ImportOptions &options;
@@ -132,7 +130,6 @@ private:
   llvm::DenseSet<const onnx::NodeProto *> everImported;
   // These wait for the end, since a draft may take them back.
   std::vector<ImportedNode> listed;
-  std::vector<std::string> warnings;
   /// The origins that values had before a node in a later region named them.
   std::vector<std::pair<Value, Location>> renamed;
 };

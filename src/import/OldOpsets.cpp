@@ -1,4 +1,4 @@
-// libonnx's version converter does the work, apart from broadcasting: in 1.22 it misplaces an
+// libonnx's version converter does the work, apart from broadcasting: in 1.24 it misplaces an
 // operand whose 'axis' is not 0, ignores PRelu's slope, and wants all sizes to be constants.
 
 #include "import/OldOpsets.h"
@@ -30,25 +30,12 @@ static std::optional<onnx::AttributeProto> takeAttribute(onnx::NodeProto &node, 
   return attribute;
 }
 
-/// Leaves out the nodes with an absurd attribute: libonnx divides by squares that have overflowed.
-static void dropAbsurdNodes(onnx::GraphProto &graph) {
-  for (onnx::NodeProto &node : *graph.mutable_node()) {
-    for (onnx::AttributeProto &attribute : *node.mutable_attribute())
-      if (attribute.has_g())
-        dropAbsurdNodes(*attribute.mutable_g());
-    if (llvm::any_of(node.attribute(),
-                     [](auto &each) { return !std::in_range<int32_t>(each.i()); }))
-      node.clear_op_type();
-  }
-}
-
 /// Of all the tensors whose rank libonnx can infer.
 static llvm::StringMap<int64_t> inferRanks(onnx::ModelProto model) {
   Nodes sorted;
   for (int index : executionOrder(model.graph()))
     *sorted.Add() = model.graph().node(index);
   model.mutable_graph()->mutable_node()->Swap(&sorted);
-  dropAbsurdNodes(*model.mutable_graph());
   onnx::shape_inference::InferShapes(model);
   llvm::StringMap<int64_t> ranks;
   forEachGraph(model.graph(), [&](const onnx::GraphProto &graph) {

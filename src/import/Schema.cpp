@@ -13,7 +13,7 @@ namespace glassine {
 
 using onnx::OpSchema;
 
-constexpr int64_t newestOpset = 27;
+constexpr int64_t newestOpset = 29;
 
 /// For the ops that are left out on purpose, the reason on a line of its own.
 static StringRef whyUnsupported(StringRef op) {
@@ -102,7 +102,7 @@ static std::string plainName(const std::string &notation) {
 }
 
 /// Exporters use element types before an opset allows them, and the meaning is not in doubt. So an
-/// input may have any type that it has in `newest`.
+/// input may also have any type that it has in `newest`.
 static void checkTypes(const OpSchema &schema, const OpSchema &newest,
                        ArrayRef<std::string> operands) {
   llvm::StringMap<std::string> typeVariables;
@@ -117,8 +117,8 @@ static void checkTypes(const OpSchema &schema, const OpSchema &newest,
     auto isIt = [&](onnx::DataType type) {
       return *type == notation || (type->starts_with("map(") && notation.starts_with("map("));
     };
-    check(llvm::any_of(formal.GetTypes(), isIt), "its input {0} cannot be {1}", formal.GetName(),
-          plainName(notation));
+    check(llvm::any_of(own.GetTypes(), isIt) || llvm::any_of(formal.GetTypes(), isIt),
+          "its input {0} cannot be {1}", formal.GetName(), plainName(notation));
     const std::string &first =
         typeVariables.try_emplace(formal.GetTypeStr(), notation).first->second;
     check(first == notation || !formal.GetIsHomogeneous(), "element types differ: {0} and {1}",

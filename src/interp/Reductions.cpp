@@ -92,11 +92,12 @@ Tensor reduce(Reduction kind, const Tensor &input, ArrayRef<int64_t> axes) {
 Tensor softmax(const Tensor &input, ArrayRef<int64_t> axes, bool log) {
   return transformRows(input, axes, [&](std::span<double> row) {
     double largest = std::accumulate(row.begin(), row.end(), row.front(), scalar::max<double>);
-    double sum = 0;
+    // The 1 of the largest element is kept apart, since it would swallow a tiny rest.
+    double rest = 0, ones = 0;
     for (double x : row)
-      sum += std::exp(x - largest);
+      (x == largest ? ones : rest) += std::exp(x - largest);
     for (double &x : row)
-      x = log ? x - largest - std::log(sum) : std::exp(x - largest) / sum;
+      x = log ? x - largest - std::log1p(rest + (ones - 1)) : std::exp(x - largest) / (ones + rest);
   });
 }
 

@@ -276,7 +276,8 @@ private:
   }
 
   void changeTypes() {
-    int old = any<onnx::TypeProto::Tensor>().elem_type(), fresh = below(onnx::TensorProto::DataType_ARRAYSIZE);
+    int old = any<onnx::TypeProto::Tensor>().elem_type(),
+        fresh = below(onnx::TensorProto::DataType_ARRAYSIZE);
     for (auto *type : all<onnx::TypeProto::Tensor>())
       if (type->elem_type() == old)
         type->set_elem_type(fresh);

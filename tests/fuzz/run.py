@@ -17,7 +17,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 TESTS = Path(__file__).parents[1]
-ONNX_TESTS = Path(onnx.__file__).parent / "backend/test/data"
+sys.path.append(str(TESTS / "python"))
+import onnx_suite  # noqa: E402
+
 MAX_BYTES = {"import": 65536, "files": 4096}
 CAPS = ["-rss_limit_mb=4096", "-timeout=25"]
 # The packaged MLIR and protobuf are not instrumented, so they would not undo what the inline code
@@ -26,17 +28,25 @@ ASAN_OPTIONS = "allow_user_poisoning=0:detect_container_overflow=0:quarantine_si
 ASAN_OPTIONS += ":malloc_context_size=2"
 # These are in the order of FuzzFiles.cpp.
 NPY, NPZ, PB, JSON = range(4)
-WANTED_TYPES = 31
+WANTED_TYPES = 33
 
 
-def with_constant_inputs(model: onnx.ModelProto, data: Path, keep: int) -> bytes:
+def onnx_tests() -> Iterator[tuple[onnx.ModelProto, list[Any]]]:
+    """The model and the first inputs of each of ONNX's backend tests."""
+    for case in [*onnx_suite.cases("node"), *onnx_suite.cases("simple")]:
+        # An expanded test is a long model of ops that have tests of their own.
+        if "_expanded" not in case.name:
+            model = onnx_suite.model_of(case)
+            yield model, next(onnx_suite.data_sets(case, model.graph))[0]
+
+
+def with_constant_inputs(model: onnx.ModelProto, inputs: list[Any], keep: int) -> bytes:
     """The model with all but `keep` inputs bound, which reaches the folder and the interpreter."""
     bound = onnx.ModelProto.FromString(model.SerializeToString())
     for index, info in reversed(list(enumerate(model.graph.input))[keep:]):
-        file = data / f"input_{index}.pb"
-        if not info.type.HasField("tensor_type") or not file.exists():
+        if not info.type.HasField("tensor_type") or index >= len(inputs):
             continue
-        tensor = onnx.load_tensor(file)
+        tensor = numpy_helper.from_array(inputs[index])
         if tensor.data_type in (tensor.FLOAT, tensor.INT32, tensor.INT64):
             # The mutator changes the elements of typed fields.
             values = numpy_helper.to_array(tensor)
@@ -51,12 +61,9 @@ def with_constant_inputs(model: onnx.ModelProto, data: Path, keep: int) -> bytes
 
 
 def model_seeds() -> Iterator[bytes]:
-    for path in sorted(ONNX_TESTS.glob("*/*/model.onnx")):
-        # An expanded test is a long model of ops that have tests of their own.
-        if "_expanded" not in path.parent.name and path.stat().st_size < MAX_BYTES["import"]:
-            model = onnx.load(path)
-            for keep in (0, 1, len(model.graph.input)):
-                yield with_constant_inputs(model, path.parent / "test_data_set_0", keep)
+    for model, inputs in onnx_tests():
+        for keep in (0, 1, len(model.graph.input)):
+            yield with_constant_inputs(model, inputs, keep)
     for path in sorted(TESTS.glob("cases/*.onnxtxt")):
         yield path.read_bytes()
         yield onnx.parser.parse_model(path.read_text()).SerializeToString()
@@ -92,8 +99,10 @@ def file_seeds() -> Iterator[bytes]:
     for kind, contents in files:
         for wanted in range(WANTED_TYPES):
             yield bytes([kind, wanted]) + contents
-    for index, path in enumerate(sorted(ONNX_TESTS.glob("node/*/*/input_0.pb"))):
-        yield bytes([PB, index % WANTED_TYPES]) + path.read_bytes()
+    for index, (_, inputs) in enumerate(onnx_tests()):
+        if inputs and isinstance(inputs[0], np.ndarray):
+            contents = numpy_helper.from_array(inputs[0]).SerializeToString()
+            yield bytes([PB, index % WANTED_TYPES]) + contents
 
 
 def main(name: str, build: Path, duration: str) -> None:

@@ -194,6 +194,15 @@ def test_max_unpool_undoes_max_pool(normal, size):
     op.fails("out of range", pooled, indices + x.size, *op.operands[2:])
 
 
+def test_max_unpool_counts_in_the_output_shape_and_keeps_samples_apart(normal):
+    x, indices = normal(2, 1, 2, 2), ints(5, 7, 13, 15, 21, 23, 29, 31).reshape(2, 1, 2, 2)
+    expected = np.zeros((2, 1, 5, 5), x.dtype)
+    for own, places, values in zip(expected, indices, x, strict=True):
+        own.flat[places % 25] = values
+    window = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    Op("MaxUnpool", x, indices, ints(2, 1, 5, 5), **window).gives(expected)
+
+
 def test_col2im(normal):
     window = {"strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 2, 1]}
     op = Op("Col2Im", normal(2, 18, 16), ints(6, 5), ints(3, 2), **window).like_onnxruntime()

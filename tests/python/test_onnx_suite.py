@@ -5,10 +5,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnx_suite
 import pytest
-from onnx import numpy_helper
 from onnx.backend.test.runner import Runner
 
 import glassine.backend
@@ -16,29 +14,6 @@ import glassine.backend
 ROOT = Path(__file__).parents[2]
 CASES = [case for kind in onnx_suite.SETS for case in onnx_suite.cases(kind)]
 KNOWN_FAILURES = onnx_suite.known_failures()
-
-
-def load_value(path, port):
-    data = path.read_bytes()
-    if port.type.HasField("sequence_type"):
-        return numpy_helper.to_list(onnx.SequenceProto.FromString(data))
-    if port.type.HasField("optional_type"):
-        return numpy_helper.to_optional(onnx.OptionalProto.FromString(data))
-    return numpy_helper.to_array(onnx.TensorProto.FromString(data))
-
-
-def data_sets(path, graph):
-    """Each is the inputs and the expected outputs."""
-    initialized = {tensor.name for tensor in graph.initializer}
-    inputs = [port for port in graph.input if port.name not in initialized]
-    if path.stem.startswith("light"):
-        expected = load_value(path.with_name(f"{path.stem}_output_0.pb"), graph.output[0])
-        yield [Runner.generate_dummy_data(port) for port in inputs], [expected]
-    for folder in sorted(path.parent.glob("test_data_set_*")):
-        yield (
-            [load_value(folder / f"input_{i}.pb", port) for i, port in enumerate(inputs)],
-            [load_value(folder / f"output_{i}.pb", port) for i, port in enumerate(graph.output)],
-        )
 
 
 def assert_similar(actual, expected, case):
@@ -64,10 +39,9 @@ def marked(case):
 )
 @pytest.mark.parametrize("case", [marked(case) for case in CASES])
 def test_case(case, options):
-    path = onnx_suite.model_path(case)
-    model = onnx.load(path)
+    model = onnx_suite.model_of(case)
     prepared = glassine.backend.prepare(model, cache=False, **options)
-    sets = list(data_sets(path, model.graph))
+    sets = list(onnx_suite.data_sets(case, model.graph))
     assert sets
     for inputs, expected in sets:
         assert_similar(list(prepared.run(inputs)), expected, case)

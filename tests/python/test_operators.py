@@ -214,3 +214,67 @@ def test_bad_operands(op, operands, attributes, words):
     y = g.op(op, g.input((2, 3, 4)), *rest, **attributes)
     with pytest.raises(glassine.ModelError, match=f"(?s)n_t0.*{words}"):
         g.run(y)
+
+
+@static_and_symbolic
+@pytest.mark.parametrize(("tokens", "transposed"), [(11, 0), (11, 1), (1, 0), (0, 1)])
+def test_grouped_matmul(tokens, transposed, symbolic):
+    g = Graph(tokens, symbolic, 29)
+    x, weights, bias = g.random([tokens, 7]), g.random([5, 7, 19]), g.random([5, 19])
+    groups = g.rng.integers(1, 5, [tokens, 2])
+    stored = g.constant(weights.swapaxes(1, 2) if transposed else weights)
+    y = g.op("GroupedMatMul", g.feed(x), stored, g.feed(groups), g.feed(bias), transB=transposed)
+    assert_gives(g, [y], [np.einsum("mk,mskn->msn", x, weights[groups]) + bias[groups]])
+
+
+@pytest.mark.parametrize("group", [-1, 3])
+def test_grouped_matmul_refuses_an_unknown_group(group):
+    g = Graph(opset=29)
+    y = g.op("GroupedMatMul", g.input([2, 4]), g.input([3, 4, 5]), g.feed(np.array([[0], [group]])))
+    with pytest.raises(glassine.Error, match="a group index is out of range"):
+        g.run(y)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int64, np.uint64])
+def test_scattered_means_of_integers_round_down_and_do_not_overflow(dtype):
+    g, info = Graph(opset=29), np.iinfo(dtype)
+    data, updates = (g.rng.integers(info.min, info.max, n, dtype) for n in (9, 30))
+    indices = g.rng.integers(0, 8, 30)
+    y = g.op("ScatterElements", g.feed(data), g.feed(indices), g.feed(updates), reduction="mean")
+    groups = [[int(own), *updates[indices == i].tolist()] for i, own in enumerate(data)]
+    assert_gives(g, [y], [np.array([sum(terms) // len(terms) for terms in groups], dtype)])
+
+
+@static_and_symbolic
+@pytest.mark.parametrize(
+    ("is_causal", "left", "right"), [(1, -1, -1), (1, 2, -1), (0, 0, 1), (0, -1, 0), (0, 1, -1)]
+)
+@pytest.mark.parametrize("cache", ["none", "past", "static"])
+def test_attention_counts_positions_from_its_cache(cache, is_causal, left, right, symbolic):
+    g = Graph(0, symbolic, 25)
+    keys = 9 if cache == "static" else 2
+    inputs = [g.input([3, heads, n, 8], fixed=[1]) for heads, n in ((4, 5), (2, keys), (2, keys))]
+    if cache == "past":
+        inputs += ["", g.input([3, 2, 6, 8], fixed=[1]), g.input([3, 2, 6, 8], fixed=[1])]
+    if cache == "static":
+        inputs += ["", "", "", g.feed(np.array([9, 6, 3]))]
+    window = {"left_window_size": left, "right_window_size": right}
+    assert_agrees(by_onnx, g, g.op("Attention", *inputs, is_causal=is_causal, **window))
+
+
+def test_a_zero_remainder_has_the_sign_of_the_divisor():
+    g = Graph(opset=28)
+    y = g.op("Mod", g.feed(np.float32([4, -4, 0, -0.0])), g.feed(np.float32([-2, 2, -3, 3])))
+    for [result] in (g.reference(y), g.run(y)):
+        assert result.tobytes() == np.float32([-0.0, 0, -0.0, 0]).tobytes()
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_log_softmax_keeps_a_tiny_logarithm_and_counts_ties(axis):
+    rows = np.full((3, 37), -30, np.float32)
+    rows[0, 5] = rows[1, [1, 36]] = 0
+    expected = rows - np.float32([[36 * np.exp(-30)], [np.log(2)], [np.log(37) - 30]])
+    g = Graph()
+    y = g.op("LogSoftmax", g.feed(np.moveaxis(rows, 1, axis).copy()), axis=axis)
+    for [result] in (g.reference(y), g.run(y)):
+        np.testing.assert_allclose(np.moveaxis(result, axis, 1), expected, rtol=1e-5)

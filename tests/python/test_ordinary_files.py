@@ -225,7 +225,7 @@ def test_pickled_arrays(folder):
         (21, "y = Neg(x) y = Abs(x)", "the name 'y' is already taken"),
         (21, "y = Neg(t)", "the tensor 't' is undefined"),
         (21, "t = Shape(x) y = Add(x, t)", "element types differ: float32 and int64"),
-        (99, "y = Neg(x)", "only 1 to 27 are supported"),
+        (99, "y = Neg(x)", "only 1 to 29 are supported"),
     ],
 )
 def test_invalid_graphs(folder, opset, nodes, words):

@@ -80,8 +80,13 @@ def test_floats_round_and_saturate(options):
             values = values[~np.isnan(values)]
         x = g.feed(values)
         expected[cast(g, x, dtype, saturate=0)] = values.astype(dtype)
-        like = g.op("CastLike", x, g.constant(patterns(dtype)))
-        expected[like] = np.clip(values, -largest, largest).astype(dtype)
+        # CastLike has no 6-bit types.
+        y = (
+            cast(g, x, dtype)
+            if dtype in FINITE
+            else g.op("CastLike", x, g.constant(patterns(dtype)))
+        )
+        expected[y] = np.clip(values, -largest, largest).astype(dtype)
     check(g, expected, options)
 
 
@@ -172,7 +177,7 @@ def constants_model(form):
                 packed = list(values.tobytes() if is_six_bits else g.initializers[-1].raw_data)
                 g.initializers[-1].ClearField("raw_data")
                 g.initializers[-1].int32_data.extend(packed)
-            expected[g.op("Identity", name)] = values
+            expected[name] = values
     return g.model(*expected), list(expected.values())
 
 

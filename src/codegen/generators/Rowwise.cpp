@@ -105,16 +105,24 @@ private:
             start, Reduction::Max, [&](const Step &step) { return save(step, firstRead(step)); },
             [](Number a, Number b) { return select(a < b, b, a); })
             .splat(width);
+    if (op.getLog())
+      return finishLogSoftmax(start, largest);
     Number total = sum(start, [&](const Step &step) {
-      Number weight = (load(step) - largest).apply(ScalarFn::Exp);
-      return op.getLog() ? weight : save(step, weight);
+      return save(step, (load(step) - largest).apply(ScalarFn::Exp));
     });
-    if (op.getLog()) {
-      Number logTotal = total.apply(ScalarFn::Log).splat(width);
-      finish(start, [&](const Number &x) { return x - largest - logTotal; });
-    } else {
-      finishScaled(start, total, [](const Number &weight) { return weight; });
-    }
+    finishScaled(start, total, [](const Number &weight) { return weight; });
+  }
+
+  /// The 1 of the largest element is kept out of the sum, where it would swallow a tiny rest.
+  void finishLogSoftmax(const Point &start, const Number &largest) {
+    Number rest = sum(start, [&](const Step &step) {
+      Number exponent = load(step) - largest;
+      return select(equal(exponent, 0), exponent.like(0), exponent.apply(ScalarFn::Exp));
+    });
+    Number ones =
+        sum(start, [&](const Step &step) { return equal(load(step) - largest, 0).to(dtype); });
+    Number logTotal = (rest + (ones - 1)).apply(ScalarFn::Log1p).splat(width);
+    finish(start, [&](const Number &x) { return x - largest - logTotal; });
   }
 
   /// Centres before it squares, which stays accurate when the mean dwarfs the spread.

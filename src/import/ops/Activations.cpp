@@ -81,6 +81,13 @@ static Value importSwish(Node &node) {
   return node.map(Mul, {x, node.map(Sigmoid, {node.map(Mul, {x, node.floatAttr("alpha", 1)})})});
 }
 
+/// An activation of the first input, times the second.
+template <Value (*Activation)(Node &)>
+static Value importGated(Node &node) {
+  Value linear = node.conform(node.input(1), shapeOf(node.input(0)), "A and B differ in shape");
+  return node.map(Mul, {Activation(node), linear});
+}
+
 static Value importThresholdedRelu(Node &node) {
   Value x = node.input(0);
   return node.map(Select, {node.map(Less, {node.floatAttr("alpha", 1), x}), x, 0});
@@ -99,6 +106,7 @@ OpFamily activationOps() {
   return {
       {"Celu", inFloat32<importCelu>},
       {"Elu", inFloat32<importElu>},
+      {"GeGLU", inFloat32<importGated<importGelu>>},
       {"Gelu", importGelu},
       {"HardSigmoid", inFloat32<importHardSigmoid>},
       {"HardSwish", inFloat32<importHardSwish>},
@@ -110,6 +118,7 @@ OpFamily activationOps() {
       {"Shrink", inFloat32<importShrink>},
       {"Softplus", inFloat32<importSoftplus>},
       {"Softsign", inFloat32<importSoftsign>},
+      {"SwiGLU", inFloat32<importGated<importSwish>>},
       {"Swish", inFloat32<importSwish>},
       {"ThresholdedRelu", inFloat32<importThresholdedRelu>},
   };

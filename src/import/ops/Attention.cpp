@@ -1,6 +1,4 @@
-// ONNX's own Attention. Its definition in libonnx copies the keys for each head that shares them,
-// and makes NaN of a query that sees no key, as every left-padded batch has. That one gets zeros
-// here, as in PyTorch and ONNX Runtime.
+// ONNX's own Attention. Its definition in libonnx copies the keys for each head that shares them.
 
 #include "import/ops/Heads.h"
 #include "import/ops/Ops.h"
@@ -16,8 +14,15 @@ static Value headsOf(Node &node, size_t index, StringRef count) {
   return rankOf(x) == 4 ? x : splitHeads(node, x, headsAttr(node, count));
 }
 
+/// How many keys a query sees on one side of its own position. Absent if it sees all.
+static std::optional<int64_t> windowAttr(Node &node, StringRef name) {
+  int64_t size = node.intAttr(name, -1);
+  check(size >= -1, "'{0}' cannot be {1}", name, size);
+  return size == -1 ? std::nullopt : std::optional(size);
+}
+
 /// What is added to the scores. Null if that is nothing.
-static Value biasOf(Node &node, const Attention &attention, const Dim &past) {
+static Value biasOf(Node &node, const Attention &attention) {
   DType dtype = dtypeOf(attention.query);
   Dim queries = shapeOf(attention.query)[2], keys = shapeOf(attention.key)[2];
   Value bias = node.optionalInput(3), zero = node.emit().scalar(dtype, 0),
@@ -40,14 +45,23 @@ static Value biasOf(Node &node, const Attention &attention, const Dim &past) {
     bias = node.map(Select, {isVisible, bias ? bias : zero, hidden});
   };
   Value key = node.emit().iota(keys, 0);
-  if (node.flagAttr("is_causal"))
-    showOnly(node.map(
-        LessEqual, {key, node.map(Add, {node.emit().iota({queries, 1}, 0), node.scalar(past)})}));
+  // The queries follow the past, or else are the last of each batch's valid keys.
+  Value past = node.optionalInput(4), first = node.scalar(past ? shapeOf(past)[2] : 0);
   if (Value lengths = node.optionalInput(6)) {
     lengths = node.conform(lengths, shapeOf(attention.query)[0],
                            "'nonpad_kv_seqlen' needs one element for each batch");
-    showOnly(node.map(Less, {key, withTrailingAxes(node, lengths, 3)}));
+    lengths = withTrailingAxes(node, lengths, 3);
+    showOnly(node.map(Less, {key, lengths}));
+    if (!past)
+      first = node.map(Sub, {lengths, node.scalar(queries)});
   }
+  Value query = node.map(Add, {node.emit().iota({queries, 1}, 0), first});
+  if (node.flagAttr("is_causal"))
+    showOnly(node.map(LessEqual, {key, query}));
+  if (std::optional<int64_t> size = windowAttr(node, "left_window_size"))
+    showOnly(node.map(LessEqual, {node.map(Sub, {query, key}), node.scalar(*size)}));
+  if (std::optional<int64_t> size = windowAttr(node, "right_window_size"))
+    showOnly(node.map(LessEqual, {node.map(Sub, {key, query}), node.scalar(*size)}));
   return bias;
 }
 
@@ -70,21 +84,25 @@ static Value importAttention(Node &node) {
                       .key = withPast(1),
                       .value = withPast(2),
                       .softcap = node.floatAttr("softcap")};
-  attention.bias = biasOf(node, attention, node.optionalInput(4) ? shapeOf(node.input(4))[2] : 0);
+  attention.bias = biasOf(node, attention);
 
   AttentionStages stages = attendByHead(node, attention);
+  // A query that sees no key gets zeros.
+  auto unlessBlind = [&](Value x) {
+    if (!node.optionalInput(3) && !node.optionalInput(6) && !windowAttr(node, "left_window_size"))
+      return x;
+    Value highest = node.emit().reduce(Reduction::Max, stages.bias, rankOf(stages.bias) - 1);
+    return node.map(Select, {node.map(Equal, {highest, -INFINITY}), 0.0, x});
+  };
   if (node.wantsOutput(3)) {
     int64_t mode = node.intAttr("qk_matmul_output_mode");
     check(mode >= 0 && mode <= 3, "'qk_matmul_output_mode' cannot be {0}", mode);
     Shape shape(shapeOf(attention.query));
     shape.back() = shapeOf(attention.key)[2];
-    node.setOutput(3, node.emit().cast(node.emit().reshape(stages.scores[mode], shape), dtype));
+    Value scores = mode == 3 ? unlessBlind(stages.scores[mode]) : stages.scores[mode];
+    node.setOutput(3, node.emit().cast(node.emit().reshape(scores, shape), dtype));
   }
-  Value result = stages.result;
-  if (node.optionalInput(3) || node.optionalInput(6)) {
-    Value highest = node.emit().reduce(Reduction::Max, stages.bias, rankOf(stages.bias) - 1);
-    result = node.map(Select, {node.map(Equal, {highest, -INFINITY}), 0.0, result});
-  }
+  Value result = unlessBlind(stages.result);
   Shape shape(shapeOf(attention.query));
   shape.back() = shapeOf(result).back();
   result = node.emit().reshape(node.emit().cast(result, dtype), shape);

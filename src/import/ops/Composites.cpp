@@ -21,11 +21,14 @@ OpFamily compositeOps() {
       {"HammingWindow", importDefinition},
       {"HannWindow", importDefinition},
       {"LinearAttention", importDefinition},
+      {"LogCumSumExp", importDefinition},
       {"ai.onnx.preview.FlexAttention", importDefinition},
       {"NegativeLogLikelihoodLoss", importDefinition},
+      {"Pack", importDefinition},
       {"RotaryEmbedding", importDefinition},
       {"SequenceMap", importDefinition},
       {"SoftmaxCrossEntropyLoss", importDefinition},
+      {"Unpack", importDefinition},
   };
 }
 

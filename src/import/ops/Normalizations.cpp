@@ -160,7 +160,8 @@ static Value importMeanVarianceNormalization(Node &node) {
   llvm::sort(axes);
   Value center = mean(node, x, axes);
   Value deviation = node.map(Sqrt, {variance(node, x, center, axes)});
-  return node.map(Div, {node.map(Sub, {x, center}), node.map(Add, {deviation, 1e-9})});
+  return node.map(Div, {node.map(Sub, {x, center}),
+                        node.map(Add, {deviation, node.floatAttr("epsilon", 1e-9F)})});
 }
 
 OpFamily normalizationOps() {

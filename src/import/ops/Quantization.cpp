@@ -53,7 +53,7 @@ Quantized quantizeByRange(Node &node, Value x) {
   };
   Value low = bound(Reduction::Min, Min), high = bound(Reduction::Max, Max);
   Value scale = node.map(Div, {node.map(Sub, {high, low}), UINT8_MAX});
-  // ONNX's formula divides 0 by 0 for an input of zeros. This is ONNX Runtime's scale for it.
+  // An input of zeros has no range, and ONNX gives it a scale of 1.
   scale = node.map(Select, {node.map(Equal, {low, high}), 1, scale});
   Value zero = quantize(node, node.map(Neg, {low}), scale, {}, DType::U8);
   return {quantize(node, x, scale, zero, DType::U8), scale, zero};

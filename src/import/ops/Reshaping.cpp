@@ -189,7 +189,9 @@ static Value importSpaceToDepth(Node &node) {
   Dim n = input[0], c = input[1];
   Dim h = node.quotient(input[2], block, "the blocks do not divide the height");
   Dim w = node.quotient(input[3], block, "the blocks do not divide the width");
-  return shuffle(node, {n, c, h, block, w, block}, {0, 3, 5, 1, 2, 4},
+  bool isChannelLast = node.choiceAttr("mode", {"DCR", "CRD"}) == "DCR";
+  return shuffle(node, {n, c, h, block, w, block},
+                 isChannelLast ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4},
                  {n, c * block * block, h, w});
 }
 

@@ -3,18 +3,26 @@
 #include <cmath>
 #include <numeric>
 
-// Resizing is separable, so each axis is done on its own. Coordinates and weights are float32
-// vectors along that axis, which fold to constants where the sizes are static.
+// Resizing is separable, so each axis is done on its own. Coordinates and weights are vectors
+// along that axis, which fold to constants where the sizes are static.
 namespace glassine {
 
 using enum ScalarFn;
 
 namespace {
+/// The scale as two rank-0 floats, since the quotient of two sizes is seldom an exact float.
+struct Ratio {
+  Value numerator, denominator;
+};
+
 struct ResizedAxis {
   int64_t axis;
   Dim from, to;
-  /// Rank 0. `width` is `to` before it was rounded.
-  Value scale, width;
+  /// In float32 of rank 0, and exactly in float64.
+  Value scale;
+  Ratio ratio;
+  /// Whether the scale comes from 'scales', and not from the sizes.
+  bool isScaleGiven = false;
   /// Rank 0, and null unless the axis is cropped.
   Value start = {}, end = {};
 };
@@ -27,6 +35,9 @@ struct Taps {
 
 static Value asFloat(Node &node, Value x) { return node.emit().cast(x, DType::F32); }
 static Value asFloat(Node &node, const Dim &dim) { return asFloat(node, node.scalar(dim)); }
+
+static Value asDouble(Node &node, Value x) { return node.emit().cast(x, DType::F64); }
+static Value asDouble(Node &node, const Dim &dim) { return asDouble(node, node.scalar(dim)); }
 
 static Value elementOf(Node &node, Value vector, int64_t index) {
   return asFloat(node, node.emit().reshape(sliceAxis(node, vector, 0, index, 1), {}));
@@ -66,7 +77,12 @@ static SmallVector<ResizedAxis> axesFromScales(Node &node, ArrayRef<int64_t> axe
     Dim from = shapeOf(node.input(0))[axis];
     Value scale = elementOf(node, scales, static_cast<int64_t>(index));
     Value width = node.map(Mul, {asFloat(node, from), scale});
-    result.push_back({axis, from, scaledExtent(node, from, scale, width), scale, width});
+    result.push_back({axis,
+                      from,
+                      scaledExtent(node, from, scale, width),
+                      scale,
+                      {asDouble(node, scale), asDouble(node, 1)},
+                      /*isScaleGiven=*/true});
   }
   return result;
 }
@@ -80,19 +96,29 @@ static SmallVector<ResizedAxis> axesFromSizes(Node &node, ArrayRef<int64_t> axes
   SmallVector<ResizedAxis> result;
   for (auto [axis, to] : llvm::zip(axes, sizes)) {
     Dim from = shapeOf(node.input(0))[axis];
-    Value width = asFloat(node, to);
-    result.push_back({axis, from, to, node.map(Div, {width, asFloat(node, max(from, 1))}), width});
+    result.push_back({axis,
+                      from,
+                      to,
+                      node.map(Div, {asFloat(node, to), asFloat(node, max(from, 1))}),
+                      {asDouble(node, to), asDouble(node, max(from, 1))}});
   }
   if (policy == "stretch" || result.empty())
     return result;
 
-  Value scale = result.front().scale;
-  for (const ResizedAxis &resized : llvm::drop_begin(result))
-    scale = node.map(policy == "not_larger" ? Min : Max, {scale, resized.scale});
+  Ratio ratio = result.front().ratio;
+  for (const ResizedAxis &resized : llvm::drop_begin(result)) {
+    Value own = node.map(Mul, {resized.ratio.numerator, ratio.denominator});
+    Value best = node.map(Mul, {ratio.numerator, resized.ratio.denominator});
+    Value wins = policy == "not_larger" ? node.map(Less, {own, best}) : node.map(Less, {best, own});
+    ratio = {node.map(Select, {wins, resized.ratio.numerator, ratio.numerator}),
+             node.map(Select, {wins, resized.ratio.denominator, ratio.denominator})};
+  }
   for (ResizedAxis &resized : result) {
-    resized.scale = scale;
-    resized.width = node.map(Mul, {asFloat(node, resized.from), scale});
-    resized.to = readExtent(node, node.map(Floor, {node.map(Add, {resized.width, 0.5})}));
+    resized.ratio = ratio;
+    resized.scale = asFloat(node, node.map(Div, {ratio.numerator, ratio.denominator}));
+    Value width = node.map(
+        Div, {node.map(Mul, {asDouble(node, resized.from), ratio.numerator}), ratio.denominator});
+    resized.to = readExtent(node, node.map(Floor, {node.map(Add, {width, 0.5})}));
   }
   return result;
 }
@@ -104,47 +130,57 @@ static bool isKnownToBe(Node &node, Value scalar, double number) {
 
 //===--- Coordinates ------------------------------------------------------------------------===//
 
-/// Where in the input each output lies, as a tensor that broadcasts along the axis.
-static Value coordinatesOf(Node &node, const ResizedAxis &resized, StringRef mapping) {
+/// The indices of the outputs, as a tensor that broadcasts along the axis.
+static Value outputsAlong(Node &node, const ResizedAxis &resized, DType dtype) {
   Shape shape(shapeOf(node.input(0)));
   shape[resized.axis] = resized.to;
-  Value x = asFloat(node, indicesAlong(node, shape, resized.axis));
-  Value last = asFloat(node, resized.from - 1);
-  auto ifSeveral = [&](Value several, Operand single) {
-    return node.map(Select, {node.map(Less, {1, asFloat(node, resized.to)}), several, single});
-  };
+  return node.emit().cast(indicesAlong(node, shape, resized.axis), dtype);
+}
 
+/// Where in the input each output lies. In float32 they round as other runtimes' do. In float64
+/// each has one division and otherwise exact steps, so one that is whole or halfway comes out
+/// exactly so.
+static Value coordinatesOf(Node &node, const ResizedAxis &resized, StringRef mapping, DType dtype) {
+  auto real = [&](const Dim &dim) { return node.emit().cast(node.scalar(dim), dtype); };
+  auto unscaled = [&](Value x) {
+    return dtype == DType::F32 ? node.map(Div, {x, resized.scale})
+                               : node.map(Div, {node.map(Mul, {x, resized.ratio.denominator}),
+                                                resized.ratio.numerator});
+  };
+  auto ifSeveral = [&](Value several, Operand single) {
+    return node.map(Select, {node.map(Less, {1, real(resized.to)}), several, single});
+  };
+  Value x = outputsAlong(node, resized, dtype);
+  Value last = real(resized.from - 1), gaps = real(resized.to - 1);
   if (mapping == "asymmetric")
-    return node.map(Div, {x, resized.scale});
-  // ONNX's tests divide by the fractional width here.
+    return unscaled(x);
   if (mapping == "align_corners")
-    return ifSeveral(node.map(Div, {node.map(Mul, {x, last}), node.map(Sub, {resized.width, 1})}),
-                     0.0);
+    return ifSeveral(node.map(Div, {node.map(Mul, {x, last}), gaps}), 0.0);
   if (mapping == "tf_crop_and_resize") {
-    Value span = node.map(Sub, {resized.end, resized.start});
-    Value offset = node.map(
-        Div, {node.map(Mul, {node.map(Mul, {x, span}), last}), asFloat(node, resized.to - 1)});
-    Value middle = node.map(Mul, {node.map(Add, {resized.start, resized.end}), 0.5});
-    return ifSeveral(node.map(Add, {node.map(Mul, {resized.start, last}), offset}),
+    Value start = node.emit().cast(resized.start, dtype),
+          end = node.emit().cast(resized.end, dtype);
+    Value blend =
+        node.map(Add, {node.map(Mul, {node.map(Sub, {gaps, x}), start}), node.map(Mul, {x, end})});
+    Value middle = node.map(Mul, {node.map(Add, {start, end}), 0.5});
+    return ifSeveral(node.map(Div, {node.map(Mul, {blend, last}), gaps}),
                      node.map(Mul, {middle, last}));
   }
-
-  Value center = node.map(Div, {node.map(Add, {x, 0.5}), resized.scale});
+  // The middle of the output lies on that of the input.
+  if (mapping == "half_pixel_symmetric")
+    return node.map(Add, {unscaled(node.map(Sub, {x, node.map(Mul, {gaps, 0.5})})),
+                          node.map(Mul, {last, 0.5})});
+  Value center = unscaled(node.map(Add, {x, 0.5}));
   // An axis that is not resized must not shift, even if that only shows at run time.
   if (mapping == "tf_half_pixel_for_nn")
     return node.map(Select, {node.map(Equal, {resized.scale, 1}), x, center});
-  if (mapping == "half_pixel_symmetric") {
-    Value adjustment = node.map(Div, {asFloat(node, resized.to), resized.width});
-    Value half = node.map(Mul, {asFloat(node, resized.from), 0.5});
-    center = node.map(Add, {node.map(Mul, {half, node.map(Sub, {1, adjustment})}), center});
-  }
   Value result = node.map(Sub, {center, 0.5});
   return mapping == "pytorch_half_pixel" ? ifSeveral(result, 0.0) : result;
 }
 
 static Value isInside(Node &node, const ResizedAxis &resized, Value position) {
-  return node.map(And, {node.map(LessEqual, {0.0, position}),
-                        node.map(LessEqual, {position, asFloat(node, resized.from - 1)})});
+  Value last = node.emit().cast(node.scalar(resized.from - 1), dtypeOf(position));
+  return node.map(And,
+                  {node.map(LessEqual, {0.0, position}), node.map(LessEqual, {position, last})});
 }
 
 /// Positions beyond an edge take the element at that edge.
@@ -155,17 +191,37 @@ static Value clampedIndices(Node &node, const ResizedAxis &resized, Value positi
 
 //===--- Nearest ----------------------------------------------------------------------------===//
 
-static Value roundToNearest(Node &node, const ResizedAxis &resized, Value x) {
+/// How far PyTorch moves in the input for each output: the inverse of the scale, in float32.
+static Value stepOfPyTorch(Node &node, const ResizedAxis &resized) {
+  std::optional<Tensor> given =
+      resized.isScaleGiven ? node.values().constantOf(resized.scale) : std::nullopt;
+  // It inverts the user's own factor, such as 1.1 or 4 / 3, which the file has only rounded.
+  constexpr int maxDenominator = 1000;
+  for (int denominator = 1; given && denominator <= maxDenominator; ++denominator)
+    if (double numerator = std::round(given->floatAt(0) * denominator);
+        static_cast<float>(numerator / denominator) == given->floatAt(0))
+      return node.emit().scalar(DType::F32, denominator / numerator);
+  return asFloat(node, node.map(Div, {resized.ratio.denominator, resized.ratio.numerator}));
+}
+
+static Value nearestPositions(Node &node, const ResizedAxis &resized, StringRef mapping, Value x) {
+  // This is how PyTorch's "nearest" is exported, and models were trained with its rounding.
+  auto floor = [&] {
+    if (mapping != "asymmetric")
+      return node.map(Floor, {x});
+    Value outputs = outputsAlong(node, resized, DType::F32);
+    return node.map(Floor, {node.map(Mul, {outputs, stepOfPyTorch(node, resized)})});
+  };
   if (node.opset() < 11)
     return node.map(
-        Select, {node.map(Less, {resized.scale, 1}), node.map(Ceil, {x}), node.map(Floor, {x})});
+        Select, {node.map(Less, {resized.scale, 1}), node.map(Ceil, {x}), asDouble(node, floor())});
   StringRef mode =
       node.choiceAttr("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   if (mode == "round_prefer_floor")
     return node.map(Ceil, {node.map(Sub, {x, 0.5})});
   if (mode == "round_prefer_ceil")
     return node.map(Floor, {node.map(Add, {x, 0.5})});
-  return node.map(mode == "floor" ? Floor : Ceil, {x});
+  return mode == "floor" ? floor() : node.map(Ceil, {x});
 }
 
 static Value gatherAlong(Node &node, Value x, const ResizedAxis &resized, Value indices) {
@@ -267,10 +323,12 @@ static Value resize(Node &node, ArrayRef<ResizedAxis> axes, StringRef mode, Stri
       continue;
     node.assumptions().require(isAtMost(min(resized.to, 1), resized.from),
                                "an empty axis cannot be enlarged");
-    Value coordinates = coordinatesOf(node, resized, mapping);
+    Value coordinates =
+        coordinatesOf(node, resized, mapping, mode == "nearest" ? DType::F64 : DType::F32);
     if (mode == "nearest")
-      x = gatherAlong(node, x, resized,
-                      clampedIndices(node, resized, roundToNearest(node, resized, coordinates)));
+      x = gatherAlong(
+          node, x, resized,
+          clampedIndices(node, resized, nearestPositions(node, resized, mapping, coordinates)));
     else if (node.flagAttr("antialias"))
       x = interpolateAntialiased(node, x, resized, coordinates, mode == "cubic");
     else

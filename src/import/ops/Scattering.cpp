@@ -4,10 +4,42 @@ namespace glassine {
 
 using enum ScalarFn;
 
+/// The mean of each element and the updates that reach it. Integers round down.
+static Value scatterMean(Node &node, Value updates, ArrayRef<Value> indices,
+                         ArrayRef<int64_t> axes) {
+  Value data = node.input(0);
+  DType dtype = dtypeOf(data);
+  check(isFloat(dtype) || isInteger(dtype), "there is no mean of {0}", nameOf(dtype));
+  auto total = [&](Value own, Value added) {
+    return node.emit().scatter(Reduction::Sum, own, added, indices, axes);
+  };
+  DType wide = isFloat(dtype) ? DType::F64 : isSigned(dtype) ? DType::I64 : DType::U64;
+  data = node.emit().cast(data, wide);
+  updates = node.emit().cast(updates, wide);
+  Value counts =
+      total(filled(node, wide, shapeOf(data), 1), filled(node, wide, shapeOf(updates), 1));
+  Value countsOfUpdates = node.emit().gather(counts, indices, axes, shapeOf(updates));
+  auto totalOf = [&](ScalarFn fn) {
+    return total(node.map(fn, {data, counts}), node.map(fn, {updates, countsOfUpdates}));
+  };
+  // Dividing each term first keeps a sum from overflowing where the mean does not.
+  Value shares = totalOf(Div);
+  if (isFloat(dtype)) {
+    Value mean = node.map(Div, {total(data, updates), counts});
+    Value isFinite = node.map(Less, {node.map(Abs, {mean}), INFINITY});
+    return node.emit().cast(node.map(Select, {isFinite, mean, shares}), dtype);
+  }
+  Value rest = totalOf(Rem);
+  rest = node.map(Div, {node.map(Sub, {rest, node.map(Mod, {rest, counts})}), counts});
+  return node.emit().cast(node.map(Add, {shares, rest}), dtype);
+}
+
 /// With the node's attribute 'reduction'. A narrow type is joined in its wide one, and rounds once.
 static Value scatter(Node &node, Value updates, ArrayRef<Value> indices, ArrayRef<int64_t> axes) {
   Value data = node.input(0);
-  StringRef name = node.choiceAttr("reduction", {"none", "add", "mul", "max", "min"});
+  StringRef name = node.choiceAttr("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (name == "mean")
+    return scatterMean(node, updates, indices, axes);
   if (name == "none")
     return node.emit().scatter(std::nullopt, data, updates, indices, axes);
   Reduction kind = name == "add"   ? Reduction::Sum

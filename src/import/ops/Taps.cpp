@@ -77,52 +77,33 @@ static Value importMaxPool(Node &node) {
   return maxima;
 }
 
-/// Whether MaxPool could have made these positions from an input of `shape`, as rank 0.
-static Value areInOwnWindows(Node &node, Value positions, ArrayRef<Dim> shape,
-                             const SlidingWindow &window) {
-  SmallVector<Value> coordinates = coordinatesOf(node, positions, shape);
-  Value isInside = node.emit().scalar(DType::Bool, 1);
-  for (int64_t axis = 0; axis < rankOf(positions); ++axis) {
-    Value start = indicesAlong(node, shapeOf(positions), axis);
-    if (axis >= 2)
-      start = node.map(Sub, {node.map(Mul, {start, node.scalar(window.strides[axis - 2])}),
-                             node.scalar(window.before[axis - 2])});
-    Value tap = node.map(Sub, {coordinates[axis], start});
-    Value size = node.scalar(axis >= 2 ? window.size[axis - 2] : 1);
-    isInside = node.map(And, {isInside, node.map(And, {node.map(LessEqual, {0, tap}),
-                                                       node.map(Less, {tap, size})})});
-  }
-  return node.emit().reshape(
-      node.emit().reduce(Reduction::Min, isInside, axisRange(0, rankOf(positions))), {});
-}
-
+/// Indices count in all of `output_shape`, as those from MaxPool do. One that points into another
+/// sample takes that place in its own, so that no sample changes another's result.
 static Value importMaxUnpool(Node &node) {
   Value x = node.input(0);
   Value positions =
       node.conform(node.input(1), shapeOf(x), "the input and the indices differ in shape");
   size_t rank = spatialShape(x).size();
   Extents pads = listAttr(node, "pads", 2 * rank, 0);
-  SlidingWindow window{.size = listAttr(node, "kernel_shape", rank, 1),
-                       .strides = listAttr(node, "strides", rank, 1),
-                       .before = toDims(ArrayRef(pads).take_front(rank))};
+  Extents size = listAttr(node, "kernel_shape", rank, 1),
+          strides = listAttr(node, "strides", rank, 1);
   Shape shape(shapeOf(x).take_front(2));
   for (auto [i, extent] : llvm::enumerate(spatialShape(x)))
-    shape.push_back(
-        node.extent((extent - 1) * window.strides[i] + window.size[i] - pads[i] - pads[rank + i],
-                    "the output's size is negative"));
+    shape.push_back(node.extent((extent - 1) * strides[i] + size[i] - pads[i] - pads[rank + i],
+                                "the output's size is negative"));
   if (node.optionalInput(2)) {
-    Shape least = std::exchange(shape, node.extentsInput(2));
-    check(shape.size() == least.size(), "'output_shape' must have {0} values, not {1}",
-          least.size(), shape.size());
-    // Indices count in `output_shape`, as those from MaxPool do. But ONNX's own example counts them
-    // in the default shape, so that is how they are read if they make sense only there.
-    Value countsInLeast =
-        node.map(And, {areInOwnWindows(node, positions, least, window),
-                       node.map(Not, {areInOwnWindows(node, positions, shape, window)})});
-    positions = node.map(
-        Select,
-        {countsInLeast, positionOf(node, coordinatesOf(node, positions, least), shape), positions});
+    shape = node.extentsInput(2);
+    check(std::ssize(shape) == rankOf(x), "'output_shape' must have {0} values, not {1}", rankOf(x),
+          shape.size());
   }
+  Value total = node.scalar(product(shape));
+  Value perSample = node.scalar(max(product(ArrayRef(shape).drop_front()), 1));
+  Value own = node.map(Add, {node.map(Mul, {indicesAlong(node, shapeOf(x), 0), perSample}),
+                             node.map(Mod, {positions, perSample})});
+  // One that is out of range stays, and fails the run.
+  Value isInRange = node.map(And, {node.map(LessEqual, {node.map(Neg, {total}), positions}),
+                                   node.map(Less, {positions, total})});
+  positions = node.map(Select, {isInRange, own, positions});
   Value zeros = filled(node, dtypeOf(x), product(shape), 0);
   return node.emit().reshape(node.emit().scatter(std::nullopt, zeros, x, positions, {-1}), shape);
 }

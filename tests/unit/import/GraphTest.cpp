@@ -54,11 +54,22 @@ TEST(Graph, AnOverridableInitializerIsAConstantUnlessKept) {
               failsWith<InputError>("input 'w' is int64[1], but the model wants float32[1]"));
 }
 
-TEST(Graph, AWrongAnnotationIsAWarning) {
+static std::vector<std::string> warningsOf(StringRef graph) {
   std::vector<std::string> warnings;
-  Imported model("(float[2] x) => (float[3] y) { y = Neg(x) }",
-                 {.warn = [&](const std::string &message) { warnings.push_back(message); }});
-  EXPECT_THAT(warnings, ElementsAre("the model declares 'y' as float32[3], but it is float32[2]"));
+  Imported model(graph, {.warn = [&](const std::string &message) { warnings.push_back(message); }});
+  return warnings;
+}
+
+TEST(Graph, AWronglyDeclaredOutputIsAWarning) {
+  EXPECT_THAT(warningsOf("(float[2] x) => (float[3] y) { y = Neg(x) }"),
+              ElementsAre(HasSubstr("the model declares 'y' as float32[3], but it is float32[2]")));
+}
+
+TEST(Graph, AnnotationsInsideTheModelAreIgnored) {
+  EXPECT_THAT(warningsOf("(float[2] x, bool c) => (float[2] y) <int64[3, 4] t> { t = Neg(x) "
+                         "y = If(c) <then_branch = a () => (float u) { u = Neg(t) }, "
+                         "else_branch = b () => (float[7] v) { v = Abs(t) }> }"),
+              ElementsAre());
 }
 
 //===--- Numbers ----------------------------------------------------------------------------===//
@@ -130,7 +141,7 @@ TEST(Graph, InvalidModelsAreExplained) {
   }
   for (int opset : {0, 28})
     EXPECT_THAT([&] { Imported(modelOf("(float x) => (x) {}", opset)); },
-                failsWith<ModelError>("only 1 to 27 are supported"));
+                failsWith<ModelError>("only 1 to 29 are supported"));
 }
 
 TEST(Graph, AnOutputThatCannotBeMadeMattersOnlyIfUsed) {
