@@ -27,10 +27,14 @@ endif()
 include(cmake/Layers.cmake)
 include(cmake/Onnx.cmake)
 
-# In dependency order: a layer links only those before it.
-foreach(layer runtime tensor ir interp import passes plan codegen driver inspect cli)
+# In dependency order: a layer includes and links only those before it.
+set(layers runtime support tensor formats ir interp import passes target plan codegen compile cache
+  session tools transform cli)
+foreach(layer IN LISTS layers)
   add_subdirectory(src/${layer})
 endforeach()
+glassine_check_includes(${layers})
+include(cmake/SharedLibrary.cmake)
 add_subdirectory(python)
 include(cmake/Install.cmake)
 

@@ -16,12 +16,27 @@ target_precompile_headers(glassine_precompiled PRIVATE ${PROJECT_SOURCE_DIR}/cma
 # Without this, ccache could never reuse an object built against the precompiled header.
 target_compile_options(glassine_precompiled PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
 
-# glassine_layer(NAME [USES_MLIR] SOURCES ... LINKS ...) makes the library glassine_NAME.
+# glassine_layer(NAME [USES_MLIR] [EXCEPT regex] [GENERATED ...] LINKS ...) makes the library
+# glassine_NAME of the C++ files in the current folder and its subfolders.
 function(glassine_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "USES_MLIR" "" "SOURCES;LINKS")
-  add_library(glassine_${name} STATIC ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "USES_MLIR" "EXCEPT" "GENERATED;LINKS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  if(arg_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX ${arg_EXCEPT})
+  endif()
+  add_library(glassine_${name} STATIC ${sources} ${arg_GENERATED})
   target_link_libraries(glassine_${name} PUBLIC glassine_options ${arg_LINKS})
   if(arg_USES_MLIR)
     target_precompile_headers(glassine_${name} REUSE_FROM glassine_precompiled)
   endif()
+endfunction()
+
+# Fails the build if a file includes one of a later layer, or two files include each other.
+function(glassine_check_includes)
+  set(script ${PROJECT_SOURCE_DIR}/tools/check_includes.py)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.h src/*.cpp)
+  add_custom_command(OUTPUT includes.checked DEPENDS ${script} ${sources} VERBATIM
+    COMMAND ${Python_EXECUTABLE} ${script} ${PROJECT_SOURCE_DIR}/src ${ARGN}
+    COMMAND ${CMAKE_COMMAND} -E touch includes.checked)
+  add_custom_target(glassine_includes ALL DEPENDS includes.checked)
 endfunction()

@@ -1,4 +1,4 @@
-// The outside headers that nearly every file above src/tensor needs. Files still include what they
+// The outside headers that nearly every file from src/ir on needs. Files still include what they
 // use: this only makes that fast.
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"

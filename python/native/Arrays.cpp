@@ -1,6 +1,6 @@
 #include "Arrays.h"
 
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include <nanobind/ndarray.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tensor/Progress.h"
+#include "support/Progress.h"
 
 #include <nanobind/nanobind.h>
 

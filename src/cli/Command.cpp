@@ -1,9 +1,9 @@
 #include "cli/Command.h"
 
 #include "cli/Console.h"
-#include "driver/Options.h"
-#include "tensor/Error.h"
-#include "tensor/FileLedger.h"
+#include "compile/Options.h"
+#include "support/Error.h"
+#include "support/FileLedger.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -1,8 +1,8 @@
 #include "cli/Console.h"
 #include "cli/ModelOptions.h"
-#include "driver/Compile.h"
-#include "tensor/Error.h"
-#include "tensor/Print.h"
+#include "compile/Compile.h"
+#include "support/Error.h"
+#include "support/Printable.h"
 
 namespace glassine {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/Console.h"
 
-#include "tensor/Error.h"
-#include "tensor/Print.h"
+#include "support/Error.h"
+#include "support/Printable.h"
 
 #include "llvm/Support/WithColor.h"
 

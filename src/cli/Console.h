@@ -1,8 +1,8 @@
 #pragma once
 
-#include "driver/Options.h"
-#include "inspect/Output.h"
-#include "tensor/Progress.h"
+#include "compile/Options.h"
+#include "formats/JsonOutput.h"
+#include "support/Progress.h"
 
 namespace glassine {
 

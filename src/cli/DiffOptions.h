@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/InputOptions.h"
-#include "inspect/Diff.h"
+#include "tools/diff/Diff.h"
 
 namespace glassine {
 

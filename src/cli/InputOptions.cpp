@@ -1,11 +1,12 @@
 #include "cli/InputOptions.h"
 
-#include "driver/InputChecks.h"
-#include "driver/Suggest.h"
-#include "inspect/Reference.h"
-#include "tensor/Error.h"
-#include "tensor/Json.h"
-#include "tensor/TensorFiles.h"
+#include "compile/InputChecks.h"
+#include "formats/Json.h"
+#include "formats/TensorFiles.h"
+#include "session/inputs/Feeds.h"
+#include "support/Error.h"
+#include "support/Suggest.h"
+#include "tools/diff/Reference.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/Command.h"
-#include "driver/MadeUpInputs.h"
+#include "session/inputs/MadeUpInputs.h"
 
 namespace glassine {
 

@@ -1,6 +1,6 @@
 #include "cli/Console.h"
 #include "cli/ModelOptions.h"
-#include "inspect/Summary.h"
+#include "tools/summary/Summary.h"
 
 namespace glassine {
 namespace {

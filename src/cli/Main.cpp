@@ -1,9 +1,9 @@
 #include "cli/Command.h"
 #include "cli/Console.h"
 #include "cli/Interruption.h"
-#include "driver/CrashGuard.h"
-#include "tensor/Error.h"
-#include "tensor/FileLedger.h"
+#include "compile/CrashGuard.h"
+#include "support/Error.h"
+#include "support/FileLedger.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/Signals.h"

@@ -1,9 +1,10 @@
 #include "cli/ModelOptions.h"
 
+#include "cache/Cache.h"
 #include "cli/InputOptions.h"
-#include "driver/Compile.h"
-#include "driver/Engine.h"
-#include "tensor/Error.h"
+#include "compile/Compile.h"
+#include "session/Engine.h"
+#include "support/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -90,7 +91,8 @@ Options ModelOptions::resolve() const {
   if (CompileSource::isDump(path))
     fail<Error>("--bind: '{0}' is already imported", path);
   // The session warns of a cache that it cannot use.
-  ModelSource source = ModelSource::fromPath(path, Cache::open(options, Reporter()));
+  Cache cache = Cache::open(options, Reporter());
+  ModelSource source = ModelSource::fromPath(path, &cache);
   for (const std::string &binding : bindings)
     for (auto &[name, tensor] : readInputs(binding, source.signature()))
       resolved.bound[name] = tensor;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/Command.h"
-#include "driver/Options.h"
+#include "compile/Options.h"
 
 namespace glassine {
 

@@ -1,6 +1,6 @@
 #include "cli/Console.h"
 #include "cli/ModelOptions.h"
-#include "driver/Compile.h"
+#include "compile/Compile.h"
 
 #include "llvm/ADT/StringExtras.h"
 

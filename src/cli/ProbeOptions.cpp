@@ -2,11 +2,12 @@
 
 #include "cli/Console.h"
 #include "cli/LastWords.h"
-#include "tensor/Error.h"
-#include "tensor/Files.h"
+#include "formats/TensorFiles.h"
+#include "formats/ZipWriter.h"
+#include "support/Error.h"
+#include "support/Files.h"
+#include "support/Printable.h"
 #include "tensor/Print.h"
-#include "tensor/TensorFiles.h"
-#include "tensor/ZipWriter.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"

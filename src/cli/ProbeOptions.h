@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/Command.h"
-#include "inspect/Probe.h"
+#include "tools/probe/Probe.h"
 
 namespace glassine {
 

@@ -1,7 +1,7 @@
 #include "cli/Console.h"
 #include "cli/InputOptions.h"
 #include "cli/ModelOptions.h"
-#include "inspect/Profile.h"
+#include "tools/profile/Profile.h"
 
 namespace glassine {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/Console.h"
 #include "cli/DiffOptions.h"
 #include "cli/ModelOptions.h"
-#include "inspect/Report.h"
+#include "tools/report/Report.h"
 
 namespace glassine {
 namespace {

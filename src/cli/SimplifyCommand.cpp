@@ -1,8 +1,8 @@
 #include "cli/Console.h"
 #include "cli/ModelOptions.h"
-#include "inspect/Simplify.h"
-#include "tensor/Error.h"
-#include "tensor/Table.h"
+#include "support/Error.h"
+#include "support/Table.h"
+#include "transform/simplify/Simplify.h"
 
 namespace glassine {
 namespace {

@@ -1,8 +1,8 @@
 #include "cli/Console.h"
 #include "cli/InputOptions.h"
 #include "cli/ModelOptions.h"
-#include "inspect/Trace.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
+#include "tools/trace/Trace.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -6,7 +6,7 @@
 #include "ir/LoopOps.h"
 #include "plan/OpRoles.h"
 #include "plan/Work.h"
-#include "tensor/Progress.h"
+#include "support/Progress.h"
 
 namespace glassine {
 

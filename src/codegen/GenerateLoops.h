@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/Target.h"
+#include "target/Target.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

@@ -7,7 +7,7 @@
 #include "plan/LaunchOffsets.h"
 #include "runtime/Host.h"
 #include "runtime/Routine.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 

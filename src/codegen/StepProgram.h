@@ -1,7 +1,7 @@
 #pragma once
 
-#include "plan/Target.h"
 #include "runtime/Program.h"
+#include "target/Target.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

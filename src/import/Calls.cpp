@@ -4,7 +4,7 @@
 #include "import/Limits.h"
 #include "interp/Interpreter.h"
 #include "ir/GraphOps.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

@@ -1,7 +1,7 @@
 #include "import/Functions.h"
 
 #include "import/Node.h"
-#include "import/Protos.h"
+#include "import/model/Protos.h"
 
 #include <onnx/defs/schema.h>
 

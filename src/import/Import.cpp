@@ -2,7 +2,7 @@
 
 #include "import/Importer.h"
 #include "import/Limits.h"
-#include "import/Protos.h"
+#include "import/model/Protos.h"
 
 // The graph's inputs and outputs. Importer.cpp has what lies between.
 #include "llvm/ADT/ScopeExit.h"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "import/Model.h"
+#include "import/model/Model.h"
 #include "ir/GraphOps.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 #include "tensor/Tensor.h"
 
 #include <functional>

@@ -2,9 +2,9 @@
 
 #include "import/Call.h"
 #include "import/Import.h"
-#include "import/KnownValues.h"
 #include "import/Lists.h"
-#include "import/TensorData.h"
+#include "import/model/TensorData.h"
+#include "import/specialize/KnownValues.h"
 
 #include "llvm/ADT/SetVector.h"
 

@@ -1,7 +1,7 @@
 #include "import/Lists.h"
 
-#include "import/Protos.h"
-#include "tensor/Error.h"
+#include "import/model/Protos.h"
+#include "support/Error.h"
 
 namespace glassine {
 

@@ -1,7 +1,7 @@
 #include "import/Loops.h"
 
-#include "import/Draft.h"
 #include "import/Limits.h"
+#include "import/specialize/Draft.h"
 #include "ir/GraphOps.h"
 
 namespace glassine {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "import/Call.h"
-#include "import/KnownValues.h"
 #include "import/Lists.h"
-#include "tensor/Error.h"
+#include "import/specialize/KnownValues.h"
+#include "support/Error.h"
 
 namespace onnx {
 class NodeProto;

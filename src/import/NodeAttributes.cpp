@@ -1,9 +1,9 @@
+#include "formats/Proto.h"
 #include "import/Functions.h"
 #include "import/Importer.h"
 #include "import/Node.h"
-#include "import/Protos.h"
+#include "import/model/Protos.h"
 #include "interp/ConstantReader.h"
-#include "tensor/Proto.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 

@@ -1,10 +1,10 @@
 #include "import/Schema.h"
 
-#include "import/ExtraSchemas.h"
 #include "import/Lists.h"
-#include "import/OldOpsets.h"
-#include "import/Protos.h"
-#include "import/Provenance.h"
+#include "import/model/ExtraSchemas.h"
+#include "import/model/OldOpsets.h"
+#include "import/model/Protos.h"
+#include "import/model/Provenance.h"
 #include "import/ops/Ops.h"
 
 #include <onnx/defs/schema.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "import/Model.h"
+#include "import/model/Model.h"
 #include "ir/Dialect.h"
 
 namespace onnx {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tensor/Support.h"
+#include "support/LLVM.h"
 
 #include <vector>
 

@@ -1,6 +1,6 @@
 #include "interp/Bindings.h"
 
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 

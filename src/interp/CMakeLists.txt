@@ -1,17 +1,4 @@
-glassine_layer(interp USES_MLIR
-  SOURCES
-    Accumulations.cpp
-    Bindings.cpp
-    ConstantReader.cpp
-    Contractions.cpp
-    Cost.cpp
-    Elementwise.cpp
-    Interpreter.cpp
-    Movement.cpp
-    Reductions.cpp
-    Routines.cpp
-  LINKS glassine_ir
-)
+glassine_layer(interp USES_MLIR LINKS glassine_ir)
 # Weights and whole models pass through these loops, so they are optimised in every kind of build.
 set_source_files_properties(ConstantReader.cpp Contractions.cpp Elementwise.cpp Movement.cpp
   PROPERTIES COMPILE_OPTIONS -O2)

@@ -2,8 +2,8 @@
 
 #include "interp/Elementwise.h"
 #include "ir/ScalarFn.h"
-#include "tensor/Error.h"
-#include "tensor/Progress.h"
+#include "support/Error.h"
+#include "support/Progress.h"
 
 #include <cstring>
 #include <map>

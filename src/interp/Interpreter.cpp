@@ -8,8 +8,8 @@
 #include "interp/Reductions.h"
 #include "interp/Routines.h"
 #include "ir/ScalarFn.h"
-#include "tensor/Error.h"
-#include "tensor/Progress.h"
+#include "support/Error.h"
+#include "support/Progress.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -2,7 +2,7 @@
 
 #include "interp/Elementwise.h"
 #include "ir/ShapeRules.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include <cstring>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "interp/Routines.h"
 
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 namespace {

@@ -20,20 +20,6 @@ foreach(family FlowOps GraphOps StepOps LoopOps)
 endforeach()
 
 glassine_layer(ir USES_MLIR
-  SOURCES
-    Constant.cpp
-    ConstantStore.cpp
-    Dialect.cpp
-    Dim.cpp
-    FlowOps.cpp
-    GraphBuilder.cpp
-    GraphOps.cpp
-    LoopOps.cpp
-    Origin.cpp
-    ScalarFn.cpp
-    ShapeRules.cpp
-    StepOps.cpp
-    Syntax.cpp
-    ${generated}
+  GENERATED ${generated}
   LINKS glassine_tensor MLIRInferTypeOpInterface MLIRIR MLIRParser MLIRSideEffectInterfaces
 )

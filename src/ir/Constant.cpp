@@ -2,7 +2,7 @@
 
 #include "ir/GraphOps.h"
 #include "ir/ShapeRules.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 

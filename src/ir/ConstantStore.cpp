@@ -1,6 +1,6 @@
 #include "ir/ConstantStore.h"
 
-#include "tensor/Files.h"
+#include "support/Files.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"

@@ -1,7 +1,7 @@
 #include "ir/Dialect.h"
 
 #include "ir/Syntax.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"

@@ -1,7 +1,7 @@
 #include "ir/Dim.h"
 
 #include "ir/SizeOverflow.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "llvm/Support/MathExtras.h"
 

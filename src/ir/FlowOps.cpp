@@ -1,6 +1,6 @@
 #include "ir/GraphOps.h"
 #include "runtime/Routine.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #define GET_OP_CLASSES
 #include "ir/FlowOps.cpp.inc"

@@ -1,7 +1,7 @@
 #include "ir/GraphBuilder.h"
 
 #include "ir/ScalarFn.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

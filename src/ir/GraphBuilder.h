@@ -3,7 +3,7 @@
 #include "ir/Constant.h"
 #include "ir/GraphOps.h"
 #include "ir/ShapeRules.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "mlir/IR/Builders.h"
 

@@ -4,7 +4,7 @@
 #include "ir/ScalarFn.h"
 #include "ir/ShapeRules.h"
 #include "ir/Syntax.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "mlir/IR/Builders.h"
 

@@ -1,6 +1,6 @@
 #include "ir/Origin.h"
 
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/SetVector.h"

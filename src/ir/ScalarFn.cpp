@@ -1,6 +1,6 @@
 #include "ir/ScalarFn.h"
 
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include <limits>
 

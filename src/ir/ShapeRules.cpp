@@ -1,6 +1,6 @@
 #include "ir/ShapeRules.h"
 
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "llvm/ADT/Sequence.h"
 

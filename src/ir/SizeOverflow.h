@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

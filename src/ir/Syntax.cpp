@@ -1,6 +1,6 @@
 #include "ir/Syntax.h"
 
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -6,7 +6,7 @@
 #include "passes/Passes.h"
 #include "passes/Rewriter.h"
 #include "passes/Widening.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 

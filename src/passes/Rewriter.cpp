@@ -1,6 +1,6 @@
 #include "passes/Rewriter.h"
 
-#include "tensor/Progress.h"
+#include "support/Progress.h"
 
 #include "llvm/ADT/SetVector.h"
 

@@ -2,7 +2,7 @@
 #include "passes/Matching.h"
 #include "passes/Passes.h"
 #include "passes/Rewriter.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

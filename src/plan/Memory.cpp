@@ -1,6 +1,6 @@
 #include "plan/Memory.h"
 
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "passes/Decisions.h"
-#include "plan/Target.h"
+#include "target/Target.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

@@ -4,7 +4,7 @@
 #include "plan/Planner.h"
 #include "plan/Winograd.h"
 #include "plan/Work.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

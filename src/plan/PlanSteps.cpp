@@ -1,8 +1,8 @@
 #include "plan/OpRoles.h"
 #include "plan/Passes.h"
 #include "plan/Planner.h"
-#include "tensor/Error.h"
-#include "tensor/Progress.h"
+#include "support/Error.h"
+#include "support/Progress.h"
 
 #include "llvm/ADT/StringExtras.h"
 

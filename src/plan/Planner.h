@@ -4,7 +4,7 @@
 #include "plan/Fusion.h"
 #include "plan/KernelBuilder.h"
 #include "plan/Memory.h"
-#include "plan/Target.h"
+#include "target/Target.h"
 
 namespace glassine {
 

@@ -2,7 +2,7 @@
 
 #include "ir/Constant.h"
 #include "ir/GraphOps.h"
-#include "plan/Target.h"
+#include "target/Target.h"
 
 namespace glassine {
 

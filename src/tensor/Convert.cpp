@@ -1,6 +1,6 @@
 #include "tensor/Convert.h"
 
-#include "tensor/Error.h"
+#include "support/Error.h"
 #include "tensor/Print.h"
 
 namespace glassine {

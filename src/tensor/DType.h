@@ -1,8 +1,8 @@
 #pragma once
 
+#include "support/LLVM.h"
 #include "tensor/Minifloat.h"
 #include "tensor/Miniint.h"
-#include "tensor/Support.h"
 
 #include "llvm/Support/ErrorHandling.h"
 

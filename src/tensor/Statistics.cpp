@@ -1,6 +1,6 @@
 #include "tensor/Statistics.h"
 
-#include "tensor/Error.h"
+#include "support/Error.h"
 #include "tensor/Print.h"
 
 #include "llvm/Support/Format.h"

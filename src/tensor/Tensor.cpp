@@ -1,7 +1,7 @@
 #include "tensor/Tensor.h"
 
 #include "runtime/Objects.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
 

@@ -6,7 +6,7 @@
 #include "codegen/lower/Backend.h"
 #include "ir/GraphOps.h"
 #include "passes/Passes.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include <csignal>
 #include <cstdlib>

@@ -12,6 +12,6 @@ endfunction()
 
 fuzzer(import SOURCES FuzzImport.cpp MutateModel.cpp
   LINKS glassine_import glassine_passes onnx onnx_proto protobuf::libprotobuf)
-fuzzer(files SOURCES FuzzFiles.cpp LINKS glassine_tensor)
+fuzzer(files SOURCES FuzzFiles.cpp LINKS glassine_formats)
 # The mutator's own branches say nothing about the product.
 set_source_files_properties(MutateModel.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link,undefined)

@@ -1,11 +1,12 @@
 // Any tensor file is either refused with an `Error`, or gives values that can be used.
 // An input is a byte that picks the format, a byte that picks the wanted type, and then the file.
 
+#include "formats/Npy.h"
+#include "formats/TensorFiles.h"
+#include "support/Error.h"
+#include "support/Printable.h"
 #include "tensor/Convert.h"
-#include "tensor/Error.h"
-#include "tensor/Npy.h"
 #include "tensor/Print.h"
-#include "tensor/TensorFiles.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/raw_ostream.h"

@@ -5,7 +5,7 @@
 #include "codegen/link/Link.h"
 #include "codegen/lower/Backend.h"
 #include "runtime/Program.h"
-#include "tensor/Files.h"
+#include "support/Files.h"
 
 #include <dlfcn.h>
 

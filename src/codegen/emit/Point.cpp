@@ -1,7 +1,7 @@
 #include "codegen/emit/Point.h"
 
 #include "codegen/emit/Numbers.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

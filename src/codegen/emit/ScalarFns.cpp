@@ -3,7 +3,7 @@
 #include "codegen/emit/Numbers.h"
 #include "codegen/emit/Upstream.h"
 #include "ir/ScalarFn.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "mlir/IR/Matchers.h"
 

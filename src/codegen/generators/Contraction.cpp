@@ -15,7 +15,7 @@
 #include "codegen/generators/Operands.h"
 #include "codegen/generators/Tile.h"
 #include "codegen/generators/Weights.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

@@ -4,7 +4,7 @@
 #include "ir/ScalarFn.h"
 #include "passes/Widening.h"
 #include "plan/OpRoles.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"

@@ -3,7 +3,7 @@
 #include "ir/LoopOps.h"
 #include "plan/OpRoles.h"
 #include "runtime/Kernel.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

@@ -3,7 +3,7 @@
 #include "codegen/emit/Numbers.h"
 #include "codegen/emit/Point.h"
 #include "ir/StepOps.h"
-#include "plan/Target.h"
+#include "target/Target.h"
 
 namespace glassine {
 

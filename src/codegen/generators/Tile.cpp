@@ -1,7 +1,7 @@
 #include "codegen/generators/Tile.h"
 
 #include "codegen/generators/LongSums.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

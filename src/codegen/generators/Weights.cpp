@@ -3,7 +3,7 @@
 #include "codegen/generators/Elements.h"
 #include "passes/Widening.h"
 #include "plan/OpRoles.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

@@ -17,7 +17,7 @@
 #include "codegen/generators/Iteration.h"
 #include "codegen/generators/Tile.h"
 #include "codegen/generators/WindowInput.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

@@ -74,9 +74,6 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/Embedded.S
   PROPERTIES OBJECT_DEPENDS "${embedded}")
 
 glassine_layer(link
-  SOURCES
-    ${CMAKE_CURRENT_BINARY_DIR}/Embedded.S
-    Header.cpp
-    Link.cpp
+  GENERATED ${CMAKE_CURRENT_BINARY_DIR}/Embedded.S
   LINKS glassine_runtime glassine_tensor lldELF lldCommon
 )

@@ -3,8 +3,8 @@
 #include "codegen/link/Embedded.h"
 #include "runtime/Describe.h"
 #include "runtime/Weights.h"
-#include "tensor/Error.h"
-#include "tensor/Print.h"
+#include "support/Error.h"
+#include "support/Printable.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"

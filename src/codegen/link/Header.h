@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/Program.h"
-#include "tensor/Support.h"
+#include "support/LLVM.h"
 
 namespace glassine {
 

@@ -2,8 +2,8 @@
 
 #include "codegen/link/Embedded.h"
 #include "codegen/link/Header.h"
-#include "tensor/Error.h"
-#include "tensor/Files.h"
+#include "support/Error.h"
+#include "support/Files.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "plan/Target.h"
-#include "tensor/Support.h"
+#include "support/LLVM.h"
+#include "target/Target.h"
 
 #include <string>
 

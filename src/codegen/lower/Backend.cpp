@@ -3,8 +3,8 @@
 #include "codegen/GenerateLoops.h"
 #include "codegen/lower/ToLLVM.h"
 #include "runtime/Host.h"
-#include "tensor/Error.h"
-#include "tensor/Progress.h"
+#include "support/Error.h"
+#include "support/Progress.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/LegacyPassManager.h"

@@ -4,7 +4,7 @@
 #include "codegen/emit/Upstream.h"
 #include "ir/LoopOps.h"
 #include "ir/ScalarFn.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine {
 

@@ -6,7 +6,7 @@
 #include "codegen/lower/ExpandMath.h"
 #include "codegen/lower/ExpandNumbers.h"
 #include "ir/LoopOps.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"

@@ -7,7 +7,7 @@
 #include "ir/Constant.h"
 #include "ir/LoopOps.h"
 #include "runtime/Kernel.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 namespace glassine::trace {
 

@@ -1,6 +1,6 @@
-#include "import/Draft.h"
 #include "import/Loops.h"
 #include "import/ops/Ops.h"
+#include "import/specialize/Draft.h"
 #include "ir/GraphOps.h"
 
 namespace glassine {

@@ -2,7 +2,7 @@
 #include "interp/Elementwise.h"
 #include "interp/Movement.h"
 #include "ir/ShapeRules.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 #include "ir/Dialect.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "llvm/Support/MathExtras.h"

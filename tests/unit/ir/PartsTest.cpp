@@ -1,5 +1,5 @@
 #include "ir/GraphBuilder.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 

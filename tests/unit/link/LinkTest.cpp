@@ -3,8 +3,8 @@
 #include "codegen/link/Header.h"
 #include "glassine/glassine.h"
 #include "runtime/Weights.h"
-#include "tensor/Error.h"
-#include "tensor/Files.h"
+#include "support/Error.h"
+#include "support/Files.h"
 
 #include "llvm-c/Core.h"
 #include "llvm-c/IRReader.h"

@@ -1,7 +1,7 @@
 #include "import/ops/text/Regex.h"
 
 #include "runtime/routines/Utf8.h"
-#include "tensor/Error.h"
+#include "support/Error.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"

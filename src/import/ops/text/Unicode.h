@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/routines/Pattern.h"
-#include "tensor/Support.h"
+#include "support/LLVM.h"
 
 #include <vector>
 

@@ -1,0 +1,1 @@
+glassine_layer(cache USES_MLIR LINKS glassine_compile)

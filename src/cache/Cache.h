@@ -1,0 +1,57 @@
+#pragma once
+
+#include "compile/ModelSource.h"
+#include "compile/Options.h"
+#include "support/Digest.h"
+
+namespace glassine {
+
+/// The user's folder of earlier results. It holds small records, found by key, and files, named
+/// after their contents. Each appears atomically and is checked when it is read, so a damaged one
+/// is simply absent, and processes need no lock.
+class Cache : public ModelRecordStore {
+public:
+  /// A cache that holds nothing and keeps nothing.
+  Cache() = default;
+
+  /// Makes the folder if need be. If that fails, it warns and returns a cache that is off.
+  static Cache open(const Options &options, const Reporter &reporter);
+
+  /// The start of every key: this build of Glassine, and what the record is for.
+  static Digest keyFor(StringRef kind);
+
+  bool isOn() const { return !path.empty(); }
+  StringRef folder() const { return path; }
+
+  std::optional<std::string> findRecord(StringRef key) const;
+  /// Throws `Error` if it cannot write.
+  void storeRecord(StringRef key, StringRef record) const;
+
+  std::optional<ModelRecord> findModel(StringRef digest) const override;
+  void storeModel(StringRef digest, const ModelRecord &record) const override;
+
+  /// The path of a file that `storeFile` named.
+  std::optional<std::string> findFile(StringRef name) const;
+  /// Takes a file from a subfolder, unless it has an equal one, and returns its name. Throws
+  /// `Error` if it cannot write.
+  std::string storeFile(StringRef file) const;
+  /// Removes what was used longest ago until the rest is within the cap, and what killed processes
+  /// have left. Those who have a file mapped keep it.
+  /// The files named in `newest` stay even if they alone exceed the cap, unless that is 0: they
+  /// would only be compiled again at every start.
+  void evict(ArrayRef<std::string> newest) const;
+  /// Makes the folder again if it was deleted. Throws `Error`.
+  void restoreFolder() const;
+
+  static std::string recordName(StringRef key) { return key.str() + ".record"; }
+  std::string pathOf(StringRef name) const { return path + "/" + name.str(); }
+
+private:
+  std::string path;
+  int64_t maxBytes = 0;
+};
+
+/// Tells the user that the cache cannot be used, and why.
+void warnOfCache(const Reporter &reporter, StringRef cause);
+
+} // namespace glassine

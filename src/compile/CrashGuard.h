@@ -1,0 +1,22 @@
+#pragma once
+
+#include "support/Error.h"
+#include "support/LLVM.h"
+
+namespace glassine {
+
+/// Work was cut short by a signal. Whatever it was changing must not be used or destroyed.
+class Crash : public InternalError {
+public:
+  using InternalError::InternalError;
+};
+
+/// Says that the process is Glassine's own. Any other host may depend on its signal handlers, as
+/// the JVM and Go do, so they are never touched there.
+void allowSignalHandlers();
+
+/// Calls `work`, which must start no thread. After `allowSignalHandlers`, it turns a fatal signal
+/// in `work` into a `Crash`.
+void guardAgainstCrash(function_ref<void()> work);
+
+} // namespace glassine

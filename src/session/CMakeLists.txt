@@ -1,0 +1,1 @@
+glassine_layer(session USES_MLIR LINKS glassine_cache)

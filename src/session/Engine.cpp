@@ -1,0 +1,28 @@
+#include "session/Engine.h"
+
+#include "import/Lists.h"
+
+#include "support/Error.h"
+#include "support/Progress.h"
+
+namespace glassine {
+
+std::vector<Tensor> Engine::attempt(size_t variant, const Options &options, ArrayRef<Tensor> inputs,
+                                    const RunObserver &observer) {
+  beginActivity("running");
+  Attempt current{variant, *this, options, inputs};
+  if (observer.begin)
+    observer.begin(current);
+  std::vector<Tensor> outputs = run(inputs, observer.step);
+  if (observer.end)
+    observer.end();
+  return outputs;
+}
+
+Declaration Engine::declare(StringRef name, DType dtype, std::vector<DeclaredDim> shape,
+                            StringRef notation) {
+  return {name.str(), notation.empty() ? tensorNotation(dtype) : notation.str(), dtype,
+          std::move(shape)};
+}
+
+} // namespace glassine

@@ -1,0 +1,1 @@
+glassine_layer(support LINKS glassine_runtime LLVM)

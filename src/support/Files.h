@@ -1,0 +1,39 @@
+#pragma once
+
+#include "support/LLVM.h"
+
+#include <memory>
+#include <string>
+
+namespace llvm {
+class raw_pwrite_stream;
+} // namespace llvm
+
+namespace glassine {
+
+/// A file's contents, read-only. Copies share them.
+struct MappedFile {
+  /// Aligned for any element type.
+  StringRef bytes;
+  /// Keeps `bytes` alive, as a `Tensor`'s owner does.
+  std::shared_ptr<void> owner;
+};
+
+/// Maps a file, or reads it if it is small or a pipe. Throws `Error` with the path and the cause.
+MappedFile mapFile(StringRef path);
+
+/// Text as UTF-8, without the byte order mark or the UTF-16 that Windows programs may write.
+/// Throws `Error` for invalid UTF-16.
+std::string decodeText(StringRef bytes);
+
+/// Replaces the file at `path` with what `write` writes, or else leaves it as it was, even if
+/// `write` throws. A replaced file keeps its mode. Writes through a symbolic link, and straight
+/// into a device or pipe. Throws `Error` with the path and the cause, which may be the
+/// `FileLedger`.
+void writeFile(StringRef path, function_ref<void(llvm::raw_pwrite_stream &)> write);
+void writeFile(StringRef path, StringRef bytes);
+
+/// Replaces `to` atomically, as `writeFile` does. Both must be on one file system.
+void moveFile(StringRef from, StringRef to);
+
+} // namespace glassine

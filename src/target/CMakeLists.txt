@@ -1,0 +1,1 @@
+glassine_layer(target USES_MLIR LINKS glassine_ir)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "tools/diff/Diff.h"
+#include "tools/diff/Noise.h"
+
+namespace glassine {
+
+struct Comparison {
+  Verdict verdict = Verdict::Ok;
+  /// Without that, there is no distance.
+  bool hasOneShape = true;
+  Distance distance;
+  /// For a fault or a different shape.
+  Mismatch worst;
+};
+
+/// How to judge the elements of one tensor.
+struct Standard {
+  /// The tensor in the graph, which tells whether it can hold a mask. May be null.
+  Value value;
+  Tolerance tolerance;
+  /// As in `Estimate`.
+  Tensor noise;
+  bool hasTie = false;
+  /// What the other side keeps its floats in.
+  Precision storage;
+};
+
+/// The two may differ in type. The items of lists are compared in turn.
+Comparison compare(const Tensor &expected, const Tensor &actual, const Standard &standard);
+
+/// The finding for tensors that differ as a whole, though each element is within its tolerance.
+Mismatch worstElement(const Tensor &expected, const Tensor &actual);
+
+/// The element at `index`, as a tensor of rank 0.
+Tensor elementOf(const Tensor &tensor, ArrayRef<int64_t> index);
+
+} // namespace glassine

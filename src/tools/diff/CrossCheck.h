@@ -1,0 +1,35 @@
+#pragma once
+
+#include "tools/diff/Cut.h"
+#include "tools/diff/SelfCheck.h"
+
+namespace glassine {
+
+/// A run compared with tensors from elsewhere.
+struct CrossCheck {
+  CheckedRun checked;
+  /// The other side's tensors, as values of our graph.
+  TensorLog theirs;
+  /// Each as the other side has it, by our name, for the first iteration with a finding.
+  llvm::StringMap<Tensor> expected;
+  std::vector<TensorPair> pairs;
+  std::vector<std::string> unpaired;
+  /// The modules of which the model has no node, by the paired tensors that the other side made
+  /// next.
+  llvm::StringMap<std::vector<std::string>> modulesBefore;
+};
+
+/// The other side's modules that ran just before a tensor of the region, and that the model lacks.
+std::vector<std::string> missingModules(const CrossCheck &cross, const Nodes &region);
+
+/// Compares each tensor of the reference with what our graph makes of the reference's earlier ones.
+/// The run must be complete. Throws `InputError` if nothing can be paired, or if the reference had
+/// other inputs.
+CrossCheck checkAgainstReference(const RecordedRun &run, const Session &session,
+                                 ArrayRef<NamedTensor> inputs, const DiffOptions &options);
+
+/// Throws `InputError` if saved tensors include inputs, and those are not `inputs`.
+void requireSameInputs(const Reference &reference, const Signature &signature,
+                       ArrayRef<NamedTensor> inputs);
+
+} // namespace glassine

@@ -1,0 +1,327 @@
+// The result of `diff` as text and JSON.
+
+#include "formats/JsonOutput.h"
+#include "support/Printable.h"
+#include "support/Table.h"
+#include "tensor/Print.h"
+#include "tools/diff/Diff.h"
+#include "tools/diff/Reproducer.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <cmath>
+
+namespace glassine {
+
+namespace json = llvm::json;
+
+/// How much of each list the text shows. JSON has it all.
+constexpr size_t maxRanked = 15, maxJumps = 8, maxListed = 40;
+
+static StringRef nameOf(Verdict verdict) {
+  constexpr StringRef names[] = {"ok", "tie", "fault", "shape"};
+  return names[static_cast<size_t>(verdict)];
+}
+
+static StringRef nameOf(TensorPair::Basis basis) {
+  constexpr StringRef names[] = {"name", "map", "value", "module"};
+  return names[static_cast<size_t>(basis)];
+}
+
+/// Findings first, and then by the noise that each adds.
+static std::vector<const DiffRow *> ranked(const DiffResult &result) {
+  std::vector<const DiffRow *> rows;
+  for (const DiffRow &row : result.rows)
+    if (row.verdict != Verdict::Ok || (row.own && row.own->maxError > 0))
+      rows.push_back(&row);
+  auto rank = [](const DiffRow *row) {
+    double sqnr = row->own ? row->own->sqnr() : -INFINITY;
+    return std::pair(row->verdict < Verdict::Fault, std::isnan(sqnr) ? -INFINITY : sqnr);
+  };
+  llvm::stable_sort(rows, [&](auto *a, auto *b) { return rank(a) < rank(b); });
+  return rows;
+}
+
+//===--- Text -------------------------------------------------------------------------------===//
+
+static std::string counted(size_t count, StringRef noun) {
+  return format("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
+}
+
+static std::string describeValues(const Tensor &tensor) {
+  std::vector<std::string> elements;
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    elements.push_back(formatElement(tensor, i));
+  return tensor.rank() == 0 ? elements.front() : "[" + llvm::join(elements, ", ") + "]";
+}
+
+/// One to a line. Of a long list, the end is what counts.
+static std::string listed(ArrayRef<std::string> lines) {
+  std::string text;
+  if (lines.size() > maxListed)
+    text += format("    ({0} more; --json lists them)\n", lines.size() - maxListed);
+  for (const std::string &line : lines.take_back(maxListed))
+    text += format("    {0}\n", printable(line));
+  return text;
+}
+
+static std::string describePairs(const DiffResult &result) {
+  Table table({"reference", "tensor", "paired by"});
+  size_t byName = 0;
+  for (const TensorPair &pair : result.pairs) {
+    if (pair.basis == TensorPair::Basis::Name)
+      ++byName;
+    else
+      table.add({pair.reference, pair.tensor, nameOf(pair.basis).str()});
+  }
+  std::string text = byName == result.pairs.size() ? "" : table.str();
+  if (byName > 0)
+    text += format("{0} paired by name\n", counted(byName, "tensor"));
+  if (!result.unpaired.empty())
+    text +=
+        format("{0} of the reference not paired: {1}\n", counted(result.unpaired.size(), "tensor"),
+               printable(abbreviated(result.unpaired)));
+  return text.empty() ? text : text + "\n";
+}
+
+static std::string describeBlame(const DiffResult &result) {
+  if (!result.first->isRepeatable)
+    return "this is Glassine's fault, but it does not show again in a second run\n";
+  if (!result.rewrite)
+    return "this is Glassine's fault: the kernel is wrong even with no rewrite\n";
+  const RewriteApplication &application = result.rewrite->application;
+  std::string text = format("this is Glassine's fault, in the rewrite '{0}': {1}\n",
+                            application.rewrite, printable(application.text));
+  if (!application.nodes.empty())
+    text += "  it was applied to\n" + listed(application.nodes);
+  return text + format("  avoid it with --disable-rewrite {0}\n",
+                       llvm::join(result.rewrite->toDisable, " --disable-rewrite "));
+}
+
+static std::string describeFinding(const DiffFinding &first) {
+  const Mismatch &worst = first.worst;
+  bool isShape = first.verdict == Verdict::Shape;
+  std::string text =
+      format("first {0}: node '{1}' ({2}), in '{3}'", isShape ? "wrong shape" : "fault",
+             printable(first.node), printable(first.op), printable(first.tensor));
+  if (!first.iterations.empty())
+    text += format(", in iteration {0}", llvm::iterator_range(first.iterations));
+  std::string values = format("expected {0}, actual {1}", printable(describeValues(worst.expected)),
+                              printable(describeValues(worst.actual)));
+  if (isShape)
+    text += format("\n  {0}\n", values);
+  else if (worst.count == 0)
+    text += format("\n  worst element [{0}]: {1}\n"
+                   "  each element is within its tolerance, but they are all off in step\n",
+                   llvm::iterator_range(worst.index), values);
+  else
+    text += format("\n  worst element [{0}]: {1}\n"
+                   "  {2} of {3} beyond tolerance, which is {4:e1} there\n",
+                   llvm::iterator_range(worst.index), values, worst.count,
+                   counted(worst.total, "element"), worst.tolerance);
+
+  if (!first.module.empty())
+    text += format("  the cause is in module '{0}'\n", printable(first.module));
+  if (worst.epsilon)
+    text += format("  node '{0}' has an epsilon of {1:e0}, but the reference behaves as with {2}\n",
+                   printable(worst.epsilon->node), worst.epsilon->actual,
+                   worst.epsilon->expected == 0 ? "a far smaller one"
+                                                : format("{0:e0}", worst.epsilon->expected));
+  if (!first.missingModules.empty())
+    text += "  the reference ran these modules just before, and the model has no node of them:\n" +
+            listed(first.missingModules);
+  if (!first.lastGood.empty())
+    text += format("  last good tensor: '{0}'\n", printable(first.lastGood));
+  std::vector<std::string> nodes, constants;
+  for (const auto &[name, op] : first.between)
+    nodes.push_back(format("{0} ({1})", name, op));
+  for (const auto &[name, tensor] : first.constants)
+    constants.push_back(format("{0} = {1}", name, describeValues(tensor)));
+  if (nodes.size() > 1)
+    text += "  nodes between them, any of which may be the cause:\n" + listed(nodes);
+  if (!constants.empty())
+    text += "  small constants that are read there:\n" + listed(constants);
+  if (!first.trace.empty())
+    text += format("  to see how that element is computed:\n    {0}\n", printable(first.trace));
+  return text;
+}
+
+static std::string inDecibels(double sqnr) {
+  return std::isfinite(sqnr) ? format("{0:f1}", sqnr) : sqnr > 0 ? "inf" : "-inf";
+}
+
+static std::string describeOutputs(const DiffResult &result) {
+  Table table({"output", "max error", "cosine", "SQNR dB", "note"});
+  // Of many, the far ones and then the worst.
+  std::vector<DiffOutput> outputs = result.outputs;
+  if (outputs.size() > maxListed)
+    std::ranges::stable_sort(outputs, {}, [](const DiffOutput &output) {
+      return std::pair(!output.isFar, output.total ? -output.total->maxError : INFINITY);
+    });
+  for (const auto &[name, total, isFar] : ArrayRef(outputs).take_front(maxListed)) {
+    if (total)
+      table.add({name, format("{0:e2}", total->maxError), format("{0:f6}", total->cosine()),
+                 inDecibels(total->sqnr()), isFar ? "far off" : ""});
+    else
+      table.add({name, "", "", "", isFar ? "has another shape" : "not compared"});
+  }
+  return format("\noutputs, with all the error that they inherit{0}:\n{1}",
+                outputs.size() > maxListed ? format(", {0} of {1}", maxListed, outputs.size()) : "",
+                table.str());
+}
+
+static std::string describeJumps(ArrayRef<ErrorJump> jumps) {
+  if (jumps.empty())
+    return "";
+  Table table({"node", "op", "SQNR dB before", "after"});
+  for (const ErrorJump &jump : jumps.take_front(maxJumps))
+    table.add({jump.node, jump.op, inDecibels(jump.before), inDecibels(jump.after)});
+  return format("\nnodes at which the inherited error jumps{0}:\n{1}",
+                jumps.size() > maxJumps ? format(", {0} of {1}", maxJumps, jumps.size()) : "",
+                table.str());
+}
+
+static std::string describeRanking(const DiffResult &result) {
+  std::vector<const DiffRow *> rows = ranked(result);
+  if (rows.empty())
+    return "";
+  auto decibels = [](const std::optional<Distance> &distance) {
+    return distance ? inDecibels(distance->sqnr()) : "";
+  };
+  Table table({"node", "op", "verdict", "max error", "cosine", "SQNR dB", "with inherited"});
+  for (const DiffRow *row : ArrayRef(rows).take_front(maxRanked))
+    table.add({row->node, row->op, nameOf(row->verdict).str(),
+               row->own ? format("{0:e2}", row->own->maxError) : "",
+               row->own ? format("{0:f6}", row->own->cosine()) : "", decibels(row->own),
+               decibels(row->total)});
+  return format("\nnodes by their own error{0}:\n{1}",
+                rows.size() > maxRanked ? format(", {0} of {1}", maxRanked, rows.size()) : "",
+                table.str());
+}
+
+std::string headlineOf(const DiffResult &result) {
+  std::vector<std::string> far;
+  for (const DiffOutput &output : result.outputs)
+    if (output.isFar)
+      far.push_back("'" + output.name + "'");
+  if (result.first || far.empty())
+    return (result.first ? "differs from " : "matches ") + result.against;
+  return format("far from {0} in {1} {2}, though no node is at fault", result.against,
+                far.size() == 1 ? "output" : "outputs", abbreviated(far));
+}
+
+std::string toText(const DiffResult &result) {
+  auto count = [&](auto test) { return static_cast<size_t>(llvm::count_if(result.rows, test)); };
+  size_t judged = count(std::mem_fn(&DiffRow::isJudged));
+  size_t ties = count([](const DiffRow &row) { return row.verdict == Verdict::Tie; });
+  size_t faults = count([](const DiffRow &row) { return row.verdict >= Verdict::Fault; });
+  std::string text = describePairs(result);
+  text += format("{0}: {1} compared", printable(headlineOf(result)), counted(judged, "tensor"));
+  if (faults > 0)
+    text += format(", {0} wrong", faults);
+  if (ties > 0)
+    text += format(", {0} with near-ties", ties);
+  if (!result.pairs.empty() && judged < result.rows.size())
+    text += format(", {0} not judged, being past a random draw or a tie in a shape",
+                   result.rows.size() - judged);
+  text += "\n";
+  if (result.first)
+    text += "\n" + describeFinding(*result.first);
+  if (result.first && result.first->isOurs)
+    text += "\n" + describeBlame(result);
+  text += describeOutputs(result) + describeJumps(result.jumps) + describeRanking(result);
+  if (!result.reproFolder.empty())
+    text += format("\n{0}\n", printable(describeReproducer(result.reproFolder, result.reproNodes)));
+  return text;
+}
+
+//===--- JSON -------------------------------------------------------------------------------===//
+
+static json::Value valuesOf(const Tensor &tensor) {
+  if (tensor.rank() == 0)
+    return jsonElement(tensor, 0);
+  return jsonArray(llvm::seq(tensor.size()), [&](int64_t i) { return jsonElement(tensor, i); });
+}
+
+static json::Value toJson(const std::optional<Distance> &distance) {
+  if (!distance)
+    return nullptr;
+  return json::Object{{"max_error", jsonNumber(distance->maxError)},
+                      {"cosine", jsonNumber(distance->cosine())},
+                      {"sqnr_db", jsonNumber(distance->sqnr())}};
+}
+
+static json::Value toJson(const DiffRow &row) {
+  return json::Object{{"node", jsonText(row.node)},     {"op", jsonText(row.op)},
+                      {"tensor", jsonText(row.tensor)}, {"verdict", nameOf(row.verdict)},
+                      {"own", toJson(row.own)},         {"total", toJson(row.total)}};
+}
+
+static json::Value toJson(const std::optional<Mismatch::Epsilon> &epsilon) {
+  if (!epsilon)
+    return nullptr;
+  return json::Object{{"node", jsonText(epsilon->node)},
+                      {"expected", jsonNumber(epsilon->expected)},
+                      {"actual", jsonNumber(epsilon->actual)}};
+}
+
+static json::Value toJson(const DiffFinding &first) {
+  bool isShape = first.verdict == Verdict::Shape;
+  json::Object constants;
+  for (const auto &[name, tensor] : first.constants)
+    constants[jsonText(name).getAsString()->str()] = valuesOf(tensor);
+  return json::Object{
+      {"node", jsonText(first.node)},
+      {"op", jsonText(first.op)},
+      {"tensor", jsonText(first.tensor)},
+      {"kind", isShape ? "shape" : "value"},
+      {"index", isShape ? json::Value(nullptr) : json::Array(first.worst.index)},
+      {"expected", valuesOf(first.worst.expected)},
+      {"actual", valuesOf(first.worst.actual)},
+      {"count", first.worst.count},
+      {"iterations", json::Array(first.iterations)},
+      {"glassine_at_fault", first.isOurs},
+      {"last_good", textOrNull(first.lastGood)},
+      {"between", jsonArray(first.between, [](auto &node) { return jsonText(node.first); })},
+      {"constants", std::move(constants)},
+      {"module", textOrNull(first.module)},
+      {"missing_modules", jsonArray(first.missingModules, jsonText)},
+      {"epsilon", toJson(first.worst.epsilon)},
+      {"trace", textOrNull(first.trace)}};
+}
+
+json::Value toJson(const DiffResult &result) {
+  GuiltyRewrite rewrite = result.rewrite.value_or(GuiltyRewrite());
+  auto pairToJson = [](const TensorPair &pair) {
+    return json::Object{{"reference", jsonText(pair.reference)},
+                        {"tensor", jsonText(pair.tensor)},
+                        {"by", nameOf(pair.basis)}};
+  };
+  auto outputToJson = [](const DiffOutput &output) {
+    return json::Object{
+        {"name", jsonText(output.name)}, {"total", toJson(output.total)}, {"far", output.isFar}};
+  };
+  auto jumpToJson = [](const ErrorJump &jump) {
+    return json::Object{{"node", jsonText(jump.node)},
+                        {"op", jsonText(jump.op)},
+                        {"tensor", jsonText(jump.tensor)},
+                        {"before_db", jsonNumber(jump.before)},
+                        {"after_db", jsonNumber(jump.after)}};
+  };
+  return json::Object{
+      {"match", !result.first},
+      {"outputs", jsonArray(result.outputs, outputToJson)},
+      {"jumps", jsonArray(result.jumps, jumpToJson)},
+      {"first", result.first ? toJson(*result.first) : nullptr},
+      {"rewrite", textOrNull(rewrite.application.rewrite)},
+      {"rewrite_nodes", jsonArray(rewrite.application.nodes, jsonText)},
+      {"disable_rewrites", jsonArray(rewrite.toDisable, jsonText)},
+      {"against", jsonText(result.against)},
+      {"nodes", jsonArray(result.rows, [](const DiffRow &row) { return toJson(row); })},
+      {"ranking", jsonArray(ranked(result), [](const DiffRow *row) { return toJson(*row); })},
+      {"pairs", jsonArray(result.pairs, pairToJson)},
+      {"unpaired", jsonArray(result.unpaired, jsonText)},
+      {"repro", textOrNull(result.reproFolder)}};
+}
+
+} // namespace glassine

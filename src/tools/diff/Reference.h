@@ -1,0 +1,36 @@
+#pragma once
+
+#include "session/Session.h"
+
+namespace glassine {
+
+/// What `diff` compares a run with. With neither tensors nor a model, it is the interpreter.
+struct Reference {
+  /// Opens "reference", an .npz file, a folder with an ONNX test data set, or another model, which
+  /// is compiled as `session` was. Throws `InputError` or `ModelError`.
+  static Reference open(StringRef path, const Session &session, const Reporter &reporter);
+
+  bool isInterpreter() const { return !saved && !model; }
+
+  std::string title = "the float64 interpreter";
+  /// In the order in which they came to exist.
+  std::optional<std::vector<NamedTensor>> saved;
+  std::shared_ptr<const Session> model;
+  /// Whether a tensor may be paired by its values, and not only by its name.
+  bool pairsByValue = false;
+};
+
+/// Whether it is the name under which `glassine.torch.capture` saves an input.
+inline bool isCapturedInput(StringRef name) { return name.starts_with("#input:"); }
+
+/// The model's inputs among saved tensors, under the model's names. Those of a capture go by their
+/// order unless their names fit.
+std::vector<NamedTensor> inputsAmong(ArrayRef<NamedTensor> saved, const Signature &signature);
+
+/// Those of an ONNX test data set. Throws `InputError`.
+std::vector<NamedTensor> readDataSetInputs(StringRef folder, const Signature &signature);
+
+/// Reads a JSON object of names. Throws `InputError`.
+std::map<std::string, std::string> readNameMap(StringRef path);
+
+} // namespace glassine

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "tools/diff/Comparison.h"
+#include "tools/diff/RecordedRun.h"
+
+namespace glassine {
+
+/// What was found of one tensor, over all its iterations.
+struct Tally {
+  void addOwn(const Comparison &comparison, ArrayRef<int64_t> at);
+  void addTotal(const Comparison &comparison);
+  bool isFinding() const { return verdict >= Verdict::Fault; }
+
+  Verdict verdict = Verdict::Ok;
+  std::optional<Distance> own, total;
+  /// Whether the two runs gave it different shapes.
+  bool hasTwoShapes = false;
+  /// Of the first iteration with a finding.
+  Mismatch worst;
+  Extents iterations;
+};
+
+struct CheckedTensor {
+  const ModelNode *node;
+  StringRef name;
+  Tally tally;
+};
+
+/// The tensors in the order of their nodes, and why they end early, if they do.
+struct CheckedRun {
+  /// Null if there is no finding.
+  const CheckedTensor *first() const;
+
+  std::vector<CheckedTensor> tensors;
+  std::optional<ReplayFailure> failure;
+};
+
+/// Completes the run, and compares each tensor that it stored with what the interpreter makes of
+/// those that it stored before.
+CheckedRun checkAgainstInterpreter(RecordedRun &run, const Tolerance &tolerance);
+
+/// Adds the errors against an interpreter that is left to itself from the inputs on.
+void addInheritedErrors(const RecordedRun &run, CheckedRun &checked);
+
+} // namespace glassine

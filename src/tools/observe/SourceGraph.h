@@ -1,0 +1,35 @@
+#pragma once
+
+#include "ir/GraphOps.h"
+#include "tools/observe/Selector.h"
+
+namespace glassine {
+
+/// A variant of a model as it is imported, before any rewrite, so that every ONNX tensor is still a
+/// value. Any number of threads may read it.
+class SourceGraph {
+public:
+  /// Throws as `importModel` does.
+  SourceGraph(const ModelSource &source, const Options &options);
+
+  mlir::Block &body() const { return *graphOf(*module).getBody(); }
+  const Outline &outline() const { return names; }
+
+  /// Null for an unknown name. Where a node changes nothing, several names have one value.
+  Value valueOf(StringRef tensor) const { return values.lookup(tensor); }
+  /// Null for an input or initializer.
+  const ModelNode *makerOf(StringRef tensor) const { return makers.lookup(tensor); }
+
+  /// The graph's body, or the region that a node of the outline is in.
+  mlir::Block *blockOf(const ModelNode &node) const { return blocks[&node - names.nodes.data()]; }
+
+private:
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  Outline names;
+  std::vector<mlir::Block *> blocks;
+  llvm::StringMap<Value> values;
+  llvm::StringMap<const ModelNode *> makers;
+};
+
+} // namespace glassine

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "tools/observe/SourceGraph.h"
+#include "tools/observe/Steps.h"
+
+namespace glassine {
+
+/// Where the parts of an imported graph lie among the steps of its compiled form. A loop goes
+/// through the moments of its body once for each iteration, and a branch leaves some out.
+class Timeline {
+public:
+  Timeline(const SourceGraph &graph, const Engine &engine);
+
+  /// Whether the compiled form has the block, or the branch, loop or call. Otherwise it is dead.
+  bool has(mlir::Block *block) const { return spans.contains(block); }
+  bool has(Operation *flow) const { return ends.contains(flow); }
+
+  /// The first moment at which a block's arguments exist, and its last moment.
+  Moment startOf(mlir::Block *block) const { return spans.at(block).start; }
+  Moment lastOf(mlir::Block *block) const { return spans.at(block).last; }
+  /// The moment at which the op's results exist.
+  Moment endOf(Operation *flow) const { return ends.at(flow); }
+  /// The innermost block that is running.
+  mlir::Block *blockAt(Moment moment) const { return blocks[moment]; }
+
+  /// The nearest moment that is the block's own, and so comes once each time that it runs.
+  Moment within(mlir::Block *block, Moment moment) const;
+
+  /// The first moment at which the run has the value in memory, if it ever does.
+  std::optional<Moment> storedAt(Value value) const {
+    auto found = stored.find(value);
+    return found == stored.end() ? std::nullopt : std::optional(found->second);
+  }
+
+private:
+  struct Span {
+    Moment start = startOfRun, last = startOfRun;
+  };
+
+  std::vector<mlir::Block *> blocks;
+  llvm::DenseMap<mlir::Block *, Span> spans;
+  llvm::DenseMap<Operation *, Moment> ends;
+  llvm::DenseMap<Value, Moment> stored;
+};
+
+} // namespace glassine

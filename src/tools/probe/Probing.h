@@ -1,0 +1,25 @@
+#pragma once
+
+#include "tools/observe/Steps.h"
+#include "tools/probe/Probe.h"
+
+/// The followers that hand tensors to a listener.
+namespace glassine {
+
+/// What to show: all that selectors match, and tensors by themselves.
+struct Wanted {
+  ArrayRef<std::string> selectors, tensors;
+};
+
+using Receiver = std::function<void(const Probe &probe)>;
+
+// Both throw `InputError` for a selector or a name that matches nothing.
+
+std::unique_ptr<Follower> probeModel(const SourceGraph &graph, const Attempt &attempt,
+                                     const Wanted &wanted, Receiver receive);
+
+/// For a library, which has no graph to recompute from.
+std::unique_ptr<Follower> probeLibrary(const Attempt &attempt, const Wanted &wanted,
+                                       Receiver receive);
+
+} // namespace glassine

@@ -1,0 +1,84 @@
+#include "formats/JsonOutput.h"
+#include "support/Error.h"
+#include "support/Table.h"
+#include "tools/profile/Profile.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace glassine {
+
+namespace json = llvm::json;
+
+/// In billions a second.
+static double rate(int64_t amount, double ms) {
+  return ms > 0 ? static_cast<double>(amount) / ms / 1e6 : 0;
+}
+
+std::string describeTotals(const Startup &startup, StringRef inference, int64_t peakBytes) {
+  return format("Load         {0:F1} ms\nCompile      {1}\nInference    {2}\nPeak memory  {3}\n",
+                startup.loadMs,
+                startup.compileMs > 0 ? format("{0:F1} ms", startup.compileMs)
+                                      : "none: it was compiled already",
+                inference, formatBytes(peakBytes));
+}
+
+std::string toText(const Profile &profile) {
+  const MachineLimits &limits = profile.limits;
+  auto counted = [](int64_t count, StringRef noun) {
+    return format("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
+  };
+  std::string inference =
+      format("{0:F3} ms, the median of {1} on {2} (spread {3:F3}); {4:F3} in {5}", profile.totalMs,
+             counted(profile.request.runs, "run"), counted(profile.threads, "thread"),
+             profile.spreadMs, profile.kernelMs(), counted(std::ssize(profile.kernels), "kernel"));
+  std::string text = describeTotals(profile.startup, inference, profile.peakBytes);
+  text +=
+      format("Machine      {0:F0} GFLOP/s; {1:F1} GB/s from main memory, which caches exceed\n\n",
+             limits.gigaflops, limits.gigabytesPerSecond);
+
+  using enum ProfileRequest::Grouping;
+  bool byKernel = profile.request.by == Kernel;
+  Table table({byKernel                   ? "Kernel"
+               : profile.request.by == Op ? "Op"
+                                          : "Module",
+               "ms", "Spread", "Share", "GFLOP/s", "Of limit", "GB/s", "Of limit", "Waste ms",
+               "Cause", byKernel ? "Nodes" : "Kernels"});
+  auto percent = [](double fraction) { return format("{0:F0}%", 100 * fraction); };
+  for (const ProfileRow &row : profile.rows) {
+    double gigaflops = rate(row.operations, row.ms), gigabytes = rate(row.bytes, row.ms);
+    table.add({row.name, format("{0:F3}", row.ms), format("{0:F3}", row.spreadMs),
+               format("{0:F1}%", 100 * row.ms / profile.totalMs), format("{0:F1}", gigaflops),
+               percent(gigaflops / limits.gigaflops), format("{0:F1}", gigabytes),
+               percent(gigabytes / limits.gigabytesPerSecond), format("{0:F3}", row.wasteMs),
+               abbreviated(row.causes),
+               byKernel ? abbreviated(row.nodes) : std::to_string(row.steps)});
+  }
+  return text + table.str();
+}
+
+json::Value toJson(const Profile &profile) {
+  auto describe = [&](const ProfileRow &row) {
+    return json::Object{{"name", jsonText(row.name)},
+                        {"nodes", jsonArray(row.nodes, jsonText)},
+                        {"steps", row.steps},
+                        {"ms", row.ms},
+                        {"spread_ms", row.spreadMs},
+                        {"waste_ms", row.wasteMs},
+                        {"share", row.ms / profile.totalMs},
+                        {"gflops", rate(row.operations, row.ms)},
+                        {"gbps", rate(row.bytes, row.ms)},
+                        {"causes", jsonArray(row.causes, jsonText)}};
+  };
+  return json::Object{{"load_ms", profile.startup.loadMs},
+                      {"compile_ms", profile.startup.compileMs},
+                      {"total_ms", profile.totalMs},
+                      {"spread_ms", profile.spreadMs},
+                      {"threads", profile.threads},
+                      {"peak_rss_bytes", profile.peakBytes},
+                      {"machine_gflops", profile.limits.gigaflops},
+                      {"machine_gbps", profile.limits.gigabytesPerSecond},
+                      {"kernels", jsonArray(profile.kernels, describe)},
+                      {"groups", jsonArray(profile.rows, describe)}};
+}
+
+} // namespace glassine

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "tools/probe/Probe.h"
+
+namespace glassine {
+
+/// The values that one tensor had in a run.
+struct TensorRange {
+  std::string name;
+  DType dtype = DType::F32;
+  /// In a loop, the last iteration's.
+  std::string type;
+  /// Over all iterations. Its texts are not kept up.
+  Statistics statistics;
+  int64_t elements = 0, iterations = 0;
+  /// The most that it took in any iteration.
+  int64_t bytes = 0;
+  bool isRecomputed = false;
+  /// Whether it is an initializer, or made from those alone.
+  bool isConstant = false;
+};
+
+struct Ranges {
+  /// In the order in which the run came to them.
+  std::vector<TensorRange> tensors;
+  CheckResult nans{Check::NaN}, float16{Check::Float16};
+};
+
+/// Measures every tensor of a run, as far as the run gets. `graph` is the variant that serves it.
+Ranges measureRanges(const Session &session, ArrayRef<NamedTensor> inputs,
+                     const SourceGraph &graph);
+
+} // namespace glassine

@@ -1,0 +1,2 @@
+glassine_layer(transform USES_MLIR LINKS glassine_compile)
+target_link_libraries(glassine_transform PRIVATE onnx_proto protobuf::libprotobuf)
