@@ -1,21 +1,22 @@
 #include "codegen/GenerateLoops.h"
 
 #include "codegen/emit/Upstream.h"
-#include "codegen/generators/Generators.h"
+#include "codegen/generators/common/Generator.h"
 #include "codegen/lower/ExpandMath.h"
 #include "ir/LoopOps.h"
-#include "plan/OpRoles.h"
-#include "plan/Work.h"
+#include "ir/Work.h"
+#include "support/Error.h"
 #include "support/Progress.h"
 
 namespace glassine {
 
 void loadDialects(MLIRContext &context) {
-  context.loadDialect<GlDialect, arith::ArithDialect, func::FuncDialect, math::MathDialect,
-                      scf::SCFDialect, vector::VectorDialect>();
+  context.loadDialect<GlDialect, ScheduleDialect, arith::ArithDialect, func::FuncDialect,
+                      math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
 }
 
-static StringRef handicapOf(KernelOp kernel, func::FuncOp function) {
+/// What the code shows of why the kernel will be far from the limits of the machine, if anything.
+static StringRef causeOfSlowness(KernelOp kernel, func::FuncOp function) {
   if (llvm::all_of(*kernel.getBody(), [](Operation &op) { return isa<LoadOp, StoreOp>(op); }))
     return "a copy, for another layout or a concatenation";
   bool hasVectors = false, callsLibrary = false, isScattered = false;
@@ -36,51 +37,52 @@ static StringRef handicapOf(KernelOp kernel, func::FuncOp function) {
                         : "";
 }
 
-static void generate(KernelOp op, const Target &target) {
+static std::unique_ptr<Generator> generatorFor(Kernel &kernel) {
+#define GLASSINE_KIND(Name)                                                                        \
+  if (auto schedule = dyn_cast<Name##Schedule>(kernel.op.getSchedule()))                           \
+    return makeGenerator(kernel, schedule);
+#include "plan/kinds/Kinds.def"
+  throw InternalError("a schedule is not among the kinds of kernel");
+}
+
+/// Emits the loop over the units of the tasks that a call is given. Returns the number of tasks.
+static Dim emitTasks(Kernel &kernel, Generator &generator) {
+  Emitter &emit = kernel.emit;
+  Dim units = generator.unitCount(), grain = kernel.op.getSchedule().getGrain();
+  Index end = kernel.endTask * emit.dim(grain), first = kernel.firstTask * emit.dim(grain);
+  emit.loop(first, grain == 1 ? end : min(end, emit.dim(units)), 1,
+            [&](Index unit) { generator.emitUnit(unit, first); });
+  return ceilDiv(units, grain);
+}
+
+static void generate(KernelOp op) {
   mlir::OpBuilder builder(op);
   auto function =
       func::FuncOp::create(builder, op.getLoc(), op.getSymName(), builder.getFunctionType({}, {}));
   mlir::Block *entry = function.addEntryBlock();
-  Kernel kernel(op, entry, target);
+  Kernel kernel(op, entry);
   if (kernel.anchor)
     kernel.emit.origin = kernel.anchor->getLoc();
-
-  if (!kernel.anchor)
-    generatePointwise(kernel);
-  else if (isAttention(op))
-    generateAttention(kernel);
-  else if (std::optional<int64_t> side = op.getWinograd())
-    generateWinograd(kernel, *side);
-  else if (isa<ScanOp>(kernel.anchor))
-    generateScan(kernel);
-  else if (isa<ScatterOp>(kernel.anchor))
-    generateScatter(kernel);
-  else if (isRowwise(kernel.anchor))
-    generateRowwise(kernel);
-  else if (isChannelwise(kernel.anchor))
-    generateChannelwise(kernel);
-  else
-    generateContraction(kernel);
-
+  Dim tasks = emitTasks(kernel, *generatorFor(kernel));
   kernel.emit.make<func::ReturnOp>();
   eraseUnusedOps(function);
   MLIRContext *context = op.getContext();
   function.setType(builder.getFunctionType(entry->getArgumentTypes(), {}));
   function->setAttr(symbolsAttrName, DimsAttr::get(context, kernel.emit.symbols()));
-  function->setAttr(tasksAttrName, DimAttr::get(context, kernel.tasks()));
+  function->setAttr(tasksAttrName, DimAttr::get(context, tasks));
   function->setAttr(scratchAttrName, DimAttr::get(context, kernel.scratchBytes()));
   Work work = workOf(op);
   function->setAttr(opAttrName, builder.getStringAttr(onnxOpOf(op)));
   function->setAttr(operationsAttrName, DimAttr::get(context, work.operations));
   function->setAttr(bytesAttrName, DimAttr::get(context, work.bytes));
-  function->setAttr(handicapAttrName, builder.getStringAttr(handicapOf(op, function)));
+  function->setAttr(handicapAttrName, builder.getStringAttr(causeOfSlowness(op, function)));
   op.erase();
 }
 
-void generateLoops(mlir::ModuleOp module, const Target &target) {
+void generateLoops(mlir::ModuleOp module) {
   for (KernelOp kernel : llvm::make_early_inc_range(module.getOps<KernelOp>())) {
     tick();
-    generate(kernel, target);
+    generate(kernel);
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "target/Target.h"
+#include "support/LLVM.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -11,7 +11,8 @@ namespace glassine {
 constexpr StringRef symbolsAttrName = "gl.symbols", tasksAttrName = "gl.tasks",
                     scratchAttrName = "gl.scratch";
 
-/// What profiles tell of it: its ONNX op, its `Work`, and why it is slow if the code shows that.
+/// What profiles tell of a kernel: its ONNX op, its `Work`, and why it is slow if the code shows
+/// that.
 constexpr StringRef opAttrName = "gl.op", operationsAttrName = "gl.operations",
                     bytesAttrName = "gl.bytes", handicapAttrName = "gl.handicap";
 
@@ -19,6 +20,6 @@ constexpr StringRef opAttrName = "gl.op", operationsAttrName = "gl.operations",
 void loadDialects(mlir::MLIRContext &context);
 
 /// From the `kernels` stage to `loops`: replaces each `gl.kernel` with a function.
-void generateLoops(mlir::ModuleOp module, const Target &target);
+void generateLoops(mlir::ModuleOp module);
 
 } // namespace glassine

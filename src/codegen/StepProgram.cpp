@@ -44,8 +44,8 @@ private:
 
     for (Operation &op : block.without_terminator()) {
       llvm::TypeSwitch<Operation *>(&op)
-          .Case<WeightsOp, AllocOp, GuardOp, ReadDimOp, LaunchOp, InvokeOp, ShowOp, IfOp, LoopOp>(
-              [&](auto step) { add(step); })
+          .Case<WeightsOp, AllocOp, GuardOp, ReadDimOp, LaunchOp, InvokeOp, ObserveOp, IfOp,
+                LoopOp>([&](auto step) { add(step); })
           .Default([](Operation *other) {
             fail<InternalError>("{0} is not a step that the runtime can take", other->getName());
           });
@@ -115,7 +115,7 @@ private:
     buffer.last = op.getLive()->back();
     if (llvm::any_of(op->getUsers(), llvm::IsaPred<ReturnOp>))
       buffer.storage = Storage::Output;
-    else if (dims.dependsOnData(buffer.bytes) || isHandedOn(op) ||
+    else if (dims.dependsOnData(buffer.bytes) || isPassedOn(op) ||
              isReference(op.getType().getDtype()))
       buffer.storage = Storage::Heap;
     if (buffer.storage != Storage::Arena)
@@ -236,7 +236,7 @@ private:
     program.steps.emplace_back(std::move(invoke));
   }
 
-  void add(ShowOp op) {
+  void add(ObserveOp op) {
     runtime::Show show{reportFor(op, op.getName())};
     show.report.writes = viewsOf(op.getBuffers(), op.getWrites());
     program.steps.emplace_back(std::move(show));

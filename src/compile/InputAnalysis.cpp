@@ -16,17 +16,6 @@ constexpr int maxTrials = 64;
 /// How many failing guards the search mends before it gives up.
 constexpr int maxRepairs = 32;
 
-int64_t usualExtent(StringRef dimName, int64_t axis, int64_t rank) {
-  if (dimName.contains_insensitive("batch") || (axis == 0 && rank > 1))
-    return 1;
-  if (dimName.contains_insensitive("channel"))
-    return 3;
-  bool isSpatial = dimName.contains_insensitive("height") || dimName.contains_insensitive("width");
-  bool isSequence = dimName.contains_insensitive("seq") || dimName.contains_insensitive("length") ||
-                    dimName.contains_insensitive("past");
-  return isSpatial || (rank == 4 && axis >= 2 && !isSequence) ? 224 : 16;
-}
-
 /// The operands whose elements may appear unchanged in the op's result.
 static mlir::OperandRange operandsPassedOn(Operation *op) {
   mlir::OperandRange operands = op->getOperands();

@@ -40,6 +40,7 @@ ArrayRef<PipelinePass> pipeline() {
 
       {Kernels, "pad-inputs", deciding<padInputs>},
       {Kernels, "share-heads", deciding<shareHeads>},
+      {Kernels, "recognize-attention", deciding<recognizeAttention>},
       {Kernels, "plan-kernels",
        [](mlir::ModuleOp module, const PassSettings &settings) {
          planKernels(module, settings.target, settings.decisions);
@@ -49,10 +50,7 @@ ArrayRef<PipelinePass> pipeline() {
       // Last, since reuse merges buffers.
       {Kernels, "assign-lifetimes", plain<assignLifetimes>},
 
-      {Loops, "generate-loops",
-       [](mlir::ModuleOp module, const PassSettings &settings) {
-         generateLoops(module, settings.target);
-       }},
+      {Loops, "generate-loops", plain<generateLoops>},
   };
   return passes;
 }

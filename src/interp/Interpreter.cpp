@@ -28,6 +28,25 @@ static Tensor evaluateMap(MapOp op, ArrayRef<Tensor> operands, ArrayRef<int64_t>
   return mapElements(op.getFn(), dtypeOf(op), full);
 }
 
+/// The result of a region that has only elementwise ops.
+static Tensor evaluateMaps(mlir::Region &region, const Tensor &first, ArrayRef<Tensor> others) {
+  llvm::DenseMap<Value, Tensor> known{{region.getArgument(0), first}};
+  for (auto [argument, tensor] : llvm::zip(region.getArguments().drop_front(), others))
+    known[argument] = tensor;
+  for (MapOp map : region.getOps<MapOp>()) {
+    auto operands = llvm::map_to_vector(map.getInputs(), [&](Value v) { return known.at(v); });
+    known[map] = evaluateMap(map, operands, first.shape());
+  }
+  return known.at(region.front().back().getOperand(0));
+}
+
+static Tensor evaluateAttention(AttentionOp op, ArrayRef<Tensor> in, const Bindings &bindings) {
+  Tensor scores = matMul(in[0], in[1], bindings(shapeOf(op.getScore().getArgument(0))));
+  scores = softmax(evaluateMaps(op.getScore(), scores, in.drop_front(3)), scores.rank() - 1, false);
+  return matMul(evaluateMaps(op.getWeigh(), scores, in.drop_front(3)), in[2],
+                bindings(shapeOf(op)));
+}
+
 static Tensor evaluateTensorOp(Operation *op, ArrayRef<Tensor> in, const Bindings &bindings) {
   Extents shape = bindings(shapeOf(op->getResult(0)));
   auto windowOf = [&](WindowAttr window) {
@@ -57,6 +76,7 @@ static Tensor evaluateTensorOp(Operation *op, ArrayRef<Tensor> in, const Binding
         return norm(in[0], op.getAxes(), op.getEpsilon().convertToDouble(), op.getCentered());
       })
       .Case([&](MatMulOp) { return matMul(in[0], in[1], shape); })
+      .Case([&](AttentionOp op) { return evaluateAttention(op, in, bindings); })
       .Case([&](ConvOp op) {
         return conv(in[0], in[1], windowOf(op.getWindow()), op.getGroups(), shape);
       })

@@ -75,6 +75,13 @@ Constant Constant::stored(MLIRContext *context, StringRef name, DType dtype,
   return {InlineAttr::get(context, dtype, bytes), shape};
 }
 
+mlir::LogicalResult ConstantOp::verify() {
+  if (!constantValues(shapeOf(*this)) || product(shapeOf(*this)) != lengthOfRecipe(getRecipe()) ||
+      dtypeOf(*this) != dtypeOfRecipe(getRecipe()))
+    return emitOpError("must have its recipe's length and element type");
+  return mlir::success();
+}
+
 std::optional<Constant> Constant::of(Value value) {
   auto op = value.getDefiningOp<ConstantOp>();
   if (!op)

@@ -1,4 +1,5 @@
-#include "ir/GraphOps.h"
+#include "ir/FlowOps.h"
+
 #include "runtime/Routine.h"
 #include "support/Error.h"
 
@@ -17,8 +18,8 @@ void GlDialect::registerFlowOps() {
 }
 
 Shape symbolsDefinedBy(Operation *op) {
-  if (auto read = dyn_cast<ReadDimOp>(op))
-    return {read.getSymbol()};
+  if (auto symbol = dyn_cast_or_null<DimAttr>(op->getInherentAttr("symbol").value_or(nullptr)))
+    return {symbol.getValue()};
   auto symbols = dyn_cast_or_null<DimsAttr>(op->getInherentAttr("symbols").value_or(nullptr));
   return symbols ? Shape(symbols.getValue()) : Shape();
 }
@@ -38,7 +39,9 @@ void forEachValueUsed(Operation *op, function_ref<void(Value)> visit) {
 
 void forEachOpIn(mlir::Block &block, function_ref<void(Operation *)> visit) {
   for (Operation &op : llvm::make_early_inc_range(block)) {
-    llvm::MutableArrayRef<mlir::Region> regions = op.getRegions();
+    llvm::MutableArrayRef<mlir::Region> regions;
+    if (isFlow(&op))
+      regions = op.getRegions();
     visit(&op);
     for (mlir::Region &region : regions)
       forEachOpIn(region.front(), visit);

@@ -22,8 +22,8 @@ Shape symbolsDefinedBy(Operation *op);
 /// Visits the operands of `op`, and each use within its regions of a value from outside them.
 void forEachValueUsed(Operation *op, function_ref<void(Value)> visit);
 
-/// Visits the ops of a block in order, each before those in its regions. `visit` may erase the op
-/// that it is given, if that has no regions.
+/// Visits the ops of a block in order, and after each branch or loop the ops inside it. `visit` may
+/// erase the op that it is given, unless that is a branch or a loop.
 void forEachOpIn(mlir::Block &block, function_ref<void(Operation *)> visit);
 
 /// The value that has the names of `value`: its `gl.result` if it has one, and else itself.

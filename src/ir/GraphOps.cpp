@@ -1,6 +1,5 @@
 #include "ir/GraphOps.h"
 
-#include "ir/Constant.h"
 #include "ir/ScalarFn.h"
 #include "ir/ShapeRules.h"
 #include "ir/Syntax.h"
@@ -128,16 +127,6 @@ static LogicalResult verifyUniform(Operation *op, function_ref<Shape()> rule) {
     if (dtypeOf(operand) != dtypeOf(op->getResult(0)))
       return op->emitOpError("must keep the element type of its operands");
   return verifyShape(op, rule);
-}
-
-LogicalResult ConstantOp::verify() {
-  return verifyShape(*this, [&] {
-    Shape shape(shapeOf(*this));
-    check(constantValues(shape) && product(shape) == lengthOfRecipe(getRecipe()) &&
-              dtypeOf(*this) == dtypeOfRecipe(getRecipe()),
-          "must have its recipe's length and element type");
-    return shape;
-  });
 }
 
 LogicalResult DimsOp::verify() {
@@ -281,6 +270,39 @@ LogicalResult MatMulOp::verify() {
   return verifyUniform(*this, [&] {
     check(dtypeOf(*this) != DType::Bool, "needs numbers");
     return matMulShape(shapeOf(getLhs()), shapeOf(getRhs()));
+  });
+}
+
+/// Whether a region of `op` makes a tensor of type `scores` from another, element by element.
+static bool mapsScores(AttentionOp op, mlir::Block &block, TensorType scores) {
+  SmallVector<mlir::Type> arguments{scores};
+  llvm::append_range(arguments, op.getExtras().getTypes());
+  auto isElementwise = [&](Operation &inner) {
+    auto map = dyn_cast<MapOp>(inner);
+    return map && inner.getNumResults() == 1 && isa<TensorType>(inner.getResultTypes()[0]) &&
+           shapeOf(map) == scores.getShape() && checksOf(map).empty();
+  };
+  return llvm::equal(block.getArgumentTypes(), arguments) && !block.empty() &&
+         isa<ReturnOp>(block.back()) &&
+         llvm::equal(block.back().getOperandTypes(), ArrayRef(arguments).take_front()) &&
+         llvm::all_of(block.without_terminator(), isElementwise);
+}
+
+LogicalResult AttentionOp::verify() {
+  return verifyShape(*this, [&] {
+    DType dtype = dtypeOf(*this);
+    check((dtype == DType::F32 || dtype == DType::F64) &&
+              llvm::all_of(getOperands().take_front(3),
+                           [&](Value operand) { return dtypeOf(operand) == dtype; }),
+          "needs float32 or float64 queries, keys and values");
+    Shape scores = matMulShape(shapeOf(getQueries()), shapeOf(getKeys()));
+    for (mlir::Region *region : getRegions())
+      check(mapsScores(*this, region->front(), TensorType::get(getContext(), scores, dtype)),
+            "has a region that is not an elementwise function of the scores");
+    Shape result = matMulShape(scores, shapeOf(getValues()));
+    check(ArrayRef(result).drop_back() == ArrayRef(scores).drop_back(),
+          "has values with more batches than its scores");
+    return result;
   });
 }
 

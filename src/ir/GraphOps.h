@@ -22,7 +22,7 @@ inline SmallVector<PortAttr> portsOf(mlir::ArrayAttr ports) {
   return llvm::to_vector(ports.getAsRange<PortAttr>());
 }
 
-/// The graph's ops of one kind in order, those in regions too.
+/// The graph's ops of one kind in order, those in branches and loops too.
 template <typename Op = Operation *>
 std::vector<Op> opsIn(GraphOp graph) {
   std::vector<Op> ops;

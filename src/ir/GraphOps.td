@@ -57,7 +57,8 @@ def Gl_ReadDimOp : Gl_Op<"read_dim"> {
 }
 
 /// An op that makes one tensor, which prints under its ONNX name.
-class Gl_TensorOp<string mnemonic> : Gl_Op<mnemonic, [NoMemoryEffect, OpAsmOpInterface]> {
+class Gl_TensorOp<string mnemonic, list<Trait> traits = []>
+    : Gl_Op<mnemonic, [NoMemoryEffect, OpAsmOpInterface] # traits> {
   let results = (outs Gl_Tensor:$result);
   let hasVerifier = 1;
   let extraClassDeclaration = [{
@@ -187,6 +188,20 @@ def Gl_MatMulOp : Gl_TensorOp<"matmul"> {
   let summary = "[..., m, k] by [..., k, n], where the leading axes broadcast";
   let arguments = (ins Gl_Tensor:$lhs, Gl_Tensor:$rhs);
   let assemblyFormat = "$lhs `,` $rhs" # signatureFormat;
+}
+
+def Gl_AttentionOp : Gl_TensorOp<"attention", [IsolatedFromAbove]> {
+  let summary = "weigh(softmax(score(queries * keys))) * values, with the softmax on the last axis";
+  let description = [{
+    The products are those of `gl.matmul`. Each region has only `gl.map`s, such as a scale or a
+    mask, and returns a tensor like its first argument. That argument is the first product in
+    `score`, and the softmax in `weigh`. The other arguments of both are `extras`.
+  }];
+  let arguments = (ins Gl_Tensor:$queries, Gl_Tensor:$keys, Gl_Tensor:$values,
+                       Variadic<Gl_Tensor>:$extras);
+  let regions = (region SizedRegion<1>:$score, SizedRegion<1>:$weigh);
+  let assemblyFormat = "$queries `,` $keys `,` $values `with` `(` $extras `)`" # signatureFormat #
+                       " `score` $score `weigh` $weigh";
 }
 
 def Gl_ConvOp : Gl_TensorOp<"conv"> {

@@ -1,5 +1,7 @@
 #include "ir/StepOps.h"
 
+#include "ir/Constant.h"
+#include "ir/OpRoles.h"
 #include "runtime/Routine.h"
 
 #include "mlir/IR/Builders.h"
@@ -56,8 +58,75 @@ mlir::LogicalResult InvokeOp::verify() {
                        arePlaced(*this, getWrites(), getNumResults()));
 }
 
-mlir::LogicalResult ShowOp::verify() {
+mlir::LogicalResult ObserveOp::verify() {
   return mlir::success(arePlaced(*this, getWrites(), getBuffers().size()));
+}
+
+//===--- Kernels ----------------------------------------------------------------------------===//
+
+LayoutAttr layoutOf(Operation *access) {
+  auto store = dyn_cast<StoreOp>(access);
+  return store ? store.getLayout() : dyn_cast<LayoutAttr>(cast<LoadOp>(access).getLayout());
+}
+
+Value tensorOf(Operation *access) {
+  auto store = dyn_cast<StoreOp>(access);
+  return store ? Value(store.getValue()) : access->getResult(0);
+}
+
+Shape stridesOf(Operation *access, size_t rank) {
+  return broadcastStrides(shapeOf(tensorOf(access)), layoutOf(access).getStrides(), rank);
+}
+
+KernelForm formOf(KernelOp kernel) {
+  KernelForm form;
+  for (Operation &op : *kernel.getBody()) {
+    if (isAnchor(&op))
+      form.anchor = &op;
+    if (auto store = dyn_cast<StoreOp>(op))
+      form.shape = shapeOf(store.getValue());
+    if (auto load = dyn_cast<LoadOp>(op); load && !layoutOf(load))
+      form.panelWidth = cast<PanelsAttr>(load.getLayout()).getWidth();
+  }
+  if (auto scatter = llvm::dyn_cast_if_present<ScatterOp>(form.anchor))
+    form.shape = shapeOf(scatter.getUpdates());
+  else if (form.anchor)
+    form.shape =
+        shapeOf(isRowwise(form.anchor) ? form.anchor->getOperand(0) : form.anchor->getResult(0));
+  return form;
+}
+
+/// Why no generator can emit an op of a kernel's body, or an empty string.
+static StringRef faultOf(Operation *op) {
+  if (auto constant = dyn_cast<ConstantOp>(op))
+    return Constant::of(constant)->withoutBroadcast().size() == 1
+               ? ""
+               : "must have one value throughout, or else be loaded";
+  if (isa<LoadOp>(op))
+    return layoutOf(op) || llvm::all_of(op->getUses(), isWeights)
+               ? ""
+               : "reads panels, which only the weights of a contraction can be";
+  if (isa<StoreOp>(op) || isView(op))
+    return "";
+  if (!isAnchor(op) && !isPointwise(op))
+    return "cannot be part of a kernel";
+  for (mlir::OpOperand &operand : op->getOpOperands())
+    if (!readsPointwise(operand) && !isWeights(operand) && !operand.get().getDefiningOp<LoadOp>())
+      return "has a computed operand where it needs a loaded one";
+  return "";
+}
+
+mlir::LogicalResult KernelOp::verifyRegions() {
+  for (Operation &op : *getBody())
+    if (StringRef fault = faultOf(&op); !fault.empty())
+      return op.emitOpError(fault);
+  if (llvm::count_if(llvm::make_pointer_range(*getBody()), isAnchor) > 1)
+    return emitOpError("has two ops that each need their own loops");
+  if (getOps<StoreOp>().empty())
+    return emitOpError("stores nothing");
+  if (provablyAtMost(getSchedule().getGrain(), 0) || !getSchedule().fits(formOf(*this)))
+    return emitOpError("has a schedule that does not fit its body");
+  return mlir::success();
 }
 
 static mlir::LogicalResult verifyAccess(Operation *op, Value tensor, Value buffer,

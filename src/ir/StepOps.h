@@ -3,22 +3,28 @@
 #include "ir/GraphOps.h"
 
 #define GET_OP_CLASSES
+#include "ir/Schedules.h"
 #include "ir/StepOps.h.inc"
 
 namespace glassine {
 
 /// Whether hooks see the step, and so whether lifetimes count it.
-inline bool isNumbered(Operation *step) { return isa<LaunchOp, InvokeOp, ShowOp>(step); }
+inline bool isNumbered(Operation *step) { return isa<LaunchOp, InvokeOp, ObserveOp>(step); }
 
-/// Whether the kernel has a softmax between two products.
-inline bool isAttention(KernelOp kernel) {
-  return llvm::hasNItems(kernel.getOps<MatMulOp>(), 2) &&
-         llvm::hasSingleElement(kernel.getOps<SoftmaxOp>());
-}
-
-/// Whether a branch or a loop hands the buffer on, so that others may stand for its memory.
-inline bool isHandedOn(AllocOp alloc) {
+/// Whether the buffer is passed into a loop or out of a region, so that other values may stand for
+/// its memory.
+inline bool isPassedOn(AllocOp alloc) {
   return llvm::any_of(alloc->getUsers(), llvm::IsaPred<LoopOp, YieldOp>);
 }
+
+/// For a kernel that has a store.
+KernelForm formOf(KernelOp kernel);
+
+/// The layout of a `gl.load` or a `gl.store`. Null for a load of packed panels.
+LayoutAttr layoutOf(Operation *access);
+/// The tensor that a load or a store accesses.
+Value tensorOf(Operation *access);
+/// The strides of that tensor, once it is broadcast to `rank` axes.
+Shape stridesOf(Operation *access, size_t rank);
 
 } // namespace glassine

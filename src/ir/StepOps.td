@@ -2,6 +2,7 @@
 #define GLASSINE_STEP_OPS_TD
 
 include "Dialect.td"
+include "Schedules.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
 
@@ -61,8 +62,8 @@ def Gl_InvokeOp : Gl_Op<"invoke"> {
   let hasVerifier = 1;
 }
 
-def Gl_ShowOp : Gl_Op<"show"> {
-  let summary = "lets hooks see what a branch or a loop has just handed on";
+def Gl_ObserveOp : Gl_Op<"observe"> {
+  let summary = "lets hooks see the arguments or the results of a branch or a loop";
   let arguments = (ins StrAttr:$name, Variadic<Gl_Buffer>:$buffers,
                        TypedArrayAttrBase<Gl_PlacedAttr, "tensors">:$writes);
   let assemblyFormat = [{
@@ -74,17 +75,12 @@ def Gl_ShowOp : Gl_Op<"show"> {
 def Gl_KernelOp : Gl_Op<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, NoTerminator]> {
   let summary = "fused graph ops between loads and stores of the block's buffers";
   let description = [{
-    Unless it is `vectorized`, it becomes scalar loops that sum in order and in memory. `fma` lets
-    products and sums round once. `tile` is a contraction's rows and vectors of accumulators. With
-    `winograd`, a convolution makes squares of outputs with that side, from transformed panels.
+    `schedule` gives its kind and its loops. `fma` lets a product and a sum round once.
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, UnitAttr:$vectorized, UnitAttr:$fma,
-                       OptionalAttr<DenseI64ArrayAttr>:$tile, OptionalAttr<SI64Attr>:$winograd);
+  let arguments = (ins SymbolNameAttr:$sym_name, ScheduleInterface:$schedule, UnitAttr:$fma);
   let regions = (region SizedRegion<1>:$bodyRegion);
-  let assemblyFormat = [{
-    $sym_name (`vectorized` $vectorized^)? (`fma` $fma^)? (`tile` $tile^)?
-    (`winograd` $winograd^)? attr-dict-with-keyword $bodyRegion
-  }];
+  let assemblyFormat = "$sym_name $schedule (`fma` $fma^)? attr-dict-with-keyword $bodyRegion";
+  let hasRegionVerifier = 1;
 }
 
 def Gl_LoadOp : Gl_Op<"load", [HasParent<"KernelOp">, OpAsmOpInterface]> {

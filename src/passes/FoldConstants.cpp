@@ -3,9 +3,9 @@
 #include "interp/Interpreter.h"
 #include "interp/Movement.h"
 #include "ir/ScalarFn.h"
+#include "passes/Dequantization.h"
 #include "passes/Passes.h"
 #include "passes/Rewriter.h"
-#include "passes/Widening.h"
 #include "support/Error.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -17,9 +17,9 @@ constexpr int64_t maxEagerElements = 64;
 /// A longer recipe is computed, since printing and reading it recurse.
 constexpr int64_t maxRecipeComplexity = 256;
 
-/// Widening weights gets only this fraction of the limit on growth, since a model has many. By
+/// Dequantising weights gets only this fraction of the limit on growth, since a model has many. By
 /// default that is enough to convert scales and zero points once.
-constexpr int64_t wideningShare = 64;
+constexpr int64_t dequantizingShare = 64;
 
 /// What the weights file would hold of it.
 static int64_t storedBytes(const Constant &constant) {
@@ -113,17 +113,17 @@ private:
           op->getUsers(), [&](Operation *user) { return exits.lookup_or(user, own); });
       if (llvm::all_equal(reached))
         exits[op] = reached.front();
-      if (rewriter.decisions.isEnabled(Rewrite::FuseWidening) && onlyWidensWeights(op))
-        widening.insert(op);
+      if (rewriter.decisions.isEnabled(Rewrite::FuseWidening) && onlyDequantizesWeights(op))
+        dequantizing.insert(op);
     }
   }
 
   /// Its users must have been looked at.
-  bool onlyWidensWeights(Operation *op) const {
-    return llvm::any_of(op->getOpOperands(), mayWiden) &&
+  bool onlyDequantizesWeights(Operation *op) const {
+    return llvm::any_of(op->getOpOperands(), mayDequantize) &&
            llvm::all_of(op->getUses(), [&](mlir::OpOperand &use) {
              return exits.contains(use.getOwner())
-                        ? widening.contains(use.getOwner()) && mayWiden(use)
+                        ? dequantizing.contains(use.getOwner()) && mayDequantize(use)
                         : isWeights(use);
            });
   }
@@ -159,7 +159,7 @@ private:
     int64_t bytes = folded ? storedBytes(*folded)
                            : product(shapeOf(result)).constantTerm() * byteWidth(dtypeOf(result));
     int64_t added = growth(op, operands, bytes);
-    if (added > growthLimit / wideningShare && widening.contains(op))
+    if (added > growthLimit / dequantizingShare && dequantizing.contains(op))
       return decisions.decline(Rewrite::FoldConstant, op->getLoc(),
                                format("the weights stay small, which saves {0} bytes", added));
     if (added > growthLimit)
@@ -218,7 +218,7 @@ private:
   int64_t growthLimit;
   llvm::DenseMap<Operation *, Exit> exits;
   /// The ops that the kernels which use their results as weights can compute instead.
-  llvm::DenseSet<Operation *> widening;
+  llvm::DenseSet<Operation *> dequantizing;
   int64_t bytesSinceRelease = 0;
 };
 } // namespace

@@ -4,8 +4,8 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
-/// The passes from the `graph` stage to the `optimized` stage. Each leaves no dead op of its own
-/// making, and keeps every ONNX name on a value that equals that tensor.
+/// The passes that rewrite a graph of tensors. Each leaves no dead op of its own making, and keeps
+/// every ONNX name on a value that equals that tensor.
 namespace glassine {
 
 /// Erases the ops that no output depends on.
@@ -37,5 +37,19 @@ void foldBatchNorm(mlir::ModuleOp module, const Decisions &decisions, int64_t gr
 /// Moves slices before the ops that treat rows separately, so that a network which ends by picking
 /// one token computes its last layer for that token alone.
 void sliceEarly(mlir::ModuleOp module, const Decisions &decisions);
+
+// The last three prepare for planning. They follow the `optimized` stage, which the interpreter
+// runs.
+
+/// Pads the input of each convolution whose sum per tap is too short to pay for testing the tap.
+void padInputs(mlir::ModuleOp module, const Decisions &decisions);
+
+/// Gives grouped heads an axis of their own throughout an attention, so that repeating the keys and
+/// values is a view.
+void shareHeads(mlir::ModuleOp module, const Decisions &decisions);
+
+/// Turns two matrix products with a softmax between them into `gl.attention`. It goes by that form
+/// alone, so scales, masks and caps need no patterns.
+void recognizeAttention(mlir::ModuleOp module, const Decisions &decisions);
 
 } // namespace glassine

@@ -1,7 +1,7 @@
 #include "ir/Constant.h"
+#include "passes/Dequantization.h"
 #include "passes/Passes.h"
 #include "passes/Rewriter.h"
-#include "passes/Widening.h"
 
 namespace glassine {
 
@@ -69,7 +69,7 @@ void widenLast(mlir::ModuleOp module, const Decisions &decisions) {
     Value wide = op->getOperand(0);
     SmallVector<Operation *> maps;
     // A gather that picks no fewer elements than there are would only add work.
-    if (!isWidened(wide) || !collectMaps(wide, maps) || !mayGoFirst(op, maps) ||
+    if (!isDequantized(wide) || !collectMaps(wide, maps) || !mayGoFirst(op, maps) ||
         (isa<GatherOp>(op) &&
          provablyAtMost(product(shapeOf(wide)), product(shapeOf(op->getResult(0))))))
       return;

@@ -1,8 +1,8 @@
 #include "plan/Fusion.h"
 
-#include "passes/Widening.h"
-#include "plan/Attention.h"
-#include "plan/OpRoles.h"
+#include "ir/OpRoles.h"
+#include "ir/Work.h"
+#include "passes/Dequantization.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -10,13 +10,14 @@
 
 namespace glassine {
 
-/// More saves little traffic, and costs registers and compile time in every unrolled copy.
+/// Fusing more ops saves little traffic, and costs registers and compile time in every unrolled
+/// copy.
 constexpr size_t maxFusedOps = 48;
 
 namespace {
 struct Group : FusionGroup {
-  /// Nothing outside has used its results yet. So all of it can move down to a later op without
-  /// passing a user, which is why fusing never makes a cycle.
+  /// Whether nothing outside has used its results yet. Such a group can move down to a later op
+  /// without passing a user, which is why fusing never makes a cycle.
   bool isOpen = true;
 };
 
@@ -32,8 +33,6 @@ public:
     });
     for (Group *producer : producers)
       producer->isOpen = false;
-    if (joinAttention(op))
-      return;
     // A scatter works on a copy, and visits only some of its elements.
     if ((!isPointwise(op) && !isAnchor(op)) || isa<ScatterOp>(op))
       return;
@@ -51,10 +50,6 @@ public:
         absorb(group, *producer);
   }
 
-  ArrayRef<Operation *> attentionEndingIn(Operation *anchor) const {
-    return attentionOf.at(anchor);
-  }
-
   std::vector<FusionGroup> takeGroups() {
     std::vector<FusionGroup> result;
     for (FusionGroup &group : groups)
@@ -64,27 +59,6 @@ public:
   }
 
 private:
-  /// An attention's ops wait for its last, which makes the group. Returns whether `op` is one.
-  bool joinAttention(Operation *op) {
-    if (auto scores = dyn_cast<MatMulOp>(op); scores && !attentionOf.contains(op)) {
-      SmallVector<Operation *> ops = matchAttention(scores);
-      auto origins = llvm::map_to_vector(ops, std::mem_fn(&Operation::getLoc));
-      if (!ops.empty() &&
-          llvm::none_of(ops, [&](Operation *part) { return attentionOf.contains(part); }) &&
-          decisions.allow(Rewrite::FuseAttention, mergeNodes(op->getContext(), origins),
-                          "is part of an attention"))
-        for (Operation *part : ops)
-          attentionOf[part] = ops;
-    }
-    auto found = attentionOf.find(op);
-    if (found == attentionOf.end())
-      return false;
-    if (found->second.back() == op)
-      groupOf[op] =
-          &groups.emplace_back(Group{{.ops = found->second, .anchor = op, .isAttention = true}});
-    return true;
-  }
-
   /// Why `op` cannot take what it needs from `producer` straight out of registers, or nothing.
   StringRef obstacle(const Group &group, const Group &producer, Operation *op) const {
     if (group.anchor && producer.anchor)
@@ -102,14 +76,14 @@ private:
   }
 
   bool mayAbsorb(const Group &group, const Group &producer, Operation *op) const {
-    // These read their operands many times over, so nobody expects them to absorb anything.
+    // Products and windows read each operand many times, so not fusing one needs no remark.
     if (isAnchor(op) && !isRowwise(op))
       return false;
     Rewrite rewrite = isRowwise(op)                     ? Rewrite::FusePrologue
                       : group.anchor || producer.anchor ? Rewrite::FuseEpilogue
                                                         : Rewrite::FuseElementwise;
     Operation *partner = producer.anchor ? producer.anchor : producer.ops.back();
-    std::string partnerName = describe(blamedNode(partner->getLoc()));
+    std::string partnerName = describe(mainNodeOf(partner));
     if (StringRef why = obstacle(group, producer, op); !why.empty()) {
       decisions.decline(rewrite, op->getLoc(), "not fused with " + partnerName + ": " + why);
       return false;
@@ -124,12 +98,11 @@ private:
     producer.ops.clear();
     llvm::sort(group.ops, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
     if (producer.anchor)
-      std::tie(group.anchor, group.isAttention) = std::pair(producer.anchor, producer.isAttention);
+      group.anchor = producer.anchor;
   }
 
   const Decisions &decisions;
   std::deque<Group> groups;
-  llvm::DenseMap<Operation *, SmallVector<Operation *>> attentionOf;
   llvm::DenseMap<Operation *, Group *> groupOf;
 };
 } // namespace
@@ -137,15 +110,15 @@ private:
 /// Whether neighbours along `axis` come from neighbours in each of the constants behind `value`.
 static bool staysContiguous(Value value, int64_t axis) {
   return llvm::all_of(value.getDefiningOp()->getOpOperands(), [&](mlir::OpOperand &operand) {
-    if (!mayWiden(operand))
+    if (!mayDequantize(operand))
       return true;
     std::optional<int64_t> source = followAxis(operand, axis);
     return source && staysContiguous(operand.get(), *source);
   });
 }
 
-static bool mayWidenWeights(Operation *op, const Decisions &decisions) {
-  if (!isa<MatMulOp, ConvOp>(op) || !isWidened(op->getOperand(1)))
+static bool mayDequantizeWeights(Operation *op, const Decisions &decisions) {
+  if (!isa<MatMulOp, ConvOp>(op) || !isDequantized(op->getOperand(1)))
     return false;
   if (staysContiguous(op->getOperand(1), columnAxisOfWeights(op)))
     return decisions.allow(Rewrite::FuseWidening, op->getLoc(),
@@ -157,31 +130,26 @@ static bool mayWidenWeights(Operation *op, const Decisions &decisions) {
 
 Fusion fuse(GraphOp graph, const Decisions &decisions) {
   Fusion fusion;
-  llvm::DenseSet<Operation *> wideners;
+  llvm::DenseSet<Operation *> dequantizers;
   std::vector<Operation *> ops = opsIn(graph);
   for (Operation *op : ops)
-    if (mayWidenWeights(op, decisions))
-      wideners.insert(op);
+    if (mayDequantizeWeights(op, decisions))
+      dequantizers.insert(op);
   for (Operation *op : llvm::reverse(ops))
     if (!op->use_empty() && llvm::all_of(op->getUses(), [&](mlir::OpOperand &use) {
-          return (isWeights(use) ? wideners : fusion.widening).contains(use.getOwner());
+          return (isWeights(use) ? dequantizers : fusion.dequantizing).contains(use.getOwner());
         }))
-      fusion.widening.insert(op);
+      fusion.dequantizing.insert(op);
 
   Fuser fuser(decisions);
   // A branch or a loop comes first, and closes the groups whose results are used in it.
   forEachOpIn(*graph.getBody(), [&](Operation *op) {
-    if (!fusion.widening.contains(op))
+    if (!fusion.dequantizing.contains(op))
       fuser.visit(op);
   });
   fusion.groups = fuser.takeGroups();
-  for (FusionGroup &group : fusion.groups) {
-    group.widensWeights = wideners.contains(group.anchor);
-    if (group.isAttention)
-      for (Operation *op : fuser.attentionEndingIn(group.anchor))
-        if (isa<MapOp>(op))
-          fusion.onScores.insert(op);
-  }
+  for (FusionGroup &group : fusion.groups)
+    group.dequantizesWeights = dequantizers.contains(group.anchor);
   return fusion;
 }
 

@@ -13,18 +13,14 @@ struct FusionGroup {
   SmallVector<Operation *> ops;
   /// The op that dictates the loop nest, if one does.
   Operation *anchor = nullptr;
-  /// Whether the kernel also computes the anchor's weights, from constants: see passes/Widening.h.
-  bool widensWeights = false;
-  /// Whether the anchor is the last op of an attention, and the others are here too.
-  bool isAttention = false;
+  /// Whether the kernel also computes the anchor's weights, from smaller constants.
+  bool dequantizesWeights = false;
 };
 
 struct Fusion {
   std::vector<FusionGroup> groups;
-  /// The ops that are computed only in the kernels that widen weights with them.
-  llvm::DenseSet<Operation *> widening;
-  /// The elementwise ops between the products of an attention.
-  llvm::DenseSet<Operation *> onScores;
+  /// The ops that are computed only in the kernels that dequantise weights with them.
+  llvm::DenseSet<Operation *> dequantizing;
 };
 
 /// Puts each other pointwise op and each anchor but a scatter in exactly one group.

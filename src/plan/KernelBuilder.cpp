@@ -5,8 +5,7 @@ namespace glassine {
 KernelBuilder::KernelBuilder(mlir::ModuleOp module, StringRef name, Location origin,
                              llvm::DenseSet<Value> &listed)
     : builder(mlir::OpBuilder::atBlockEnd(module.getBody())), listed(listed) {
-  kernelOp = KernelOp::create(builder, origin, name, /*vectorized=*/false, /*fma=*/false,
-                              /*tile=*/nullptr, /*winograd=*/nullptr);
+  kernelOp = KernelOp::create(builder, origin, name, /*schedule=*/nullptr, /*fma=*/false);
   builder.createBlock(&kernelOp.getBodyRegion());
 }
 

@@ -1,6 +1,7 @@
 #include "plan/Layouts.h"
 
 #include "ir/GraphOps.h"
+#include "target/TypicalSizes.h"
 
 namespace glassine {
 
@@ -26,24 +27,6 @@ std::optional<View> viewThrough(Operation *op, const View &operand) {
   return view;
 }
 
-/// The size of `dim` for middling values of its symbols. Only speed depends on it.
-static double typicalValue(const Dim &dim) {
-  constexpr double typicalSymbol = 1000;
-  auto total = static_cast<double>(dim.constantTerm());
-  for (const Dim::Term &term : dim.terms()) {
-    auto part = static_cast<double>(term.coefficient);
-    for (const Dim::AtomRef &atom : term.factors) {
-      double lhs = typicalValue(atom->lhs), rhs = typicalValue(atom->rhs);
-      part *= atom->kind == Dim::Atom::Kind::Symbol ? typicalSymbol
-              : atom->kind == Dim::Atom::Kind::Min  ? std::min(lhs, rhs)
-              : atom->kind == Dim::Atom::Kind::Max  ? std::max(lhs, rhs)
-                                                    : lhs / std::max(rhs, 1.0);
-    }
-    total += part;
-  }
-  return total;
-}
-
 Axes memoryOrder(ArrayRef<Dim> shape, ArrayRef<Dim> strides) {
   SmallVector<double> distance;
   for (auto [extent, stride] : llvm::zip(shape, strides))
@@ -63,14 +46,15 @@ bool sameStrides(ArrayRef<Dim> shape, ArrayRef<Dim> strides, ArrayRef<Dim> other
          broadcastStrides(shape, others, shape.size());
 }
 
-Axes channelsLast(int64_t rank) {
-  Axes order = otherAxes(rank, 1);
-  order.push_back(1);
+Axes withInnermost(int64_t rank, int64_t axis) {
+  Axes order = rowMajor(rank);
+  std::ranges::stable_partition(order, [&](int64_t other) { return other != axis; });
   return order;
 }
 
 Axes orderForUsers(Value value, ArrayRef<int64_t> order) {
-  // Attention merges its heads like this.
+  // A transformer merges its heads with a transpose and a reshape. If the result already lies in
+  // the transposed order, both are views.
   auto transpose = value.hasOneUse() ? dyn_cast<TransposeOp>(*value.user_begin()) : nullptr;
   if (transpose && !order.empty() && transpose.getPermutation().back() == order.back() &&
       llvm::any_of(transpose->getUsers(), llvm::IsaPred<ReshapeOp, ReturnOp>))

@@ -25,8 +25,13 @@ bool spansShape(ArrayRef<Dim> shape, ArrayRef<Dim> strides);
 /// Whether the strides reach the same elements as `others`.
 bool sameStrides(ArrayRef<Dim> shape, ArrayRef<Dim> strides, ArrayRef<Dim> others);
 
+inline Axes rowMajor(int64_t rank) { return axisRange(0, rank); }
+
+/// The row-major order, but with `axis` last if it is one of the axes.
+Axes withInnermost(int64_t rank, int64_t axis);
+
 /// The order of a [n, c, spatial...] tensor with `c` innermost.
-Axes channelsLast(int64_t rank);
+inline Axes channelsLast(int64_t rank) { return withInnermost(rank, 1); }
 
 /// `order`, or one with the same innermost axis that spares the users of `value` a copy.
 Axes orderForUsers(Value value, ArrayRef<int64_t> order);

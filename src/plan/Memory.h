@@ -26,6 +26,9 @@ public:
   /// The buffer that holds `elements`, which are some arrangement of the constant `value`.
   Value weights(Value value, const Constant &elements);
 
+  /// The bytes that kernels have so far added to the weights by transforming them.
+  int64_t weightGrowth = 0;
+
 private:
   mlir::OpBuilder &steps;
   llvm::DenseMap<Value, View> views;

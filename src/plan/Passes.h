@@ -5,15 +5,8 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
-/// The passes from the `optimized` stage to the `kernels` stage, in the order that they run.
+/// The passes that turn a graph of tensors into kernels and steps, in the order that they run.
 namespace glassine {
-
-/// Pads the input of each convolution whose sum per tap is too short to pay for testing the tap.
-void padInputs(mlir::ModuleOp module, const Decisions &decisions);
-
-/// Gives grouped heads an axis of their own throughout an attention, so that repeating the keys and
-/// values is a view.
-void shareHeads(mlir::ModuleOp module, const Decisions &decisions);
 
 /// Fuses ops into kernels, chooses layouts, and turns the graph's body into steps over buffers.
 void planKernels(mlir::ModuleOp module, const Target &target, const Decisions &decisions);

@@ -21,7 +21,7 @@ SmallVector<Value> Planner::denseBuffers(mlir::ValueRange values, Location cause
     View view = memory.find(value);
     if (view.offset != 0 ||
         !sameStrides(shapeOf(value), view.strides, denseStrides(shapeOf(value))))
-      view = copied(value, rowMajor(value), cause);
+      view = copied(value, rowMajor(rankOf(value)), cause);
     buffers.push_back(view.buffer);
   }
   return buffers;
@@ -45,8 +45,8 @@ void Planner::planRegions(Operation *op, Operation *step) {
     mlir::Block *block =
         steps.createBlock(&planned, {}, bufferTypesFor(body.getArguments()),
                           llvm::map_to_vector(body.getArguments(), std::mem_fn(&Value::getLoc)));
-    ShowOp::create(steps, op->getLoc(), stepNameAtStart(body), block->getArguments(),
-                   receive(body.getArguments(), block->getArguments()));
+    ObserveOp::create(steps, op->getLoc(), stepNameAtStart(body), block->getArguments(),
+                      receive(body.getArguments(), block->getArguments()));
     ++stepCount;
     planBlock(body);
     auto yield = cast<YieldOp>(body.back());
@@ -54,8 +54,8 @@ void Planner::planRegions(Operation *op, Operation *step) {
     YieldOp::create(steps, yield.getLoc(), yield.getDims(), buffers);
   }
   steps.setInsertionPointAfter(step);
-  ShowOp::create(steps, op->getLoc(), stepNameAtEnd(op), step->getResults(),
-                 receive(op->getResults(), step->getResults()));
+  ObserveOp::create(steps, op->getLoc(), stepNameAtEnd(op), step->getResults(),
+                    receive(op->getResults(), step->getResults()));
   ++stepCount;
   steps.setInsertionPointToEnd(step->getBlock());
 }

@@ -1,10 +1,9 @@
-#include "plan/OpRoles.h"
+#include "ir/OpRoles.h"
+#include "ir/Work.h"
 #include "plan/Passes.h"
 #include "plan/Planner.h"
 #include "support/Error.h"
 #include "support/Progress.h"
-
-#include "llvm/ADT/StringExtras.h"
 
 namespace glassine {
 
@@ -35,7 +34,7 @@ void Planner::planBlock(mlir::Block &block) {
     tick();
     if (const FusionGroup *group = groupEndingAt.lookup(&op))
       planGroup(*group);
-    else if (isView(&op) && !fusion.widening.contains(&op))
+    else if (isView(&op) && !fusion.dequantizing.contains(&op))
       planView(&op);
     else if (isFlow(&op))
       planFlow(&op);
@@ -50,34 +49,16 @@ void Planner::planBlock(mlir::Block &block) {
   }
 }
 
-/// An identifier that recalls the node: "Conv_layer1_0_conv1" for "/layer1/0/conv1/Conv".
-static std::string identifierFor(StringRef op, NodeAttr node) {
-  constexpr size_t maxLength = 64;
-  StringRef name = node.getName();
-  if (!name.consume_back(node.getOp()))
-    name.consume_front(node.getOp());
-  std::string identifier;
-  for (char c : (op.take_front(maxLength) + "_" + name.take_back(maxLength)).str())
-    if (llvm::isAlnum(c) || !identifier.ends_with('_'))
-      identifier += llvm::isAlnum(c) ? c : '_';
-  return StringRef(identifier).trim('_').str();
-}
-
-KernelBuilder Planner::startKernel(Location origin, NodeAttr node, StringRef op) {
-  // The number makes it unique, and the prefix keeps it from meeting a symbol of the C library.
-  std::string name = format("k{0}_{1}", stepCount++, identifierFor(op, node));
-  KernelBuilder builder(module, StringRef(name).rtrim('_'), origin, listed);
-  decisions.note("kernel", origin, "runs in " + builder.kernel().getSymName());
-  builder.kernel().setVectorized(decisions.allow(
-      Rewrite::Vectorize, origin, format("uses vectors of {0} bytes", target.vectorBytes)));
-  return builder;
-}
-
-KernelBuilder Planner::startCopy(Value value, const View &from, const View &to, Location cause) {
-  KernelBuilder builder = startKernel(mergeNodes(module.getContext(), cause), blamedNode(cause),
-                                      "copy_" + blamedNode(cause).getOp().str());
+void Planner::planCopy(Value value, const View &from, const View &to, Location cause,
+                       std::optional<std::pair<Value, View>> whole) {
+  Location origin = mergeNodes(module.getContext(), cause);
+  std::unique_ptr<KernelPlan> plan = chooseKind(nullptr, origin);
+  NodeAttr node = blamedNode(cause);
+  KernelBuilder builder = startKernel(origin, node, "copy_" + node.getOp().str());
   builder.store(builder.load(value, from), value, to);
-  return builder;
+  if (whole)
+    builder.completes(whole->first, whole->second);
+  finishKernel(builder, *plan);
 }
 
 View Planner::copied(Value value, ArrayRef<int64_t> order, Location cause) {
@@ -87,7 +68,7 @@ View Planner::copied(Value value, ArrayRef<int64_t> order, Location cause) {
         sameStrides(shapeOf(value), view.strides, strides))
       return view;
   View from = memory.find(value), to = memory.allocate(value, order);
-  startCopy(value, from, to, cause).launch(steps);
+  planCopy(value, from, to, cause);
   return copies[value].emplace_back(to);
 }
 
@@ -95,7 +76,7 @@ void Planner::planView(Operation *op) {
   Value input = op->getOperand(0);
   std::optional<View> view = viewThrough(op, memory.find(input));
   if (!view)
-    view = viewThrough(op, copied(input, rowMajor(input), op->getLoc()));
+    view = viewThrough(op, copied(input, rowMajor(rankOf(input)), op->getLoc()));
   if (!view)
     fail<InternalError>("cannot reshape the dense {0}", typeOf(input).describe());
   memory.bind(op->getResult(0), *view);
@@ -106,10 +87,9 @@ void Planner::planConcat(ConcatOp concat) {
   View whole = memory.allocate(concat, chooseOrder(concat, followInputs(concat, inputs)));
   View part = whole;
   for (auto [position, input] : llvm::enumerate(inputs)) {
-    KernelBuilder builder = startCopy(input, memory.find(input), part, concat.getLoc());
-    if (position + 1 == inputs.size())
-      builder.completes(concat, whole);
-    builder.launch(steps);
+    bool isLast = position + 1 == inputs.size();
+    planCopy(input, memory.find(input), part, concat.getLoc(),
+             isLast ? std::optional(std::pair(Value(concat), whole)) : std::nullopt);
     part.offset += shapeOf(input)[concat.getAxis()] * whole.strides[concat.getAxis()];
   }
   memory.bind(concat, whole);
@@ -118,16 +98,16 @@ void Planner::planConcat(ConcatOp concat) {
 void Planner::planScatter(ScatterOp scatter) {
   Value data = scatter.getData();
   View result = memory.allocate(scatter, chooseOrder(scatter, followInputs(scatter, data)));
-  startCopy(data, memory.find(data), result, scatter.getLoc()).launch(steps);
+  planCopy(data, memory.find(data), result, scatter.getLoc());
 
-  NodeAttr node = blamedNode(scatter.getLoc());
-  KernelBuilder builder =
-      startKernel(mergeNodes(module.getContext(), scatter.getLoc()), node, node.getOp());
+  Location origin = mergeNodes(module.getContext(), scatter.getLoc());
+  std::unique_ptr<KernelPlan> plan = chooseKind(scatter, origin);
+  KernelBuilder builder = startKernel(origin, mainNodeOf(scatter), onnxOpOf(scatter));
   SmallVector<Value> operands{builder.load(data, result)};
-  for (mlir::OpOperand &operand : scatter->getOpOperands().drop_front())
-    operands.push_back(bringIn(builder, operand, {}));
+  for (Value operand : scatter->getOperands().drop_front())
+    operands.push_back(loadPointwise(builder, operand, {}));
   builder.store(builder.clone(scatter, operands), scatter, result);
-  builder.launch(steps);
+  finishKernel(builder, *plan);
   memory.bind(scatter, result);
 }
 
@@ -153,9 +133,9 @@ void Planner::planReturn(ReturnOp terminator) {
     if (alloc && alloc.getCount() == product(shape) && view.offset == 0 &&
         sameStrides(shape, view.strides, denseStrides(shape)) && outputs.insert(alloc))
       continue;
-    View output = memory.allocate(value, rowMajor(value));
+    View output = memory.allocate(value, rowMajor(rankOf(value)));
     auto [cause, isFirst] = laterCauses.try_emplace(value, value.getLoc());
-    startCopy(value, view, output, cause->second).launch(steps);
+    planCopy(value, view, output, cause->second);
     if (isFirst && nodesOf(value.getLoc()).size() > 1)
       cause->second = originOf(blamedNode(value.getLoc()));
     outputs.insert(output.buffer);

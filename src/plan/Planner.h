@@ -1,10 +1,7 @@
 #pragma once
 
-#include "plan/Contraction.h"
 #include "plan/Fusion.h"
-#include "plan/KernelBuilder.h"
-#include "plan/Memory.h"
-#include "target/Target.h"
+#include "plan/KernelPlan.h"
 
 namespace glassine {
 
@@ -18,15 +15,12 @@ public:
   void run();
 
 private:
-  static Axes rowMajor(Value value) { return axisRange(0, rankOf(value)); }
-
   // PlanSteps.cpp: the walk, and the steps that compute nothing themselves.
 
   void planBlock(mlir::Block &block);
-  /// Names it after `node` and `op`, which is the node's or says what the kernel does for it. It
-  /// must be launched as the next step, whose number is in the name.
-  KernelBuilder startKernel(Location origin, NodeAttr node, StringRef op);
-  KernelBuilder startCopy(Value value, const View &from, const View &to, Location cause);
+  /// Copies `value`. `whole` is the tensor that this completes, if any, in the same buffer as `to`.
+  void planCopy(Value value, const View &from, const View &to, Location cause,
+                std::optional<std::pair<Value, View>> whole = std::nullopt);
   /// `value` in a dense buffer of that order. Users that need the same copy share it.
   View copied(Value value, ArrayRef<int64_t> order, Location cause);
   void planView(Operation *op);
@@ -44,26 +38,25 @@ private:
   void planRegions(Operation *op, Operation *step);
   void planFlow(Operation *op);
 
-  // PlanKernels.cpp: fused kernels and their layouts.
+  // PlanKernels.cpp: kernels and their layouts.
+
+  std::unique_ptr<KernelPlan> chooseKind(Operation *anchor, Location origin);
+  /// Names the kernel after `node` and `op`, which is the node's op or says what the kernel does
+  /// for it. The kernel must be the next step, whose number is in its name.
+  KernelBuilder startKernel(Location origin, NodeAttr node, StringRef op);
+  /// Gives the kernel its schedule, and makes the step that launches it.
+  void finishKernel(KernelBuilder &builder, const KernelPlan &plan);
 
   /// The order in which the first input that is as large as `result` already lies.
   Axes followInputs(Value result, ArrayRef<Value> inputs);
   /// `wanted`, unless it makes no difference or may not be chosen.
   Axes chooseOrder(Value value, ArrayRef<int64_t> wanted);
-  /// The order of the loops of the group's kernel, for a result of that group.
-  Axes loopOrder(const FusionGroup &group, Value result, ArrayRef<Value> inputs);
-  /// The input of a window, with its channels adjacent if the kernel depends on that for speed.
-  View windowInput(Operation *op);
+  /// The anchor's input with its channels adjacent, which may take a copy.
+  View channelsLastInput(Operation *anchor);
   /// Computes `value` from constants in the kernel, to be read along `axis`.
-  Value widenIn(KernelBuilder &builder, Value value, int64_t axis);
-  /// Returns the width of its panels.
-  int64_t setTile(KernelBuilder &builder, Operation *op, Tile tile);
-  /// Returns the transformed weights of a convolution, if it is to use Winograd's method.
-  Value prepareWinograd(KernelBuilder &builder, Operation *op);
-  /// Gives a contraction its tile, and returns its weights packed for that if they are constant.
-  Value prepareContraction(KernelBuilder &builder, Operation *op);
-  /// Brings an operand from outside the group into its kernel.
-  Value bringIn(KernelBuilder &builder, mlir::OpOperand &operand, ArrayRef<int64_t> order);
+  Value dequantizeIn(KernelBuilder &builder, Value value, int64_t axis);
+  /// Loads an operand that is read pointwise, in loops with that order.
+  Value loadPointwise(KernelBuilder &builder, Value value, ArrayRef<int64_t> order);
   void planGroup(const FusionGroup &group);
 
   mlir::ModuleOp module;
@@ -77,7 +70,6 @@ private:
   llvm::DenseSet<Value> listed;
   /// The steps so far that hooks see.
   int64_t stepCount = 0;
-  int64_t winogradBytes = 0;
 };
 
 } // namespace glassine

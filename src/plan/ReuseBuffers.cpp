@@ -1,11 +1,11 @@
+#include "ir/OpRoles.h"
 #include "ir/StepOps.h"
-#include "plan/OpRoles.h"
 #include "plan/Passes.h"
 
 namespace glassine {
 
 /// Whether the kernel reads each element of `parameter` only at the position where `store` then
-/// writes. Every generator finishes the loads for a position before it stores there.
+/// writes.
 static bool readsInStep(Value parameter, StoreOp store) {
   return llvm::all_of(parameter.getUsers(), [&](Operation *user) {
     auto load = dyn_cast<LoadOp>(user);
@@ -25,19 +25,16 @@ void reuseBuffers(mlir::ModuleOp module, const Decisions &decisions) {
   });
 
   // Found once, since a buffer gains users with each reuse.
-  llvm::DenseSet<Operation *> handedOn;
+  llvm::DenseSet<Operation *> passedOn;
   for (AllocOp alloc : opsIn<AllocOp>(graph))
-    if (isHandedOn(alloc))
-      handedOn.insert(alloc);
+    if (isPassedOn(alloc))
+      passedOn.insert(alloc);
 
   for (LaunchOp launch : opsIn<LaunchOp>(graph)) {
     auto kernel = kernels.lookup<KernelOp>(launch.getKernel());
     auto stores = kernel.getOps<StoreOp>();
-    // A scalar kernel keeps its partial sums in the result, and a second store may come earlier.
-    if (!kernel.getVectorized() || !llvm::hasSingleElement(stores))
-      continue;
-    // Attention's last panel of queries overlaps the one before, which another thread may have.
-    if (!kernel.getOps<SoftmaxOp>().empty() && !kernel.getOps<MatMulOp>().empty())
+    // Of two stores, one may come before the other's loads.
+    if (!kernel.getSchedule().mayRunInPlace() || !llvm::hasSingleElement(stores))
       continue;
     StoreOp store = *stores.begin();
     auto allocOf = [&](Value parameter) {
@@ -46,12 +43,12 @@ void reuseBuffers(mlir::ModuleOp module, const Decisions &decisions) {
     };
     AllocOp result = allocOf(store.getBuffer());
     // Part of a concatenation is not the only thing in its buffer.
-    if (isa<ReturnOp>(lastUser[result]) || handedOn.contains(result) ||
+    if (isa<ReturnOp>(lastUser[result]) || passedOn.contains(result) ||
         result->getNextNode() != launch || result.getCount() != product(shapeOf(store.getValue())))
       continue;
     for (Value parameter : kernel.getBody()->getArguments()) {
       AllocOp operand = allocOf(parameter);
-      if (!operand || handedOn.contains(operand) || lastUser[operand] != launch ||
+      if (!operand || passedOn.contains(operand) || lastUser[operand] != launch ||
           operand.getCount() != result.getCount() || !readsInStep(parameter, store) ||
           !decisions.allow(Rewrite::InPlace, launch.getLoc(),
                            "writes over '" + operand.getName() + "'"))

@@ -11,9 +11,9 @@ constexpr size_t maxFixedOffsets = 16;
 
 static constexpr StringRef layoutName = "layout";
 
-/// That of a load or a store, unless it reads panels.
+/// Null unless the op is a load or a store with strides.
 static LayoutAttr stridedLayoutOf(Operation &op) {
-  return isa<LoadOp, StoreOp>(op) ? op.getAttrOfType<LayoutAttr>(layoutName) : nullptr;
+  return isa<LoadOp, StoreOp>(op) ? layoutOf(&op) : nullptr;
 }
 
 static LayoutAttr withOffset(LayoutAttr layout, const Dim &offset) {
@@ -31,7 +31,7 @@ static Shape offsetsOf(KernelOp kernel) {
 /// All that decides a kernel's code, but for its offsets. Types and attributes are unique, so their
 /// addresses will do.
 static std::vector<uintptr_t> fingerprint(KernelOp kernel) {
-  std::vector<uintptr_t> words{kernel.getVectorized(), kernel.getFma()};
+  std::vector<uintptr_t> words;
   auto add = [&](auto unique) {
     words.push_back(reinterpret_cast<uintptr_t>(unique.getAsOpaquePointer()));
   };
@@ -42,19 +42,22 @@ static std::vector<uintptr_t> fingerprint(KernelOp kernel) {
       add(value.getType());
     }
   };
-  add(kernel.getTileAttr());
-  add(kernel.getWinogradAttr());
-  define(kernel.getBody()->getArguments());
-  for (Operation &op : *kernel.getBody()) {
-    add(op.getName());
-    if (LayoutAttr layout = stridedLayoutOf(op))
+  mlir::NamedAttrList settings(kernel->getAttrDictionary());
+  settings.erase(kernel.getSymNameAttrName());
+  kernel->walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
+    add(op->getName());
+    if (op == kernel)
+      add(settings.getDictionary(op->getContext()));
+    else if (LayoutAttr layout = stridedLayoutOf(*op))
       add(layout.getOffset() == 0 ? layout : withOffset(layout, 0));
     else
-      add(op.getAttrDictionary());
-    for (Value operand : op.getOperands())
+      add(op->getAttrDictionary());
+    for (Value operand : op->getOperands())
       words.push_back(numbers.at(operand));
-    define(op.getResults());
-  }
+    define(op->getResults());
+    for (mlir::Region &region : op->getRegions())
+      define(region.getArguments());
+  });
   return words;
 }
 

@@ -38,9 +38,11 @@ StringRef tripleOf(Architecture architecture) {
   return architecture == Architecture::X86 ? "x86_64-linux-gnu" : "aarch64-linux-gnu";
 }
 
+Architecture hostArchitecture() { return architectureNamed(llvm::sys::getProcessTriple()); }
+
 Architecture architectureNamed(StringRef triple) {
   if (triple.empty())
-    return Architecture::X86;
+    return hostArchitecture();
   llvm::Triple parsed(llvm::Triple::normalize(triple));
   bool isGlibc = parsed.isOSLinux() && (parsed.getEnvironment() == llvm::Triple::GNU ||
                                         parsed.getEnvironmentName().empty());
@@ -72,12 +74,12 @@ static void checkCpu(StringRef cpu, Architecture architecture) {
   fail<Error>("unknown CPU '{0}'\n  the names are: {1}", cpu, llvm::join(names, ", "));
 }
 
-static std::string hostFeatureChanges() {
-  std::vector<std::string> changes;
+static SmallVector<std::string> hostFeatureChanges() {
+  SmallVector<std::string> changes;
   for (const auto &feature : llvm::sys::getHostCPUFeatures())
     changes.push_back((feature.second ? "+" : "-") + feature.first().str());
   llvm::sort(changes);
-  return llvm::join(changes, ",");
+  return changes;
 }
 
 /// The tiles are NEON's. Kernels would gain little by these, and not load where a virtual machine
@@ -90,14 +92,17 @@ Target Target::named(StringRef cpu, Architecture architecture) {
   Target target;
   target.architecture = architecture;
   target.triple = llvm::Triple::normalize(tripleOf(architecture));
-  if (!isArm && (cpu.empty() || cpu == "host")) {
+  SmallVector<std::string> changes;
+  if (architecture == hostArchitecture() && (cpu.empty() || cpu == "host")) {
     target.cpu = llvm::sys::getHostCPUName().str();
-    target.featureChanges = hostFeatureChanges();
+    changes = hostFeatureChanges();
   } else {
-    target.cpu = cpu.empty() ? "generic" : cpu.str();
+    target.cpu = !cpu.empty() ? cpu.str() : isArm ? "generic" : "x86-64";
     checkCpu(target.cpu, architecture);
-    target.featureChanges = isArm ? unusedArmFeatures : "";
   }
+  if (isArm)
+    changes.emplace_back(unusedArmFeatures);
+  target.featureChanges = llvm::join(changes, ",");
 
   std::unique_ptr<llvm::MCSubtargetInfo> info(
       backendFor(target.triple)
@@ -108,6 +113,7 @@ Target Target::named(StringRef cpu, Architecture architecture) {
   target.vectorBytes = has("avx512f") ? 64 : has("avx") ? 32 : 16;
   target.vectorRegisters = isArm || has("avx512f") ? 32 : 16;
   target.hasFma = isArm || has("fma");
+  target.pairsLoads = isArm;
   target.cacheBytes = has("avx512f") ? 1 << 20 : 512 << 10;
   return target;
 }

@@ -12,26 +12,29 @@ class TargetMachine;
 
 namespace glassine {
 
-/// Both are for Linux with glibc. Glassine itself runs on the first.
+/// Both are for Linux with glibc.
 enum class Architecture : uint8_t { X86, AArch64 };
+
+/// The architecture that Glassine itself is running on.
+Architecture hostArchitecture();
 
 /// As "aarch64-linux-gnu".
 StringRef tripleOf(Architecture architecture);
 /// From any spelling of its triple, or the host's for "". Throws `Error` for another.
 Architecture architectureNamed(StringRef triple);
 
-/// All that planning and the kernel generators know of a CPU.
+/// All that planning knows of a CPU.
 struct Target {
   /// By LLVM's name. "" is the host's CPU or, for another architecture, its baseline. Throws
   /// `Error` for a name that the architecture lacks.
-  static Target named(StringRef cpu, Architecture architecture = Architecture::X86);
+  static Target named(StringRef cpu, Architecture architecture = hostArchitecture());
 
   std::unique_ptr<llvm::TargetMachine> createMachine() const;
 
   /// How many values of `dtype` a vector register holds while they are computed on.
   int64_t lanes(DType dtype) const { return vectorBytes / std::max<int64_t>(byteWidth(dtype), 4); }
 
-  Architecture architecture = Architecture::X86;
+  Architecture architecture{};
   std::string triple, cpu;
   /// What differs from the CPU's defaults, in LLVM's form: a virtual machine may hide features.
   std::string featureChanges;
@@ -41,6 +44,9 @@ struct Target {
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
   bool hasFma = false;
+  /// Whether LLVM loads two neighbouring scalars with one instruction, so that the second occupies
+  /// a register until it is used.
+  bool pairsLoads = false;
   /// The second-level cache of a typical core with these vectors. It is not asked of the host, so
   /// that a CPU name means the same code everywhere.
   int64_t cacheBytes = 0;

@@ -15,20 +15,7 @@ KINDS = (
 
 
 def kinds_of_kernels(model):
-    """The generators that a model's kernels go to."""
-    text = glassine.compile(model, emit="kernels")
-    kernels = re.findall(r"^ *gl\.kernel .*?^  }", text, re.M | re.S)
-    marks = {
-        "winograd": r"winograd",
-        "attention": r"gl\.softmax .*gl\.matmul ",
-        "contraction": r"tile",
-        "channelwise": r"gl\.(conv|pool) ",
-        "rowwise": r"gl\.(reduce|softmax|norm) ",
-        "scan": r"gl\.scan ",
-        "scatter": r"gl\.scatter ",
-        "pointwise": "",
-    }
-    return {next(k for k, mark in marks.items() if re.search(mark, one, re.S)) for one in kernels}
+    return set(re.findall(r"#schedule\.(\w+)", glassine.compile(model, emit="kernels")))
 
 
 class ExtremeGraph(Graph):

@@ -2,7 +2,7 @@ find_package(GTest CONFIG REQUIRED)
 
 # The tests in the folder LAYER become the program test_LAYER, which links that layer alone.
 file(GLOB layers LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *)
-list(REMOVE_ITEM layers CMakeLists.txt)
+list(REMOVE_ITEM layers CMakeLists.txt GraphTest.h)
 foreach(layer ${layers})
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   add_executable(test_${layer} ${sources})

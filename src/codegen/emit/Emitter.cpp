@@ -139,7 +139,7 @@ Value Emitter::sequence(Index first, Index step, int64_t width) {
   };
   if (width == 1 || step.is(0))
     return asVector(first);
-  auto type = cast<mlir::ShapedType>(widen(builder.getI64Type(), width));
+  auto type = cast<mlir::ShapedType>(vectorOf(builder.getI64Type(), width));
   Value steps = hoistedConstant(
       mlir::DenseIntElementsAttr::get(type, ArrayRef<int64_t>(llvm::to_vector(llvm::seq(width)))));
   if (!step.is(1))
@@ -157,7 +157,7 @@ Value Emitter::inRange(Index index, Index extent) {
 
 //===--- Values -----------------------------------------------------------------------------===//
 
-mlir::Type Emitter::widen(mlir::Type element, int64_t width) {
+mlir::Type Emitter::vectorOf(mlir::Type element, int64_t width) {
   return width == 1 ? element : mlir::VectorType::get(width, element);
 }
 
@@ -196,7 +196,7 @@ Value Emitter::integer(mlir::Type type, int64_t value) {
 Value Emitter::splat(Value scalar, int64_t width) {
   if (widthOf(scalar) == width)
     return scalar;
-  return make<vector::BroadcastOp>(widen(scalar.getType(), width), scalar);
+  return make<vector::BroadcastOp>(vectorOf(scalar.getType(), width), scalar);
 }
 
 Value Emitter::select(Value condition, Value ifTrue, Value ifFalse) {
@@ -213,7 +213,7 @@ Value Emitter::both(Value a, Value b) {
 Lanes Emitter::firstLanes(Index count, int64_t width) {
   if (width == 1 || count.constant() >= width)
     return {width, nullptr};
-  return {width, make<vector::CreateMaskOp>(widen(builder.getI1Type(), width), value(count))};
+  return {width, make<vector::CreateMaskOp>(vectorOf(builder.getI1Type(), width), value(count))};
 }
 
 //===--- Control ----------------------------------------------------------------------------===//
@@ -297,7 +297,7 @@ Value Emitter::read(const Address &address, mlir::Type element, Lanes lanes) {
         lanes.mask && widthOf(lanes.mask) > 1 ? make<vector::ExtractOp>(lanes.mask, 0) : lanes.mask;
     return splat(access<ReadOp>(address, {1, isUsed}, element), lanes.width);
   }
-  return access<ReadOp>(address, lanes, widen(element, lanes.width));
+  return access<ReadOp>(address, lanes, vectorOf(element, lanes.width));
 }
 
 void Emitter::write(Value value, const Address &address, Lanes lanes) {

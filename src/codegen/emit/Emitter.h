@@ -106,7 +106,7 @@ public:
   //===--- Values ---------------------------------------------------------------------------===//
 
   /// `element`, or a vector of `width` of them.
-  static mlir::Type widen(mlir::Type element, int64_t width);
+  static mlir::Type vectorOf(mlir::Type element, int64_t width);
   static int64_t widthOf(Value value);
   /// A constant of a scalar or vector type.
   Value constant(mlir::Type type, double value);

@@ -72,7 +72,7 @@ Number Number::decoded(DType dtype) const {
   if (dtype == DType::BF16) {
     wide = (to(DType::U32) << 16).bitsAs(dtype).value();
   } else if (dtype == DType::F16) {
-    mlir::Type half = Emitter::widen(emitter->builder.getF16Type(), width());
+    mlir::Type half = Emitter::vectorOf(emitter->builder.getF16Type(), width());
     Value narrow = emitter->make<arith::BitcastOp>(half, ssa);
     wide = emitter->make<arith::ExtFOp>(registersFor(dtype), narrow);
   } else {
@@ -96,8 +96,8 @@ Number Number::encoded(DType dtype) const {
   }
   if (dtype != DType::F16)
     return encodeSmallFloat(bitsAs(DType::F32), *formatOf(dtype)).to(DType::U8);
-  Value half =
-      emitter->make<arith::TruncFOp>(Emitter::widen(emitter->builder.getF16Type(), width()), ssa);
+  Value half = emitter->make<arith::TruncFOp>(
+      Emitter::vectorOf(emitter->builder.getF16Type(), width()), ssa);
   return {*emitter, DType::U16, emitter->make<arith::BitcastOp>(registersFor(DType::U16), half)};
 }
 

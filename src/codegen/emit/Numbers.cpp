@@ -13,12 +13,12 @@ mlir::Type registerType(MLIRContext *context, DType dtype) {
 }
 
 mlir::Type Number::registersFor(DType dtype) const {
-  return Emitter::widen(registerType(ssa.getContext(), dtype), width());
+  return Emitter::vectorOf(registerType(ssa.getContext(), dtype), width());
 }
 
 Number Number::constant(Emitter &emitter, const Tensor &scalar, int64_t width) {
   DType dtype = scalar.dtype();
-  mlir::Type type = Emitter::widen(registerType(emitter.builder.getContext(), dtype), width);
+  mlir::Type type = Emitter::vectorOf(registerType(emitter.builder.getContext(), dtype), width);
   return {emitter, dtype,
           isFloat(dtype) ? emitter.constant(type, scalar.floatAt(0))
                          : emitter.integer(type, scalar.integerAt(0))};
@@ -125,15 +125,15 @@ Number Number::to(DType dtype) const {
   mlir::Type type = registersFor(dtype);
   auto bitsOf = [](mlir::Type t) { return mlir::getElementTypeOrSelf(t).getIntOrFloatBitWidth(); };
   auto by = [&]<typename Op>() { return Number(*emitter, dtype, emitter->make<Op>(type, ssa)); };
-  bool widens = bitsOf(type) > bitsOf(ssa.getType());
+  bool extends = bitsOf(type) > bitsOf(ssa.getType());
   if (type == ssa.getType())
     return {*emitter, dtype, ssa};
   if (isFloat(elementType))
-    return widens ? by.operator()<arith::ExtFOp>() : by.operator()<arith::TruncFOp>();
+    return extends ? by.operator()<arith::ExtFOp>() : by.operator()<arith::TruncFOp>();
   if (isFloat(dtype))
     return isSigned(elementType) ? by.operator()<arith::SIToFPOp>()
                                  : by.operator()<arith::UIToFPOp>();
-  if (!widens)
+  if (!extends)
     return by.operator()<arith::TruncIOp>();
   return isSigned(elementType) ? by.operator()<arith::ExtSIOp>() : by.operator()<arith::ExtUIOp>();
 }

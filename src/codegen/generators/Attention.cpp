@@ -1,8 +1,8 @@
-// softmax(f(Q K)) V, where f and whatever follows the softmax are any elementwise ops:
+// weigh(softmax(score(Q K))) V, where `score` and `weigh` are any elementwise ops:
 //
-//   for each batch, panel of queries:                     dealt out to threads
+//   for each batch, panel of queries:                     a unit
 //     pack the keys and values, if the thread has not yet for this batch
-//     scores[key, :] = f(K[:, key] . Q[panel, :])
+//     scores[key, :] = score(K[:, key] . Q[panel, :])
 //     weights[key, :] = softmax over the keys
 //     sums[column, :] = V[:, column] . weights
 //     apply the epilogue and store
@@ -11,32 +11,27 @@
 // rows often lie a power of two apart, and so push each other out of the cache. Fewer queries than
 // a panel go one by one, as in decoding, and read the keys and values where they lie.
 
-#include "codegen/generators/Elements.h"
-#include "codegen/generators/Generators.h"
-#include "codegen/generators/Iteration.h"
-#include "codegen/generators/LongSums.h"
-#include "codegen/generators/Tile.h"
+#include "codegen/generators/common/Elements.h"
+#include "codegen/generators/common/Iteration.h"
+#include "codegen/generators/common/LongSums.h"
+#include "codegen/generators/common/Tile.h"
 #include "ir/ScalarFn.h"
 
 namespace glassine {
 
-/// The most sums of one query that are kept in registers.
-constexpr int64_t maxSumVectors = 8;
-
 namespace {
 
-class AttentionGenerator {
+class AttentionGenerator : public Generator {
 public:
-  explicit AttentionGenerator(Kernel &kernel)
-      : kernel(kernel), emit(kernel.emit), product(*kernel.op.getOps<MatMulOp>().begin()),
-        softmax(*kernel.op.getOps<SoftmaxOp>().begin()), result(cast<MatMulOp>(kernel.anchor)),
-        batchShape(shapeOf(softmax).drop_back(2)), queries(shapeOf(softmax).take_back(2)[0]),
-        keys(shapeOf(softmax).back()), depth(shapeOf(product.getLhs()).back()),
-        columns(shapeOf(result).back()), dtype(dtypeOf(softmax)), width(kernel.width(dtype)),
-        tile(tileOf(kernel.op)), panel(tile.vectors * width),
-        query{loadOf(product.getLhs()), matrices(queries, depth)},
-        key{loadOf(product.getRhs()), matrices(depth, keys)},
-        value{loadOf(result.getRhs()), matrices(keys, columns)},
+  AttentionGenerator(Kernel &kernel, AttentionSchedule schedule)
+      : Generator(kernel), schedule(schedule), attention(cast<AttentionOp>(kernel.anchor)),
+        scoreShape(shapeOf(attention.getScore().getArgument(0))), queries(shape.end()[-2]),
+        keys(scoreShape.back()), depth(shapeOf(attention.getQueries()).back()),
+        columns(shape.back()), dtype(dtypeOf(attention)), width(schedule.getLanes()),
+        tile(schedule.getTile()), panel(tile.vectors * width),
+        query{kernel.source(attention.getQueries()), matrices(queries, depth)},
+        key{kernel.source(attention.getKeys()), matrices(depth, keys)},
+        value{kernel.source(attention.getValues()), matrices(keys, columns)},
         zero(Number::constant(emit, Tensor::scalar(dtype, 0), width)),
         lowest(Number::constant(emit, identityOf(Reduction::Max, dtype), width)),
         packedQueries(kernel.scratch(dtype, depth * panel)),
@@ -45,42 +40,41 @@ public:
         scores(kernel.scratch(dtype, (keys + tile.rows) * panel)),
         sums(kernel.scratch(dtype, (columns + tile.rows) * panel)) {}
 
-  void generate() {
-    Dim panels = ceilDiv(queries, panel);
-    Dim cycles = keys * (depth + columns) * min(queries, tile.vectors);
-    kernel.parallel(glassine::product(batchShape) * panels, cycles, [&](Index unit) {
-      batch = unit / emit.dim(panels);
-      auto together = [&] {
-        Index number = unit % emit.dim(panels);
-        emit.when(emit.less(min(number, unit - kernel.firstUnit()), 1), [&] {
-          packKeys();
-          packValues();
-        });
-        attendTogether(number * panel);
-      };
-      auto singly = [&] {
-        emit.loop(0, emit.dim(queries), 1, [&](Index row) { attendSingly(row); });
-      };
-      if (provablyAtMost(panel, queries))
-        together();
-      else if (provablyAtMost(queries + 1, panel))
-        singly();
-      else
-        emit.when(emit.less(emit.dim(queries), panel), singly, together);
-    });
+  Dim unitCount() const override { return product(shape.drop_back(2)) * ceilDiv(queries, panel); }
+
+  void emitUnit(Index unit, Index firstUnit) override {
+    Index panels = emit.dim(ceilDiv(queries, panel));
+    batch = unit / panels;
+    auto together = [&] {
+      Index number = unit % panels;
+      emit.when(emit.less(min(number, unit - firstUnit), 1), [&] {
+        packKeys();
+        packValues();
+      });
+      attendTogether(number * panel);
+    };
+    auto singly = [&] {
+      emit.loop(0, emit.dim(queries), 1, [&](Index row) { attendSingly(row); });
+    };
+    if (provablyAtMost(panel, queries))
+      together();
+    else if (provablyAtMost(queries + 1, panel))
+      singly();
+    else
+      emit.when(emit.less(emit.dim(queries), panel), singly, together);
   }
 
 private:
   /// An operand, with the shape to which it broadcasts.
   struct Matrices {
-    LoadOp load;
+    TensorAccess memory;
     Shape shape;
   };
 
   Shape matrices(const Dim &rows, const Dim &rowLength) const {
-    Shape shape(batchShape);
-    shape.append({rows, rowLength});
-    return shape;
+    Shape all(shape.drop_back(2));
+    all.append({rows, rowLength});
+    return all;
   }
 
   /// With lanes along a row.
@@ -102,8 +96,8 @@ private:
   }
 
   Lanes whole() const { return {width, nullptr}; }
-  Number read(const Matrices &operand, const Point &point) {
-    return Number::read(emit, kernel.address(operand.load, point), dtype, point.lanes());
+  static Number read(const Matrices &operand, const Point &point) {
+    return operand.memory.read(point);
   }
   Number read(const Matrices &operand, Index row, Index column, Lanes lanes = {}) {
     return read(operand, at(operand.shape, row, column, lanes));
@@ -116,30 +110,35 @@ private:
     return number;
   }
 
-  /// The elementwise ops before the softmax, and after it.
-  Number scoreAt(const Point &point, const Number &dot) {
+  /// The result of one of the op's regions at a point of the scores.
+  Number apply(mlir::Region &region, const Point &point, const Number &first) {
     Elements elements(kernel, point);
-    elements.define(product, dot);
-    return elements.of(softmax.getInput());
+    elements.define(region.getArgument(0), first);
+    for (auto [argument, extra] :
+         llvm::zip(region.getArguments().drop_front(), attention.getExtras()))
+      if (!argument.use_empty())
+        elements.define(argument, elements.of(extra));
+    return elements.of(region.front().back().getOperand(0));
+  }
+  Number scoreAt(const Point &point, const Number &dot) {
+    return apply(attention.getScore(), point, dot);
   }
   Number weightAt(const Point &point, const Number &probability) {
-    Elements elements(kernel, point);
-    elements.define(softmax, probability);
-    return elements.of(result.getLhs());
+    return apply(attention.getWeigh(), point, probability);
   }
 
-  /// It may miss a NaN, which the sum then passes on.
+  /// A maximum that may miss a NaN, which the sum then passes on.
   static Number larger(const Number &a, const Number &b) { return select(a < b, b, a); }
 
   /// Fetches the elements that one key has in `operand`, if they lie side by side along `axis`.
   void prefetch(const Matrices &operand, int64_t axis, const Point &first) {
     axis += std::ssize(operand.shape);
     std::optional<int64_t> length = operand.shape[axis].constant();
-    if (!length || *length * byteWidth(dtype) > 8 * cacheLine ||
-        stridesOf(operand.load, operand.shape.size())[axis] != 1)
+    if (!length || *length * byteWidth(dtype) > 8 * costs::cacheLineBytes ||
+        broadcastStrides(operand.memory.shape(), operand.memory.strides(), shape.size())[axis] != 1)
       return;
-    Address address = kernel.address(operand.load, first);
-    for (int64_t offset = 0; offset < *length; offset += cacheLine / byteWidth(dtype))
+    Address address = operand.memory.at(first);
+    for (int64_t offset = 0; offset < *length; offset += costs::cacheLineBytes / byteWidth(dtype))
       emit.prefetch(address.buffer, address.offset + offset);
   }
 
@@ -207,13 +206,13 @@ private:
       auto right = [&](Index k, int64_t v) { return load(packedQueries, k * panel + v * width); };
       SmallVector<Number> dots =
           accumulate(kernel, tile, SmallVector<Number>(tile.rows * tile.vectors, zero), depth,
-                     unrollingFor(depth, tile, kernel.target), {left, right});
+                     schedule.getDepthUnrolling(), {left, right});
       for (auto [number, dot] : llvm::enumerate(dots))
         save(scores, firstKey * panel + static_cast<int64_t>(number) * width, dot);
     });
     return forEachKey(lowest, [&](Index number, int64_t v, Index slot, const Number &largest) {
       Number score =
-          scoreAt(down(shapeOf(softmax), first + v * width, number, whole()), load(scores, slot));
+          scoreAt(down(scoreShape, first + v * width, number, whole()), load(scores, slot));
       return larger(largest, save(scores, slot, score));
     });
   }
@@ -247,7 +246,7 @@ private:
         return carried;
       });
     };
-    int64_t together = std::max<int64_t>(vectorsInFlight / tile.vectors, 1);
+    int64_t together = std::max<int64_t>(costs::vectorsInFlight / tile.vectors, 1);
     Dim most = wholeVectors(keys, together);
     Values totals = sumInBlocks(kernel, {.steps = most, .granule = together}, dtype,
                                 Values(tile.vectors, zero.value()),
@@ -260,7 +259,7 @@ private:
       scale = 1 / scale;
     forEachKey(zero, [&](Index number, int64_t v, Index slot, const Number &unused) {
       save(scores, slot,
-           weightAt(down(shapeOf(softmax), first + v * width, number, whole()),
+           weightAt(down(scoreShape, first + v * width, number, whole()),
                     load(scores, slot) * scales[v]));
       return unused;
     });
@@ -275,9 +274,9 @@ private:
       auto right = [&](Index number, int64_t v) {
         return load(scores, number * panel + v * width);
       };
-      SmallVector<Number> totals = accumulate(
-          kernel, {height, tile.vectors}, SmallVector<Number>(height * tile.vectors, zero), keys,
-          unrollingFor(keys, tile, kernel.target), {left, right});
+      SmallVector<Number> totals = accumulate(kernel, {height, tile.vectors},
+                                              SmallVector<Number>(height * tile.vectors, zero),
+                                              keys, schedule.getKeyUnrolling(), {left, right});
       for (auto [number, total] : llvm::enumerate(totals))
         save(sums, own * (tile.rows * panel) + static_cast<int64_t>(number) * width, total);
     };
@@ -326,7 +325,7 @@ private:
     Number largest =
         fold(keys, Reduction::Max,
              [&](Index number, Lanes lanes, const Number &before) {
-               Number score = scoreAt(at(shapeOf(softmax), row, number, lanes),
+               Number score = scoreAt(at(scoreShape, row, number, lanes),
                                       load(scores, number).where(lanes.mask, zero));
                return larger(before, save(scores, number, score.where(lanes.mask, lowest)));
              })
@@ -339,7 +338,7 @@ private:
     Number scale = (1 / total.acrossLanes(std::plus<>())).splat(width);
     forEachVector(emit, keys, width, [&](Index number, Lanes lanes) {
       save(scores, number,
-           weightAt(at(shapeOf(softmax), row, number, lanes), load(scores, number) * scale));
+           weightAt(at(scoreShape, row, number, lanes), load(scores, number) * scale));
     });
 
     auto sumVectors = [&](Index first, int64_t count, Lanes lanes) {
@@ -354,9 +353,7 @@ private:
       for (auto [v, sum] : llvm::enumerate(totals))
         save(sums, first + static_cast<int64_t>(v) * width, sum);
     };
-    int64_t count = maxSumVectors;
-    while (count > 1 && !divideExactly(columns, count * width))
-      --count;
+    int64_t count = schedule.getRowVectors();
     if (count == 1)
       forEachVector(emit, columns, width,
                     [&](Index column, Lanes lanes) { sumVectors(column, 1, lanes); });
@@ -369,15 +366,12 @@ private:
   }
 
   void finish(Index row, Index column, Lanes lanes, const Number &sum) {
-    Elements(kernel, at(shapeOf(result), row, column, lanes)).withAnchor(sum).store(kernel.stores);
+    sink.put(at(shape, row, column, lanes), sum);
   }
 
-  Kernel &kernel;
-  Emitter &emit;
-  MatMulOp product;
-  SoftmaxOp softmax;
-  MatMulOp result;
-  ArrayRef<Dim> batchShape;
+  AttentionSchedule schedule;
+  AttentionOp attention;
+  ArrayRef<Dim> scoreShape;
   Dim queries, keys, depth, columns;
   DType dtype;
   int64_t width;
@@ -394,6 +388,8 @@ private:
 
 } // namespace
 
-void generateAttention(Kernel &kernel) { AttentionGenerator(kernel).generate(); }
+std::unique_ptr<Generator> makeGenerator(Kernel &kernel, AttentionSchedule schedule) {
+  return std::make_unique<AttentionGenerator>(kernel, schedule);
+}
 
 } // namespace glassine

@@ -1,75 +1,59 @@
-#include "codegen/generators/Elements.h"
-#include "codegen/generators/Generators.h"
-#include "codegen/generators/Iteration.h"
-#include "codegen/generators/LongSums.h"
-#include "codegen/generators/Weights.h"
-#include "codegen/generators/WindowInput.h"
+#include "codegen/generators/common/Generator.h"
+#include "codegen/generators/common/Iteration.h"
+#include "codegen/generators/common/LongSums.h"
+#include "codegen/generators/common/Weights.h"
+#include "codegen/generators/common/WindowInput.h"
+#include "ir/OpRoles.h"
 #include "ir/ScalarFn.h"
 
 #include <map>
 
 namespace glassine {
 
-/// The most taps that become straight-line code, in all and along the last axis.
-constexpr int64_t maxUnrolledTaps = 9, maxUnrolledColumns = 7;
-
-/// How many neighbouring outputs to compute together. They share inputs and weights.
-static int64_t choosePixels(Kernel &kernel, const Dim &outputs) {
-  constexpr int64_t usual = 4, most = 8, cheapEpilogue = 16;
-  if (!kernel.op.getVectorized())
-    return 1;
-  if (!outputs.isConstant() || pointwiseCycles(kernel.op) > cheapEpilogue)
-    return std::clamp<int64_t>(outputs.range().high, 1, usual);
-  // A tile costs about two pixels more than it makes, for its weights and its edges.
-  auto cost = [&](int64_t pixels) { return *ceilDiv(outputs, pixels).constant() * (pixels + 2); };
-  int64_t best = 1;
-  for (int64_t pixels = 2; pixels <= most; ++pixels)
-    if (cost(pixels) < cost(best))
-      best = pixels;
-  return best;
+static Reduction reductionOf(Operation *anchor) {
+  auto pool = dyn_cast<PoolOp>(anchor);
+  return pool ? pool.getKind() : Reduction::Sum;
 }
 
 namespace {
-/// A tile is a few neighbouring pixels along the last axis by one vector of channels.
-class ChannelwiseGenerator {
+/// Pooling and depthwise convolution. A unit is a few neighbouring pixels along the last axis, and
+/// a tile is those pixels by one vector of channels.
+class ChannelwiseGenerator : public Generator {
 public:
-  ChannelwiseGenerator(Kernel &kernel, WindowAttr window, Reduction kind)
-      : kernel(kernel), emit(kernel.emit), window(window), kind(kind),
-        shape(shapeOf(kernel.anchor->getResult(0))), lastAxis(std::ssize(shape) - 1),
+  ChannelwiseGenerator(Kernel &kernel, ChannelwiseSchedule schedule)
+      : Generator(kernel), schedule(schedule), window(windowOf(kernel.anchor)),
+        kind(reductionOf(kernel.anchor)), lastAxis(std::ssize(shape) - 1),
+        lineAxes(otherAxes(shape.size(), {1, lastAxis})),
         stored(dtypeOf(kernel.anchor->getResult(0))), dtype(widened(stored)),
-        width(kernel.width(dtype)), pixels(choosePixels(kernel, shape.back())),
+        width(schedule.getLanes()), pixels(schedule.getPixels()),
         overhang(!divideExactly(shape.back(), pixels)),
-        input(kernel, window, identityOf(kind, stored), overhang) {}
+        input(kernel, window, identityOf(kind, stored), width, overhang) {}
 
-  void generate() {
-    Axes lineAxes = otherAxes(shape.size(), {1, lastAxis});
-    Dim tilesPerLine = ceilDiv(shape.back(), pixels);
-    Dim cycles = ceilDiv(shape[1], width) * pixels *
-                 (elementCount(window.getSize()) + pointwiseCycles(kernel.op));
-    kernel.parallel(product(permute(shape, lineAxes)) * tilesPerLine, cycles, [&](Index unit) {
-      Point line = Point(emit, shape).at(lineAxes, unit / emit.dim(tilesPerLine));
-      Index first = unit % emit.dim(tilesPerLine) * pixels;
-      std::vector<Point> outputs;
-      for (int64_t pixel = 0; pixel < pixels; ++pixel)
-        outputs.push_back(line.at(lastAxis, first + pixel));
-      forEachVector(emit, shape[1], width,
-                    [&](Index channel, Lanes lanes) { tile(outputs, channel, lanes); });
-    });
+  Dim unitCount() const override {
+    return product(permute(shape, lineAxes)) * ceilDiv(shape.back(), pixels);
+  }
+
+  void emitUnit(Index unit, Index) override {
+    Index unitsPerLine = emit.dim(ceilDiv(shape.back(), pixels));
+    Point line = Point(emit, shape).at(lineAxes, unit / unitsPerLine);
+    Index first = unit % unitsPerLine * pixels;
+    std::vector<Point> outputs;
+    for (int64_t pixel = 0; pixel < pixels; ++pixel)
+      outputs.push_back(line.at(lastAxis, first + pixel));
+    forEachVector(emit, shape[1], width,
+                  [&](Index channel, Lanes lanes) { tile(outputs, channel, lanes); });
   }
 
 private:
   void tile(ArrayRef<Point> outputs, Index channel, Lanes lanes) {
     auto at = [&](int64_t pixel) { return outputs[pixel].at(1, channel, lanes); };
     Number identity = Number::constant(emit, identityOf(kind, dtype), width);
-    Values partials(pixels, kernel.suspend(at(0), identity).value());
+    Values partials(pixels, identity.value());
 
-    // The taps along the last axis are the inner ones, if they are few enough to unroll.
+    // Each step of the loop over the taps takes `columns` of them, along the last axis.
+    int64_t columns = schedule.getColumns();
     Shape outerTaps = toDims(window.getSize());
-    int64_t columns = window.getSize().back();
-    if (columns > maxUnrolledColumns || !kernel.op.getVectorized())
-      columns = 1;
     outerTaps.back() = floorDiv(outerTaps.back(), columns);
-    bool unroll = kernel.op.getVectorized() && elementCount(window.getSize()) <= maxUnrolledTaps;
     auto addTaps = [&](Index number, Values sums) {
       SmallVector<Index> firstTap = unflatten(emit, number, outerTaps);
       auto tapAt = [&](int64_t column) {
@@ -85,18 +69,17 @@ private:
         Address row = input.row(outputs[uses.front().pixel], tapAt(uses.front().column));
         Number x = input.read(row, channel, lanes).to(dtype);
         for (auto [pixel, column] : uses) {
-          Number sum = kernel.resume(at(pixel), x.with(sums[pixel]));
+          Number sum = x.with(sums[pixel]);
           sum = weights.empty() ? Number::apply(combinerOf(kind), {sum, x})
                                 : x.mulAdd(weights[column], sum, kernel.op.getFma());
-          sums[pixel] = kernel.suspend(at(pixel), sum).value();
+          sums[pixel] = sum.value();
         }
       }
       return sums;
     };
-    Point corner = at(0);
-    SumLoop loop{.steps = product(outerTaps), .termsPerStep = columns, .place = &corner};
-    if (unroll || kind != Reduction::Sum)
-      partials = emit.repeat(*loop.steps.constant(), unroll, partials, addTaps);
+    SumLoop loop{.steps = product(outerTaps), .termsPerStep = columns};
+    if (schedule.getUnrolled() || kind != Reduction::Sum)
+      partials = emit.repeat(*loop.steps.constant(), schedule.getUnrolled(), partials, addTaps);
     else
       partials = sumInBlocks(kernel, loop, dtype, partials,
                              [&](Index begin, Index end, const Values &before) {
@@ -104,11 +87,10 @@ private:
                              });
 
     auto store = [&](int64_t first, int64_t count) {
-      std::vector<Elements> points;
+      std::vector<Sink::Result> results;
       for (int64_t pixel = first; pixel < first + count; ++pixel)
-        points.emplace_back(kernel, at(pixel))
-            .withAnchor(kernel.resume(at(pixel), identity.with(partials[pixel])));
-      Elements::storeTogether(points, kernel.stores);
+        results.push_back({at(pixel), identity.with(partials[pixel])});
+      sink.put(results);
     };
     auto isInside = [&](int64_t pixel) {
       return emit.less(outputs[pixel].indices().back(), emit.dim(shape.back()));
@@ -145,12 +127,11 @@ private:
     return weightsAt(kernel, indices, lanes).to(dtype);
   }
 
-  Kernel &kernel;
-  Emitter &emit;
+  ChannelwiseSchedule schedule;
   WindowAttr window;
   Reduction kind;
-  ArrayRef<Dim> shape;
   int64_t lastAxis;
+  Axes lineAxes;
   DType stored, dtype;
   int64_t width, pixels;
   /// Whether the last tile of a line may reach past its end.
@@ -159,12 +140,8 @@ private:
 };
 } // namespace
 
-void generateChannelwise(Kernel &kernel) {
-  if (auto pool = dyn_cast<PoolOp>(kernel.anchor))
-    ChannelwiseGenerator(kernel, pool.getWindow(), pool.getKind()).generate();
-  else
-    ChannelwiseGenerator(kernel, cast<ConvOp>(kernel.anchor).getWindow(), Reduction::Sum)
-        .generate();
+std::unique_ptr<Generator> makeGenerator(Kernel &kernel, ChannelwiseSchedule schedule) {
+  return std::make_unique<ChannelwiseGenerator>(kernel, schedule);
 }
 
 } // namespace glassine

@@ -1,7 +1,7 @@
 // One register-tiled loop nest serves matrix products and convolutions:
 //
-//   for each batch, block of rows, panel of columns:      dealt out to threads
-//     pack the panel, unless the compiler did, and widen small weights on the way
+//   for each batch, block of rows, panel of columns:      a unit
+//     pack the panel, unless the compiler did, and dequantise small weights on the way
 //     for each tile of rows in the block:
 //       for each tap, k:  tile += left[rows, tap, k] * panel[tap, k, :]
 //       apply the epilogue and store
@@ -9,76 +9,56 @@
 // Each accumulator stays in its register from zero to the epilogue, unless the sum is so long that
 // it needs blocks to stay accurate.
 
-#include "codegen/generators/Elements.h"
-#include "codegen/generators/Generators.h"
-#include "codegen/generators/Iteration.h"
-#include "codegen/generators/Operands.h"
-#include "codegen/generators/Tile.h"
-#include "codegen/generators/Weights.h"
-#include "support/Error.h"
+#include "codegen/generators/common/Generator.h"
+#include "codegen/generators/common/Operands.h"
+#include "codegen/generators/common/Tile.h"
+#include "codegen/generators/common/Weights.h"
+#include "plan/Tiles.h"
 
 namespace glassine {
 
-/// An epilogue of more cycles than this is not repeated for each row of a tile: the tile goes to
-/// scratch memory and a loop applies it. Lower costs stores; higher costs spills and compile time.
-constexpr int64_t maxUnrolledEpilogue = 12;
-/// Enough units of work for threads to even out their shares.
-constexpr int64_t wantedUnits = 16;
-/// A single row is multiplied with this many panels at once. Memory delivers several streams faster
-/// than one, and their sums do not wait for each other.
-constexpr int64_t panelsPerSingleRow = 4;
-
 namespace {
-class ContractionGenerator {
+class ContractionGenerator : public Generator {
 public:
-  explicit ContractionGenerator(Kernel &kernel)
-      : kernel(kernel), emit(kernel.emit), problem(Contraction::of(kernel.anchor)),
-        operands(kernel, problem), tile(tileOf(kernel.op)),
+  ContractionGenerator(Kernel &kernel, ContractionSchedule schedule)
+      : Generator(kernel), schedule(schedule), problem(Contraction::of(kernel.anchor)),
+        operands(kernel, problem, schedule.getLanes()), tile(schedule.getTile()),
         stored(dtypeOf(kernel.anchor->getResult(0))), dtype(widened(stored)),
-        width(kernel.width(dtype)), panelWidth(tile.vectors * width),
-        panels(ceilDiv(problem.columns, panelWidth)), rowTiles(ceilDiv(problem.rows, tile.rows)),
+        width(schedule.getLanes()), panelWidth(tile.vectors * width),
+        rowPanels(schedule.getRowPanels()), panels(ceilDiv(problem.columns, panelWidth)),
+        rowTiles(ceilDiv(problem.rows, tile.rows)), blocks(ceilDiv(rowTiles, schedule.getBlock())),
         sumLength(problem.depth * problem.taps) {
-    auto load = kernel.anchor->getOperand(1).getDefiningOp<LoadOp>();
-    auto packed = load ? dyn_cast<PanelsAttr>(load.getLayout()) : nullptr;
-    if (packed && packed.getWidth() != panelWidth)
-      fail<InternalError>("the weights of kernel {0} are packed for another tile or CPU",
-                          kernel.op.getSymName());
-    isPacked = packed != nullptr;
-    if (!isPacked && (kernel.op.getVectorized() || !load))
+    if (kernel.panelWidth == 0)
       panelCopy = kernel.scratch(stored, sumLength * panelWidth);
-    if (tile.rows > 1 && pointwiseCycles(kernel.op) > maxUnrolledEpilogue)
+    if (schedule.getEpilogueLoop())
       tileCopy = kernel.scratch(dtype, tile.rows * panelWidth);
-    if (mayHaveSingleRow())
-      rowCopy = kernel.scratch(dtype, panelsPerSingleRow * panelWidth);
+    if (rowPanels != 0)
+      rowCopy = kernel.scratch(dtype, rowPanels * panelWidth);
   }
 
-  void generate() {
-    Dim blockTiles = tilesPerBlock(), blocks = ceilDiv(rowTiles, blockTiles);
-    Dim cycles = min(blockTiles, rowTiles) * (tile.rows * tile.vectors) *
-                 (floorDiv(sumLength, 2) + pointwiseCycles(kernel.op));
-    kernel.parallel(problem.batches * blocks * panels, cycles, [&](Index unit) {
-      SmallVector<Index> at = unflatten(emit, unit, {problem.batches, blocks, panels});
-      auto startOf = [&](Index block) { return block * emit.dim(rowTiles) / emit.dim(blocks); };
-      auto inTiles = [&] {
-        forPanel(at[0], at[2], [&](const Panel &panel) {
-          if (panelCopy)
-            pack(panel);
-          multiplyBlock(panel, startOf(at[1]), startOf(at[1] + 1));
-        });
-      };
-      if (!rowCopy)
-        return inTiles();
-      // The first unit of each whole group of panels does the work of all.
-      Dim grouped = floorDiv(problem.columns, panelsPerSingleRow * panelWidth) * panelsPerSingleRow;
-      auto inGroups = [&] {
-        emit.when(emit.less(at[2] % panelsPerSingleRow, 1), [&] { multiplyRow(at[0], at[2]); });
-      };
-      if (problem.rows == 1 && grouped == panels)
-        return inGroups();
-      emit.when(
-          emit.both(emit.less(emit.dim(problem.rows), 2), emit.less(at[2], emit.dim(grouped))),
-          inGroups, inTiles);
-    });
+  Dim unitCount() const override { return problem.batches * blocks * panels; }
+
+  void emitUnit(Index unit, Index) override {
+    SmallVector<Index> at = unflatten(emit, unit, {problem.batches, blocks, panels});
+    auto startOf = [&](Index block) { return block * emit.dim(rowTiles) / emit.dim(blocks); };
+    auto inTiles = [&] {
+      forPanel(at[0], at[2], [&](const Panel &panel) {
+        if (panelCopy)
+          pack(panel);
+        multiplyBlock(panel, startOf(at[1]), startOf(at[1] + 1));
+      });
+    };
+    if (rowPanels == 0)
+      return inTiles();
+    // For a single row, the first unit of each whole group of panels does the work of all.
+    Dim grouped = floorDiv(problem.columns, rowPanels * panelWidth) * rowPanels;
+    auto inGroups = [&] {
+      emit.when(emit.less(at[2] % rowPanels, 1), [&] { multiplyRow(at[0], at[2]); });
+    };
+    if (problem.rows == 1 && grouped == panels)
+      return inGroups();
+    emit.when(emit.both(emit.less(emit.dim(problem.rows), 2), emit.less(at[2], emit.dim(grouped))),
+              inGroups, inTiles);
   }
 
 private:
@@ -94,30 +74,6 @@ private:
   struct Prefetch {
     Index start, perStep;
   };
-
-  bool mayHaveSingleRow() const {
-    ArrayRef<Dim> shape = shapeOf(kernel.anchor->getResult(0));
-    return isPacked && provablyAtMost(panelsPerSingleRow * panelWidth, problem.columns) &&
-           llvm::all_of(problem.rowAxes,
-                        [&](int64_t axis) { return shape[axis].constant().value_or(1) == 1; }) &&
-           !(isa<ConvOp>(kernel.anchor) && !shape.back().isConstant());
-  }
-
-  bool weightsStayInCache() const {
-    return provablyAtMost(sumLength * problem.columns * byteWidth(stored),
-                          kernel.target.cacheBytes / 4);
-  }
-
-  /// A block's rows are read again for each panel, and all the weights again for each block.
-  Dim tilesPerBlock() const {
-    // With little cost in rereading the weights, short blocks write whole rows while they are hot.
-    if (isPacked && weightsStayInCache())
-      return 2;
-    Dim tileBytes = max(problem.depth, 1) * (tile.rows * byteWidth(stored));
-    Dim fitting = floorDiv(kernel.target.cacheBytes / 2, tileBytes);
-    Dim balanced = floorDiv(problem.batches * rowTiles * panels, wantedUnits);
-    return max(min(fitting, balanced), 8);
-  }
 
   /// Generates the whole panel and the narrower last one separately, so that only it has masks.
   void forPanel(Index batch, Index number, function_ref<void(const Panel &)> body) {
@@ -152,8 +108,6 @@ private:
   /// The address of a vector of the panel. Packed or copied, all its lanes can be read.
   Address panelAddress(const Panel &panel, const Tap &tap, Index k, int64_t v) {
     Address address = operands.right(panel.batch, tap, k, columnOf(panel, v));
-    if (!isPacked && !panelCopy)
-      return address;
     address.stride = 1;
     address.offset = stepNumber(tap, k) * panelWidth + v * width;
     if (panelCopy)
@@ -194,36 +148,29 @@ private:
     bool mayEndShort = rest != 0 && shortRows < tile.rows && !provablyAtMost(shortRows + 1, rest);
     bool mayEndRagged = rest != 0 && !(mayEndShort && provablyAtMost(rest, shortRows));
 
-    Dim handedOn = rowsHandedOn(tile, problem.rows);
+    Dim moved = rowsMovedToLastTile(tile, problem.rows);
     auto startOf = [&](Index number) {
-      return number * tile.rows - max(number - emit.dim(rowTiles - 2), 0) * emit.dim(handedOn);
+      return number * tile.rows - max(number - emit.dim(rowTiles - 2), 0) * emit.dim(moved);
     };
 
     // The next panel is spread over this block's tiles, at no more than a line for each iteration.
     Index perStep = min((panelWidth - 1) / max(endTile - firstTile, 1) + 1,
-                        cacheLine / byteWidth(stored) / unrolling());
+                        costs::cacheLineBytes / byteWidth(stored) / schedule.getUnrolling());
     emit.loop(firstTile, endTile, 1, [&](Index number) {
       std::optional<Prefetch> prefetch;
-      if (isPacked && !weightsStayInCache())
+      if (schedule.getPrefetch())
         prefetch = {packedStart(panel) + emit.dim(sumLength * panelWidth) +
                         (number - firstTile) * emit.dim(sumLength) * perStep,
                     perStep};
       Index row = startOf(number);
       auto tall = [&] { multiplyTile(panel, row, tile.rows, mayEndRagged, prefetch); };
-      auto last = [&] {
-        multiplyTile(panel, row, shortRows, rest + handedOn != shortRows, prefetch);
-      };
+      auto last = [&] { multiplyTile(panel, row, shortRows, rest + moved != shortRows, prefetch); };
       if (mayEndShort)
         emit.when(emit.less(row + shortRows, min(startOf(number + 1), emit.dim(problem.rows))),
                   tall, last);
       else
         tall();
     });
-  }
-
-  /// How many steps of the sum one iteration of the innermost loop makes.
-  int64_t unrolling() const {
-    return kernel.op.getVectorized() ? unrollingFor(problem.depth, tile, kernel.target) : 1;
   }
 
   /// If `ragged`, the tile may have rows past the last. They repeat it, and are not stored.
@@ -235,11 +182,10 @@ private:
       Index row = ragged && r > 0 ? min(firstRow + r, emit.dim(problem.rows - 1)) : firstRow + r;
       rows.push_back(operands.row(panel.batch, row));
     }
-    Point corner = operands.result(rows[0], panel.batch, columnOf(panel, 0), {});
-    Number zero = kernel.suspend(corner, Number::constant(emit, Tensor::scalar(dtype, 0), width));
+    Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
 
     Values sums(height * vectors, zero.value());
-    sums = operands.sumOverTaps(sums, &corner, [&](const Tap &tap, const Values &beforeTap) {
+    sums = operands.sumOverTaps(sums, [&](const Tap &tap, const Values &beforeTap) {
       auto leftRows =
           llvm::map_to_vector(rows, [&](const Point &row) { return operands.leftRow(row, tap); });
       auto left = [&](int64_t r, Index k) {
@@ -252,12 +198,10 @@ private:
                         prefetch->start + stepNumber(tap, k) * prefetch->perStep);
       };
       return valuesOf(accumulate(kernel, {height, vectors}, numbersLike(zero, beforeTap),
-                                 problem.depth, unrolling(), {left, right, fetch, &corner}));
+                                 problem.depth, schedule.getUnrolling(), {left, right, fetch}));
     });
 
-    auto sumAt = [&](int64_t r, int64_t v) {
-      return kernel.resume(corner, zero.with(sums[r * vectors + v]));
-    };
+    auto sumAt = [&](int64_t r, int64_t v) { return zero.with(sums[r * vectors + v]); };
     if (tileCopy)
       return finishInLoop(panel, firstRow, height, sumAt);
     for (int64_t r = 0; r < height; ++r) {
@@ -275,9 +219,9 @@ private:
   void multiplyRow(Index batch, Index firstPanel) {
     Point row = operands.row(batch, 0);
     Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
-    int64_t vectors = panelsPerSingleRow * tile.vectors;
+    int64_t vectors = rowPanels * tile.vectors;
     Values sums = operands.sumOverTaps(
-        Values(vectors, zero.value()), nullptr, [&](const Tap &tap, const Values &before) {
+        Values(vectors, zero.value()), [&](const Tap &tap, const Values &before) {
           Address start = operands.leftRow(row, tap);
           auto left = [&](int64_t, Index k) { return operands.left(start, batch, k).to(dtype); };
           auto right = [&](Index k, int64_t v) {
@@ -290,9 +234,8 @@ private:
       zero.with(sums[v]).write({.buffer = rowCopy, .offset = v * width}, {width, nullptr});
     emit.loop(0, vectors * width, width, [&](Index lane) {
       Lanes all{width, nullptr};
-      Elements(kernel, operands.result(row, batch, firstPanel * panelWidth + lane, all))
-          .withAnchor(Number::read(emit, {.buffer = rowCopy, .offset = lane}, dtype, all))
-          .store(kernel.stores);
+      sink.put(operands.result(row, batch, firstPanel * panelWidth + lane, all),
+               Number::read(emit, {.buffer = rowCopy, .offset = lane}, dtype, all));
     });
   }
 
@@ -300,7 +243,7 @@ private:
     for (int64_t v = 0; v < std::ssize(panel.vectors); ++v) {
       ifUsed(panel, v, [&] {
         Point point = operands.result(row, panel.batch, columnOf(panel, v), panel.vectors[v]);
-        Elements(kernel, point).withAnchor(sumAt(v)).store(kernel.stores);
+        sink.put(point, sumAt(v));
       });
     }
   }
@@ -322,38 +265,37 @@ private:
         finishRow(panel, operands.row(panel.batch, firstRow + r),
                   [&](int64_t v) { return saved(r, v); });
       });
-    int64_t together = std::max<int64_t>(vectorsInFlight / std::ssize(panel.vectors), 1);
+    int64_t together = std::max<int64_t>(costs::vectorsInFlight / std::ssize(panel.vectors), 1);
     emit.loop(0, count, together, [&](Index first) {
-      std::vector<Elements> points;
+      std::vector<Sink::Result> results;
       for (int64_t number = 0; number < together; ++number) {
         // Rows past the last repeat it.
         Index r = number == 0 ? first : min(first + number, count - 1);
         Point row = operands.row(panel.batch, firstRow + r);
         for (int64_t v = 0; v < std::ssize(panel.vectors); ++v)
-          points
-              .emplace_back(kernel,
-                            operands.result(row, panel.batch, columnOf(panel, v), panel.vectors[v]))
-              .withAnchor(saved(r, v));
+          results.push_back(
+              {operands.result(row, panel.batch, columnOf(panel, v), panel.vectors[v]),
+               saved(r, v)});
       }
-      Elements::storeTogether(points, kernel.stores);
+      sink.put(results);
     });
   }
 
-  Kernel &kernel;
-  Emitter &emit;
+  ContractionSchedule schedule;
   Contraction problem;
   Operands operands;
   Tile tile;
   DType stored, dtype;
-  int64_t width, panelWidth;
-  Dim panels, rowTiles, sumLength;
-  bool isPacked = false;
+  int64_t width, panelWidth, rowPanels;
+  Dim panels, rowTiles, blocks, sumLength;
   /// Scratch memory for a panel that the compiler could not pack, a finished tile, and a single
   /// row.
   Value panelCopy, tileCopy, rowCopy;
 };
 } // namespace
 
-void generateContraction(Kernel &kernel) { ContractionGenerator(kernel).generate(); }
+std::unique_ptr<Generator> makeGenerator(Kernel &kernel, ContractionSchedule schedule) {
+  return std::make_unique<ContractionGenerator>(kernel, schedule);
+}
 
 } // namespace glassine

@@ -1,82 +1,39 @@
-#include "codegen/generators/Elements.h"
-#include "codegen/generators/Generators.h"
-#include "codegen/generators/Iteration.h"
-#include "codegen/generators/LongSums.h"
+#include "codegen/generators/common/Elements.h"
+#include "codegen/generators/common/Iteration.h"
+#include "codegen/generators/common/LongSums.h"
 #include "ir/ScalarFn.h"
-#include "plan/Layouts.h"
-#include "plan/OpRoles.h"
+#include "plan/KernelBody.h"
 
 namespace glassine {
 
-/// A vectorised sweep has few accumulators, so even short sums can afford blocks.
+/// A sweep has few accumulators, so even short sums can afford blocks.
 constexpr int64_t longestWholeSum = 512;
 
-/// Part of a float product may overflow where the whole does not. So it is made as the interpreter
-/// makes it: in float64, and in the order of the axes.
-static bool isFloatProduct(Operation *anchor) {
-  auto reduce = dyn_cast<ReduceOp>(anchor);
-  return reduce && reduce.getKind() == Reduction::Product && isFloat(dtypeOf(reduce));
-}
-
-/// The order in which the kernel's input, or else its result, lies in memory.
-static Axes inputOrder(Kernel &kernel, ArrayRef<Dim> shape) {
-  for (LoadOp load : kernel.op.getOps<LoadOp>())
-    if (shapeOf(load) == shape && llvm::any_of(load->getUses(), readsPointwise) &&
-        spansShape(shape, stridesOf(load, shape.size())))
-      return memoryOrder(shape, stridesOf(load, shape.size()));
-  return axisRange(0, std::ssize(shape));
-}
-
-/// How many rows to sweep together when their elements are neighbours. With a single vector, each
-/// step would wait for the last one's sum, and use only part of the cache line that it fetches.
-static int64_t rowsAtOnce(Kernel &kernel, DType dtype) {
-  constexpr int64_t vectors = 4, mostRows = 32;
-  return kernel.op.getVectorized() ? std::min(vectors * kernel.width(dtype), mostRows) : 1;
-}
-
 namespace {
-/// A row is all the elements that one result depends on. Vectors run along the innermost axis in
-/// memory: within a row if that axis is reduced, and otherwise across as many rows as lanes.
-class RowGenerator {
+/// Reductions, softmax and norms. A row is all the elements that one result depends on.
+class RowwiseGenerator : public PointGenerator {
 public:
-  RowGenerator(Kernel &kernel, ArrayRef<int64_t> axes)
-      : kernel(kernel), emit(kernel.emit), input(kernel.anchor->getOperand(0)),
-        shape(shapeOf(input)), isOrdered(isFloatProduct(kernel.anchor)),
-        dtype(isOrdered ? DType::F64 : widened(dtypeOf(input))), order(inputOrder(kernel, shape)),
-        alongRow(!order.empty() && llvm::is_contained(axes, order.back())),
-        rows(kernel, shape, inOrder(otherAxes(shape.size(), axes)),
-             alongRow ? 1 : rowsAtOnce(kernel, dtype)),
-        row(kernel, shape, isOrdered ? Axes(axes) : inOrder(axes),
-            alongRow && !isOrdered ? kernel.width(dtype) : 1),
-        width(std::max(rows.width, row.width)), length(row.outerCount * row.innerCount),
-        rowVectors(row.outerCount * ceilDiv(row.innerCount, row.width)) {
-    // Whatever does not depend on the anchor is stored during the first sweep.
-    llvm::DenseSet<Operation *> later{kernel.anchor};
-    for (Operation &op : *kernel.op.getBody())
-      if (llvm::any_of(op.getOperands(),
-                       [&](Value v) { return later.contains(v.getDefiningOp()); }))
-        later.insert(&op);
-    for (StoreOp store : kernel.stores)
-      (later.contains(store) || shapeOf(store.getValue()) != shape ? lateStores : earlyStores)
-          .push_back(store);
-  }
-
-  void generate() {
-    if (!isa<ReduceOp>(kernel.anchor))
-      saved = kernel.scratch(dtype, rowVectors * width);
-    int64_t ownCycles = isa<SoftmaxOp>(kernel.anchor) ? 16 : 4;
-    Dim cycles = rowVectors * (ownCycles + pointwiseCycles(kernel.op)) + 16;
-    forEachPoint(kernel, shape, rows, cycles, [&](const Point &start) {
-      if (auto op = dyn_cast<ReduceOp>(kernel.anchor))
-        reduce(op, start);
-      else if (auto op = dyn_cast<SoftmaxOp>(kernel.anchor))
-        softmax(op, start);
-      else
-        norm(cast<NormOp>(kernel.anchor), start);
-    });
+  RowwiseGenerator(Kernel &kernel, RowwiseSchedule schedule)
+      : PointGenerator(kernel, schedule.getNest(), schedule.getPiece()),
+        input(kernel.anchor->getOperand(0)),
+        dtype(isFloatProduct(kernel.anchor) ? DType::F64 : widened(dtypeOf(input))),
+        row(schedule.getRow()), rowsAtOnce(schedule.getNest().getLanes()), rowLanes(row.getLanes()),
+        width(std::max(rowsAtOnce, rowLanes)), outerLength(outerCount(row, shape)),
+        innerLength(innerCount(row, shape)), prologueStores(sink.takePrologueStores()) {
+    if (!kernel.has<ReduceOp>())
+      saved = kernel.scratch(dtype, vectorCount(row, shape) * width);
   }
 
 private:
+  void emitPoint(const Point &start) override {
+    if (auto op = dyn_cast<ReduceOp>(kernel.anchor))
+      reduce(op, start);
+    else if (auto op = dyn_cast<SoftmaxOp>(kernel.anchor))
+      softmax(op, start);
+    else
+      norm(cast<NormOp>(kernel.anchor), start);
+  }
+
   /// A vector of a row, and its place in `saved`.
   struct Step {
     Point point;
@@ -85,17 +42,10 @@ private:
   using Combine = function_ref<Number(Number, Number)>;
 
   void reduce(ReduceOp op, const Point &start) {
-    auto combine = [&](Number partial, Number element) {
-      return kernel.suspend(
-          start, Number::apply(combinerOf(op.getKind()), {kernel.resume(start, partial), element}));
-    };
-    kernel.suspend(start, identityFor(op.getKind()));
-    Number result = kernel.resume(
-        start,
-        fold(start, op.getKind(), [&](const Step &step) { return firstRead(step); }, combine));
-    if (op.getKind() == Reduction::Mean)
-      result = mean(result);
-    Elements(kernel, start).withAnchor(result).store(lateStores);
+    Number total = fold(
+        start, op.getKind(), [&](const Step &step) { return firstRead(step); },
+        [&](Number a, Number b) { return Number::apply(combinerOf(op.getKind()), {a, b}); });
+    sink.put(start, op.getKind() == Reduction::Mean ? mean(total) : total);
   }
 
   void softmax(SoftmaxOp op, const Point &start) {
@@ -143,10 +93,11 @@ private:
   //===--- Sweeps over a row ----------------------------------------------------------------===//
 
   Step stepAt(const Point &start, Index outer, Index inner, Lanes lanes) {
-    Point point = start.at(row.outer, outer);
-    point = alongRow ? point.at(row.inner, inner, lanes) : point.at(row.inner, inner);
-    Index position = outer * emit.dim(ceilDiv(row.innerCount, row.width) * row.width) + inner;
-    return {point, {.buffer = saved, .offset = position * rows.width}};
+    Point point = start.at(row.getOuter(), outer);
+    point =
+        rowsAtOnce == 1 ? point.at(row.getInner(), inner, lanes) : point.at(row.getInner(), inner);
+    Index position = outer * emit.dim(ceilDiv(innerLength, rowLanes) * rowLanes) + inner;
+    return {point, {.buffer = saved, .offset = position * rowsAtOnce}};
   }
 
   /// Combines `element` over the row. The result has the lanes of `start`.
@@ -163,11 +114,7 @@ private:
       };
       if (combinerOf(kind) != ScalarFn::Add)
         return initial.with(addRange(0, emit.dim(steps), {initial.value()})[0]);
-      SumLoop loop{.steps = steps,
-                   .termsPerStep = terms,
-                   .place = isa<ReduceOp>(kernel.anchor) ? &start : nullptr};
-      if (kernel.op.getVectorized())
-        loop.longest = longestWholeSum;
+      SumLoop loop{.steps = steps, .termsPerStep = terms, .longest = longestWholeSum};
       return initial.with(sumInBlocks(kernel, loop, dtype, {initial.value()}, addRange)[0]);
     };
     auto overInner = [&](Index outer, const Number &before) {
@@ -175,16 +122,16 @@ private:
         Number value = element(stepAt(start, outer, inner, lanes));
         return combine(partial, value.where(lanes.mask, identity));
       };
-      Number whole = sweep(floorDiv(row.innerCount, row.width), 1, before,
+      Number whole = sweep(floorDiv(innerLength, rowLanes), 1, before,
                            [&](Index vector, const Number &partial) {
-                             return take(vector * row.width, {row.width, nullptr}, partial);
+                             return take(vector * rowLanes, {rowLanes, nullptr}, partial);
                            });
       return whole.with(lastPartialVector(
-          emit, row.innerCount, row.width, {whole.value()},
+          emit, innerLength, rowLanes, {whole.value()},
           [&](Index inner, Lanes lanes) { return Values{take(inner, lanes, whole).value()}; })[0]);
     };
-    Number result = sweep(row.outerCount, ceilDiv(row.innerCount, row.width), identity, overInner);
-    return alongRow ? result.acrossLanes(combine) : result;
+    Number result = sweep(outerLength, ceilDiv(innerLength, rowLanes), identity, overInner);
+    return rowsAtOnce == 1 ? result.acrossLanes(combine) : result;
   }
 
   Number sum(const Point &start, function_ref<Number(const Step &)> element) {
@@ -193,20 +140,18 @@ private:
 
   /// Makes the anchor's result from each saved value, and stores what depends on it.
   void finish(const Point &start, function_ref<Number(const Number &)> result) {
-    emit.loop(0, emit.dim(row.outerCount), 1, [&](Index outer) {
-      forEachVector(emit, row.innerCount, row.width, [&](Index inner, Lanes lanes) {
+    emit.loop(0, emit.dim(outerLength), 1, [&](Index outer) {
+      forEachVector(emit, innerLength, rowLanes, [&](Index inner, Lanes lanes) {
         Step step = stepAt(start, outer, inner, lanes);
-        Elements(kernel, step.point).withAnchor(result(load(step))).store(lateStores);
+        sink.put(step.point, result(load(step)));
       });
     });
   }
 
   void finishScaled(const Point &start, const Number &divisor,
                     function_ref<Number(const Number &)> dividend) {
-    bool multiply = kernel.op.getVectorized();
-    Number scale = (multiply ? 1 / divisor : divisor).splat(width);
-    finish(start,
-           [&](const Number &x) { return multiply ? dividend(x) * scale : dividend(x) / scale; });
+    Number scale = (1 / divisor).splat(width);
+    finish(start, [&](const Number &x) { return dividend(x) * scale; });
   }
 
   //===--- Elements -------------------------------------------------------------------------===//
@@ -214,7 +159,7 @@ private:
   Number firstRead(const Step &step) {
     Elements elements(kernel, step.point);
     Number element = elements.of(input).to(dtype);
-    elements.store(earlyStores);
+    elements.store(prologueStores);
     return element;
   }
 
@@ -229,40 +174,24 @@ private:
     return Number::constant(emit, identityOf(kind, dtype), width);
   }
 
-  Number mean(const Number &total) {
-    // The integer mean of nothing is 0, not a trap.
-    Index count = emit.dim(isFloat(dtype) ? length : max(length, 1));
-    Number divisor(emit, DType::I64, emit.sequence(count, 0, total.width()));
-    DType wide = isFloat(dtype) || dtype == DType::U64 ? dtype : DType::I64;
-    return (total.to(wide) / divisor.to(wide)).to(dtype);
-  }
+  Number mean(const Number &total) { return meanOf(emit, total, outerLength * innerLength); }
 
-  Axes inOrder(ArrayRef<int64_t> axes) const {
-    return llvm::filter_to_vector<4>(order, [&](int64_t a) { return llvm::is_contained(axes, a); });
-  }
-
-  Kernel &kernel;
-  Emitter &emit;
   Value input;
-  ArrayRef<Dim> shape;
-  bool isOrdered;
-  /// What sums are kept in.
+  /// The type that sums are kept in.
   DType dtype;
-  Axes order;
-  bool alongRow;
-  /// The loops over all rows, and over one.
-  LoopNest rows, row;
-  int64_t width;
-  Dim length, rowVectors;
+  NestAttr row;
+  /// Lanes hold either several rows or several elements of one, so one of the first two is 1.
+  int64_t rowsAtOnce, rowLanes, width;
+  /// The lengths of the two loops over a row.
+  Dim outerLength, innerLength;
+  SmallVector<StoreOp> prologueStores;
   /// Scratch memory for one row, padded to whole vectors.
   Value saved;
-  SmallVector<StoreOp> earlyStores, lateStores;
 };
 } // namespace
 
-void generateRowwise(Kernel &kernel) {
-  auto axes = cast<mlir::DenseI64ArrayAttr>(*kernel.anchor->getInherentAttr("axes"));
-  RowGenerator(kernel, axes).generate();
+std::unique_ptr<Generator> makeGenerator(Kernel &kernel, RowwiseSchedule schedule) {
+  return std::make_unique<RowwiseGenerator>(kernel, schedule);
 }
 
 } // namespace glassine

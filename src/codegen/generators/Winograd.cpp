@@ -1,7 +1,7 @@
 // A 3 by 3 convolution by Winograd's method. A patch is m by m outputs, and a plane is one of the
 // (m + 2)^2 products that make it:
 //
-//   for each block of patches, share of the panels:       dealt out to threads
+//   for each block of patches, share of the panels:       a unit
 //     inputs[plane, patch, :] = the transformed input of each patch
 //     for each panel of output channels:
 //       for each plane:  products[plane] = inputs[plane] * weights[panel, plane]
@@ -10,14 +10,12 @@
 // The transforms mix a patch's inputs, so an infinite or huge one spoils outputs whose windows
 // never see it. Such outputs are summed again, directly.
 
-#include "plan/Winograd.h"
+#include "plan/kinds/Winograd.h"
 
-#include "codegen/generators/Elements.h"
-#include "codegen/generators/Generators.h"
-#include "codegen/generators/Iteration.h"
-#include "codegen/generators/Tile.h"
-#include "codegen/generators/WindowInput.h"
-#include "support/Error.h"
+#include "codegen/generators/common/Generator.h"
+#include "codegen/generators/common/Iteration.h"
+#include "codegen/generators/common/Tile.h"
+#include "codegen/generators/common/WindowInput.h"
 
 namespace glassine {
 
@@ -27,55 +25,40 @@ constexpr double greatestSpread = 1 << 14;
 
 namespace {
 
-class WinogradGenerator {
+class WinogradGenerator : public Generator {
 public:
-  WinogradGenerator(Kernel &kernel, int64_t outputs)
-      : kernel(kernel), emit(kernel.emit), conv(cast<ConvOp>(kernel.anchor)), method(outputs),
-        shape(shapeOf(conv)), weights(loadOf(conv.getWeights())), tile(tileOf(kernel.op)),
-        width(kernel.width(dtype)), panelWidth(tile.vectors * width),
-        depth(*shapeOf(weights)[1].constant()), columns(*shape[1].constant()),
+  WinogradGenerator(Kernel &kernel, WinogradSchedule schedule)
+      : Generator(kernel), schedule(schedule), conv(cast<ConvOp>(kernel.anchor)),
+        method(schedule.getOutputs()), weights(kernel.source(conv.getWeights())),
+        tile(schedule.getTile()), width(schedule.getLanes()), panelWidth(tile.vectors * width),
+        depth(*weights.shape()[1].constant()), columns(*shape[1].constant()),
+        panels(llvm::divideCeilSigned(columns, panelWidth)),
         planes(method.products * method.products),
-        patchShape{shape[0], ceilDiv(shape[2], outputs), ceilDiv(shape[3], outputs)},
-        blockSize(chooseBlockSize()),
-        input(kernel, overhangingWindow(), Tensor::scalar(dtype, 0), false),
+        patchShape{shape[0], ceilDiv(shape[2], method.outputs), ceilDiv(shape[3], method.outputs)},
+        blockSize(schedule.getBlock() * tile.rows), blocks(ceilDiv(product(patchShape), blockSize)),
+        input(kernel, overhangingWindow(), Tensor::scalar(dtype, 0), width, /*overhang=*/false),
         inputs(kernel.scratch(dtype, planes * inputPlane())),
         products(kernel.scratch(dtype, planes * productPlane())),
-        patch(kernel.scratch(dtype, outputs * outputs * panelWidth)) {
-    if (cast<PanelsAttr>(weights.getLayout()).getWidth() != panelWidth)
-      fail<InternalError>("the weights of kernel {0} are packed for another tile or CPU",
-                          kernel.op.getSymName());
-  }
+        patch(kernel.scratch(dtype, method.outputs * method.outputs * panelWidth)) {}
 
-  void generate() {
-    // Each share of a block transforms its inputs again, so there are only as many as threads need.
-    constexpr int64_t wantedUnits = 4;
-    Dim patches = product(patchShape), blocks = ceilDiv(patches, blockSize);
-    int64_t panels = llvm::divideCeilSigned(columns, panelWidth);
-    Dim shares = min(ceilDiv(wantedUnits, max(blocks, 1)), panels);
-    kernel.parallel(blocks * shares, planes * depth * columns, [&](Index unit) {
-      Index block = unit / emit.dim(shares), share = unit % emit.dim(shares);
-      auto startOf = [&](Index number) { return number * emit.dim(patches) / emit.dim(blocks); };
-      Index first = startOf(block), count = startOf(block + 1) - first;
-      emit.when(emit.less(min(share, unit - kernel.firstUnit()), 1),
-                [&] { transformInputs(first, count); });
-      emit.loop(share * panels / emit.dim(shares), (share + 1) * panels / emit.dim(shares), 1,
-                [&](Index panel) {
-                  emit.loop(0, planes, 1, [&](Index plane) { multiply(panel, plane, count); });
-                  emit.loop(0, count, 1, [&](Index number) { finish(panel, first, number); });
-                });
+  Dim unitCount() const override { return blocks * schedule.getShares(); }
+
+  void emitUnit(Index unit, Index firstUnit) override {
+    Index shares = emit.dim(schedule.getShares()), block = unit / shares, share = unit % shares;
+    auto startOf = [&](Index number) {
+      return number * emit.dim(product(patchShape)) / emit.dim(blocks);
+    };
+    Index first = startOf(block), count = startOf(block + 1) - first;
+    // If this thread has just done another share of the block, the transformed inputs are there.
+    emit.when(emit.less(min(share, unit - firstUnit), 1), [&] { transformInputs(first, count); });
+    emit.loop(share * panels / shares, (share + 1) * panels / shares, 1, [&](Index panel) {
+      emit.loop(0, planes, 1, [&](Index plane) { multiply(panel, plane, count); });
+      emit.loop(0, count, 1, [&](Index number) { finish(panel, first, number); });
     });
   }
 
 private:
   static constexpr DType dtype = DType::F32;
-
-  /// Its inputs are read again for each panel, and all the weights again for each block.
-  int64_t chooseBlockSize() const {
-    constexpr int64_t fewestTiles = 3, mostTiles = 8;
-    int64_t fitting =
-        kernel.target.cacheBytes * 3 / 4 / (planes * depth * tile.rows * byteWidth(dtype));
-    return std::clamp(fitting, fewestTiles, mostTiles) * tile.rows;
-  }
 
   /// The last patches reach past the input, whatever its padding.
   WindowAttr overhangingWindow() {
@@ -87,8 +70,12 @@ private:
 
   // One more line keeps the planes out of each other's cache sets.
   int64_t inputRow() const { return llvm::alignTo(depth, width); }
-  int64_t inputPlane() const { return blockSize * inputRow() + cacheLine / byteWidth(dtype); }
-  int64_t productPlane() const { return blockSize * panelWidth + cacheLine / byteWidth(dtype); }
+  int64_t inputPlane() const {
+    return blockSize * inputRow() + costs::cacheLineBytes / byteWidth(dtype);
+  }
+  int64_t productPlane() const {
+    return blockSize * panelWidth + costs::cacheLineBytes / byteWidth(dtype);
+  }
 
   /// The heights of the tiles, each of which takes what is too much for the next.
   SmallVector<int64_t> heights() const {
@@ -167,12 +154,12 @@ private:
   }
 
   void multiply(Index panel, Index plane, Index count) {
-    Address start = kernel.address(weights, (panel * planes + plane) * (depth * panelWidth), {});
+    Address start = weights.atOffset((panel * planes + plane) * (depth * panelWidth));
     Value packed = emit.advance(start.buffer, start.offset, dtype);
-    int64_t unrolling = unrollingFor(depth, tile, kernel.target);
+    int64_t unrolling = schedule.getUnrolling();
     // The next plane's weights are spread over this one's tiles.
     Index perStep = min((panelWidth - 1) / ((count + (tile.rows - 1)) / tile.rows) + 1,
-                        cacheLine / byteWidth(dtype) / unrolling);
+                        costs::cacheLineBytes / byteWidth(dtype) / unrolling);
     emit.loop(0, count, tile.rows, [&](Index firstRow) {
       Value rows = emit.advance(inputs, plane * inputPlane() + firstRow * inputRow(), dtype);
       auto multiplyTile = [&](int64_t height) {
@@ -241,15 +228,14 @@ private:
 
   void sumDirectly(Index panel, Index number, Index y, Index x) {
     constexpr int64_t side = 3, taps = side * side;
-    int64_t panels = llvm::divideCeilSigned(columns, panelWidth);
     Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
     Point output = outputAt(number, y, x);
     Values sums = emit.loop(
         0, taps, 1, Values(tile.vectors, zero.value()), [&](Index tap, const Values &before) {
           Address row = input.row(output, {tap / side, tap % side});
           // The plain weights follow the transformed ones.
-          Address start = kernel.address(
-              weights, (panels * planes + panel * taps + tap) * (depth * panelWidth), {});
+          Address start =
+              weights.atOffset((panels * planes + panel * taps + tap) * (depth * panelWidth));
           Value plain = emit.advance(start.buffer, start.offset, dtype);
           auto left = [&](int64_t, Index k) { return input.read(row, k, {}); };
           auto right = [&](Index k, int64_t v) { return load(plain, k * panelWidth + v * width); };
@@ -280,9 +266,8 @@ private:
     emit.loop(0, within(2), 1, [&](Index y) {
       emit.loop(0, within(3), 1, [&](Index x) {
         auto store = [&](Index lane, Lanes lanes) {
-          Elements(kernel, outputAt(first + number, y, x).at(1, panel * panelWidth + lane, lanes))
-              .withAnchor(load(patch, pixelStart(y, x) + lane))
-              .store(kernel.stores);
+          sink.put(outputAt(first + number, y, x).at(1, panel * panelWidth + lane, lanes),
+                   load(patch, pixelStart(y, x) + lane));
         };
         if (columns % panelWidth == 0) {
           for (int64_t v = 0; v < tile.vectors; ++v)
@@ -296,16 +281,15 @@ private:
     });
   }
 
-  Kernel &kernel;
-  Emitter &emit;
+  WinogradSchedule schedule;
   ConvOp conv;
   Winograd method;
-  ArrayRef<Dim> shape;
-  LoadOp weights;
+  TensorAccess weights;
   Tile tile;
-  int64_t width, panelWidth, depth, columns, planes;
+  int64_t width, panelWidth, depth, columns, panels, planes;
   Shape patchShape;
   int64_t blockSize;
+  Dim blocks;
   WindowInput input;
   /// Scratch memory.
   Value inputs, products, patch;
@@ -313,11 +297,8 @@ private:
 
 } // namespace
 
-void generateWinograd(Kernel &kernel, int64_t outputs) {
-  auto conv = dyn_cast<ConvOp>(kernel.anchor);
-  if (!conv || !suitsWinograd(conv) || (outputs != 2 && outputs != 4))
-    fail<InternalError>("kernel {0} cannot use Winograd's method", kernel.op.getSymName());
-  WinogradGenerator(kernel, outputs).generate();
+std::unique_ptr<Generator> makeGenerator(Kernel &kernel, WinogradSchedule schedule) {
+  return std::make_unique<WinogradGenerator>(kernel, schedule);
 }
 
 } // namespace glassine

@@ -9,7 +9,7 @@
 namespace glassine {
 
 static mlir::Type typeLike(Value value, DType dtype) {
-  return Emitter::widen(registerType(value.getContext(), dtype), Emitter::widthOf(value));
+  return Emitter::vectorOf(registerType(value.getContext(), dtype), Emitter::widthOf(value));
 }
 
 static void expand(Emitter &emit, ApplyOp op) {

@@ -160,8 +160,8 @@ private:
       emit.builder.setInsertionPointAfterValue(value);
     Value copy = value;
     if (place.dtype == DType::Bool)
-      copy =
-          emit.make<arith::ExtUIOp>(Emitter::widen(emit.builder.getI8Type(), place.lanes), value);
+      copy = emit.make<arith::ExtUIOp>(Emitter::vectorOf(emit.builder.getI8Type(), place.lanes),
+                                       value);
     // As int64 or the widened type, whose elements are stored as they are in registers.
     DType plain = place.dtype == DType::Bool ? DType::U8 : widened(place.dtype);
     Value offset =

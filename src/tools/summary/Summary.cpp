@@ -6,7 +6,7 @@
 #include "compile/InputChecks.h"
 #include "import/model/Protos.h"
 #include "interp/Bindings.h"
-#include "plan/Work.h"
+#include "ir/Work.h"
 #include "runtime/Placement.h"
 #include "support/Error.h"
 
@@ -108,7 +108,7 @@ static void describeMemory(GraphOp graph, const Bindings &bindings, Summary &sum
         amountOf(bytes, bindings), alloc.getLive()->front(), alloc.getLive()->back(),
         users.lookup(alloc)};
     std::erase(buffer.later, buffer.name);
-    if (!bindings.lookup(bytes) || isHandedOn(alloc)) {
+    if (!bindings.lookup(bytes) || isPassedOn(alloc)) {
       summary.heapBuffers.push_back(std::move(buffer));
       continue;
     }

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "codegen/generators/common/Sink.h"
+
+namespace glassine {
+
+/// Writes the loops of one kind of kernel, as its schedule says. It divides the results into
+/// regions, called units, and computes any one of them from the kernel's sources into the sink. The
+/// caller owns the loop over the units.
+///
+/// Each element belongs to one unit, which sums it in a fixed order. That is why results never
+/// depend on the number of threads.
+class Generator {
+public:
+  /// A constructor may emit code, which runs once before a thread's units.
+  explicit Generator(Kernel &kernel)
+      : kernel(kernel), emit(kernel.emit), shape(kernel.shape), sink(kernel) {}
+  virtual ~Generator() = default;
+
+  virtual Dim unitCount() const = 0;
+  /// The units from `firstUnit` on have just run in order, and left their scratch memory as it was.
+  virtual void emitUnit(Index unit, Index firstUnit) = 0;
+
+protected:
+  Kernel &kernel;
+  Emitter &emit;
+  /// The shape that the loops run over.
+  ArrayRef<Dim> shape;
+  Sink sink;
+};
+
+#define GLASSINE_KIND(Name)                                                                        \
+  std::unique_ptr<Generator> makeGenerator(Kernel &kernel, Name##Schedule schedule);
+#include "plan/kinds/Kinds.def"
+
+} // namespace glassine

@@ -1,0 +1,52 @@
+#include "codegen/generators/common/Kernel.h"
+
+#include "ir/LoopOps.h"
+#include "runtime/Kernel.h"
+
+namespace glassine {
+
+Kernel::Kernel(KernelOp op, mlir::Block *entry)
+    : KernelForm(formOf(op)), emit(entry), op(op), stores(op.getOps<StoreOp>()), entry(entry) {
+  auto parameter = [&](mlir::Type type, StringRef name) {
+    return entry->addArgument(type, mlir::NameLoc::get(emit.builder.getStringAttr(name)));
+  };
+  for (Value buffer : op.getBody()->getArguments())
+    entry->addArgument(buffer.getType(), buffer.getLoc());
+  firstTask = Index(emit, parameter(emit.builder.getIndexType(), "first_task"));
+  endTask = Index(emit, parameter(emit.builder.getIndexType(), "end_task"));
+  scratchMemory = parameter(BufferType::get(op.getContext(), DType::U8), "scratch");
+  errorSlot = parameter(BufferType::get(op.getContext(), DType::I64), "error");
+}
+
+TensorAccess Kernel::access(Operation *loadOrStore) {
+  auto buffer = cast<mlir::BlockArgument>(loadOrStore->getOperands().back());
+  return {emit, entry->getArgument(buffer.getArgNumber()), tensorOf(loadOrStore),
+          layoutOf(loadOrStore)};
+}
+
+Value Kernel::scratch(DType dtype, const Dim &count) {
+  Value start =
+      emit.advance(scratchMemory, emit.dim(floorDiv(scratchSize, byteWidth(dtype))), dtype);
+  scratchSize +=
+      ceilDiv(count * byteWidth(dtype), runtime::bufferAlignment) * runtime::bufferAlignment;
+  return start;
+}
+
+void Kernel::reportFaults(Operation *failing, int64_t check, const Point &point,
+                          const Number &failed, const Number &value) {
+  for (Operation &earlier : llvm::make_range(op.getBody()->begin(), failing->getIterator()))
+    check += std::ssize(checksOf(&earlier));
+  Shape rowMajor = denseStrides(checksOf(failing).front().getShape());
+  Number counted = failed.where(point.lanes().mask, failed.like(0));
+  emit.when(counted.acrossLanes(std::bit_or<>()).value(), [&] {
+    emit.loop(0, counted.width(), 1, [&](Index lane) {
+      emit.when(counted.lane(lane).value(), [&] {
+        Index element = point.offset(rowMajor) + lane * emit.dim(point.laneStride(rowMajor));
+        emit.make<FaultOp>(errorSlot, check, emit.value(element),
+                           value.lane(lane).to(DType::I64).value());
+      });
+    });
+  });
+}
+
+} // namespace glassine

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "codegen/generators/common/TensorAccess.h"
+#include "ir/StepOps.h"
+
+namespace glassine {
+
+/// A `gl.kernel` on its way to becoming a function.
+class Kernel : public KernelForm {
+public:
+  /// `entry` is the function's block. It gets the kernel's buffers as arguments, then the first
+  /// and the end task, scratch memory and the error slot, and last the symbols that are used.
+  Kernel(KernelOp op, mlir::Block *entry);
+
+  Emitter emit;
+  KernelOp op;
+  SmallVector<StoreOp> stores;
+  /// The range of tasks that one call of the function does.
+  Index firstTask, endTask;
+
+  /// The memory behind a `gl.load` or a `gl.store`.
+  TensorAccess access(Operation *loadOrStore);
+  /// The memory of an operand that the kernel loads.
+  TensorAccess source(Value operand) { return access(operand.getDefiningOp()); }
+
+  /// Memory of the running thread's own. Each call gets another stretch.
+  Value scratch(DType dtype, const Dim &count);
+  Dim scratchBytes() const { return scratchSize; }
+
+  /// Records, for each lane of `point` in which `failed` is set, that a check of `op` failed.
+  void reportFaults(Operation *op, int64_t check, const Point &point, const Number &failed,
+                    const Number &value);
+
+private:
+  mlir::Block *entry;
+  Value scratchMemory, errorSlot;
+  Dim scratchSize;
+};
+
+} // namespace glassine

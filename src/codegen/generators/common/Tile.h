@@ -1,0 +1,34 @@
+#pragma once
+
+#include "codegen/generators/common/Kernel.h"
+#include "target/Costs.h"
+
+/// The register tile that every kind of kernel multiplies matrices with.
+namespace glassine {
+
+inline Values valuesOf(ArrayRef<Number> numbers) {
+  return llvm::map_to_vector(numbers, std::mem_fn(&Number::value));
+}
+
+inline SmallVector<Number> numbersLike(const Number &like, ArrayRef<Value> values) {
+  return llvm::map_to_vector(values, [&](Value value) { return like.with(value); });
+}
+
+struct TileOperands {
+  /// The scalar of a row, and the vector of a column, at step `k` of the sum.
+  function_ref<Number(int64_t row, Index k)> left;
+  function_ref<Number(Index k, int64_t vector)> right;
+  /// Called at the start of each iteration, to fetch what later ones need. May be null.
+  function_ref<void(Index k)> prefetch;
+};
+
+/// Adds `left(r, k) * right(k, v)` to `sums[r * vectors + v]`, for each k in [0, steps). An
+/// iteration makes `unrolling` steps, which must divide their number.
+SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, const Dim &steps,
+                               int64_t unrolling, const TileOperands &operands);
+
+/// Runs `body` with the least of `heights`, which descend, that covers `rows`, or else the first.
+void withShortestTile(Emitter &emit, ArrayRef<int64_t> heights, Index rows,
+                      function_ref<void(int64_t height)> body);
+
+} // namespace glassine

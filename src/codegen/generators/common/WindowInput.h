@@ -1,0 +1,34 @@
+#pragma once
+
+#include "codegen/generators/common/Kernel.h"
+
+namespace glassine {
+
+/// Reads the input of a convolution or a pooling, padding included, without copying it.
+///
+/// The channels of one pixel are a row. Where a tap falls outside, its row is replaced by one in
+/// scratch memory that holds the padding value, so the loop over channels has no test, and borders
+/// need no code of their own. That needs adjacent channels; otherwise every read is masked.
+class WindowInput {
+public:
+  /// With `overhang`, the caller may ask for outputs past the end of the last axis. It reads at
+  /// most `width` channels at once.
+  WindowInput(Kernel &kernel, WindowAttr window, const Tensor &padding, int64_t width,
+              bool overhang);
+
+  /// The address of channel 0 under a tap of the window of `output`, whose channel is ignored.
+  Address row(const Point &output, ArrayRef<Index> tap);
+
+  Number read(Address row, Index channel, Lanes lanes);
+
+private:
+  Kernel &kernel;
+  TensorAccess input;
+  WindowAttr window;
+  Tensor padding;
+  /// For each spatial axis, whether a tap can be outside.
+  SmallVector<bool> needsTest;
+  Value paddingRow;
+};
+
+} // namespace glassine

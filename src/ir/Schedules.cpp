@@ -1,0 +1,84 @@
+#include "ir/Schedules.h"
+
+#include "ir/OpRoles.h"
+#include "ir/Syntax.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace glassine {
+
+//===--- Syntax -----------------------------------------------------------------------------===//
+
+template <typename T>
+static mlir::FailureOr<T> parseWith(mlir::AsmParser &parser,
+                                    mlir::ParseResult (*parse)(mlir::AsmParser &, T &)) {
+  T value;
+  if (parse(parser, value))
+    return mlir::failure();
+  return value;
+}
+
+static mlir::ParseResult parseTile(mlir::AsmParser &parser, Tile &tile) {
+  return mlir::failure(parser.parseLSquare() || parser.parseInteger(tile.rows) ||
+                       parser.parseComma() || parser.parseInteger(tile.vectors) ||
+                       parser.parseRSquare());
+}
+
+static void printTile(mlir::AsmPrinter &printer, Tile tile) {
+  printIntegers(printer, {tile.rows, tile.vectors});
+}
+
+std::string describe(Schedule schedule) {
+  std::string text;
+  llvm::raw_string_ostream(text) << schedule;
+  return StringRef(text).split('.').second.str();
+}
+
+//===--- Conditions -------------------------------------------------------------------------===//
+
+/// Whether that many copies of a piece of code are sensible. An edited dump may ask for more.
+static bool isSmall(int64_t count) { return 1 <= count && count <= 32; }
+
+static bool isLaneCount(int64_t lanes) { return isSmall(lanes) && llvm::isPowerOf2_64(lanes); }
+
+static bool divides(int64_t step, const Dim &length) {
+  return isSmall(step) && floorMod(length, step) == 0;
+}
+
+static bool mayBePositive(const Dim &size) { return !provablyAtMost(size, 0); }
+
+static Axes axesOf(NestAttr nest) {
+  Axes axes(nest.getOuter());
+  llvm::append_range(axes, nest.getInner());
+  return axes;
+}
+
+bool KernelForm::visitsRows(NestAttr nest, int64_t piece) const {
+  return isLaneCount(nest.getLanes()) && piece >= 0 &&
+         std::ranges::is_permutation(axesOf(nest), otherAxes(shape.size(), rowAxesOf(anchor)));
+}
+
+bool KernelForm::isRow(ArrayRef<int64_t> axes) const {
+  return std::ranges::is_permutation(axes, rowAxesOf(anchor));
+}
+
+bool KernelForm::takesTile(Tile tile, int64_t lanes) const {
+  return isSmall(tile.rows) && isSmall(tile.vectors) && isLaneCount(lanes) &&
+         (panelWidth == 0 || panelWidth == tile.vectors * lanes);
+}
+
+} // namespace glassine
+
+#include "ir/ScheduleDialect.cpp.inc"
+#include "ir/ScheduleInterface.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "ir/Schedules.cpp.inc"
+
+void glassine::ScheduleDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "ir/Schedules.cpp.inc"
+      >();
+}

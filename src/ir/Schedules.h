@@ -1,0 +1,60 @@
+#pragma once
+
+#include "ir/ShapeRules.h"
+
+namespace glassine {
+
+/// The accumulators that a kernel keeps in registers.
+struct Tile {
+  int64_t rows = 1, vectors = 1;
+  bool operator==(const Tile &) const = default;
+};
+
+inline llvm::hash_code hash_value(Tile tile) { return llvm::hash_combine(tile.rows, tile.vectors); }
+
+struct KernelForm;
+
+} // namespace glassine
+
+#include "ir/ScheduleDialect.h.inc"
+#include "ir/ScheduleInterface.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "ir/Schedules.h.inc"
+
+namespace glassine {
+
+/// What a schedule must suit in a kernel's body.
+struct KernelForm {
+  /// The op that dictates the loops. Null if the kernel has only pointwise ops.
+  Operation *anchor = nullptr;
+  /// The shape that the loops run over: a rowwise op's input, a scatter's updates, or the result.
+  ArrayRef<Dim> shape;
+  /// The columns in each panel of the anchor's weights, or 0 if those are not packed.
+  int64_t panelWidth = 0;
+
+  template <typename... Ops>
+  bool has() const {
+    return llvm::isa_and_present<Ops...>(anchor);
+  }
+  /// Whether `nest` runs once over each axis that is not part of the anchor's rows.
+  bool visitsRows(NestAttr nest, int64_t piece) const;
+  /// Whether `axes` are those of the anchor's rows, in any order.
+  bool isRow(ArrayRef<int64_t> axes) const;
+  bool takesTile(Tile tile, int64_t lanes) const;
+};
+
+/// As remarks show it: "scan<nest <outer [0], inner [], lanes 1>, piece 8, grain 64>".
+std::string describe(Schedule schedule);
+
+inline Dim outerCount(NestAttr nest, ArrayRef<Dim> shape) {
+  return product(permute(shape, nest.getOuter()));
+}
+inline Dim innerCount(NestAttr nest, ArrayRef<Dim> shape) {
+  return product(permute(shape, nest.getInner()));
+}
+/// How many vectors the whole nest visits.
+inline Dim vectorCount(NestAttr nest, ArrayRef<Dim> shape) {
+  return outerCount(nest, shape) * ceilDiv(innerCount(nest, shape), nest.getLanes());
+}
+
+} // namespace glassine

@@ -1,0 +1,172 @@
+#ifndef GLASSINE_SCHEDULES_TD
+#define GLASSINE_SCHEDULES_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+
+// A schedule is all that the planner has chosen for a kernel's loops. There is one attribute for
+// each kind of kernel in plan/kinds/Kinds.def.
+
+def Schedule_Dialect : Dialect {
+  let name = "schedule";
+  let cppNamespace = "::glassine";
+  let summary = "the loops that the planner has chosen for each kernel";
+  let useDefaultAttributePrinterParser = 1;
+}
+
+def ScheduleInterface : AttrInterface<"Schedule"> {
+  let cppNamespace = "::glassine";
+  let methods = [
+    InterfaceMethod<"Whether the generator of this kind can follow it for the kernel.",
+                    "bool", "fits", (ins "const ::glassine::KernelForm &":$kernel)>,
+    InterfaceMethod<"Whether the loops finish all reads at a position before they write there.",
+                    "bool", "mayRunInPlace">,
+    InterfaceMethod<"How many consecutive units of work make one task for a thread.",
+                    "::glassine::Dim", "getGrain">
+  ];
+}
+
+//===--- Parameters -------------------------------------------------------------------------===//
+
+class Parsed<string type, string stem> : AttrOrTypeParameter<type, ""> {
+  let parser = "::glassine::parseWith<" # type # ">($_parser, ::glassine::parse" # stem # ")";
+  let printer = "::glassine::print" # stem # "($_printer, $_self)";
+}
+def SizeParam : Parsed<"::glassine::Dim", "Dim">;
+def TileParam : Parsed<"::glassine::Tile", "Tile">;
+def AxesParam : ArrayRefParameter<"int64_t"> {
+  let parser = "::glassine::parseWith<::llvm::SmallVector<int64_t>>($_parser, "
+               "::glassine::parseIntegers)";
+  let printer = "::glassine::printIntegers($_printer, $_self)";
+}
+
+/// An attribute that prints each parameter after its name: `<lanes 8, pixels 4>`.
+class Named<string name, dag params, list<Trait> traits = []>
+    : AttrDef<Schedule_Dialect, name, traits> {
+  let parameters = params;
+  let assemblyFormat = "`<` " # !interleave(
+      !foreach(i, !range(!size(params)),
+               "`" # !getdagname(params, i) # "` $" # !getdagname(params, i)), " `,` ") # " `>`";
+}
+
+def NestAttr : Named<"Nest", (ins AxesParam:$outer, AxesParam:$inner, "int64_t":$lanes)> {
+  let mnemonic = "nest";
+  let summary = "two loops, each over some axes, of which the inner advances a vector at a time";
+}
+
+class Schedule<string kind, dag params>
+    : Named<kind # "Schedule", !con(params, (ins SizeParam:$grain)), [ScheduleInterface]> {
+  let mnemonic = !tolower(kind);
+  let cppClassName = kind # "Schedule";
+  /// A C++ condition on the parameters and on `kernel`.
+  code fits = ?;
+  bit mayRunInPlace = 1;
+  let extraClassDeclaration = "bool fits(const KernelForm &kernel) const;\n"
+      "bool mayRunInPlace() const { return " # !if(mayRunInPlace, "true", "false") # "; }";
+  let extraClassDefinition =
+      "bool $cppClass::fits(const KernelForm &kernel) const { return " # fits # "; }";
+}
+
+//===--- Kinds that visit points ------------------------------------------------------------===//
+// A unit of work is one iteration of the outer loop of `nest`, and `piece` vectors of its inner
+// loop. A `piece` of 0 is the whole inner loop.
+
+def ScalarSchedule : Schedule<"Scalar", (ins NestAttr:$nest, "int64_t":$piece, AxesParam:$row)> {
+  let summary = "textbook loops for any op; a rowwise one sweeps its axes in the order `row`";
+  // Partial sums are kept in the result.
+  let mayRunInPlace = 0;
+  let fits = [{
+    !kernel.has<AttentionOp>() && kernel.panelWidth == 0 && getNest().getLanes() == 1 &&
+    kernel.visitsRows(getNest(), getPiece()) && kernel.isRow(getRow())
+  }];
+}
+
+def PointwiseSchedule : Schedule<"Pointwise",
+    (ins NestAttr:$nest, "int64_t":$piece, "bool":$strips)> {
+  let summary = "with `strips`, one piece is done for the whole outer loop before the next";
+  let fits = "!kernel.anchor && kernel.visitsRows(getNest(), getPiece())";
+}
+
+def RowwiseSchedule : Schedule<"Rowwise", (ins NestAttr:$nest, "int64_t":$piece, NestAttr:$row)> {
+  let summary = "`nest` visits the rows and `row` sweeps one; at most one of them has vectors";
+  let fits = [{
+    kernel.has<ReduceOp, SoftmaxOp, NormOp>() && kernel.visitsRows(getNest(), getPiece()) &&
+    kernel.isRow(axesOf(getRow())) && isLaneCount(getRow().getLanes()) &&
+    (getNest().getLanes() == 1 || getRow().getLanes() == 1)
+  }];
+}
+
+def ScanSchedule : Schedule<"Scan", (ins NestAttr:$nest, "int64_t":$piece)> {
+  let summary = "each lane keeps the running total of one row";
+  let fits = "kernel.has<ScanOp>() && kernel.visitsRows(getNest(), getPiece())";
+}
+
+def ScatterSchedule : Schedule<"Scatter", (ins NestAttr:$nest)> {
+  let summary = "`nest` visits the updates, which one task applies in order";
+  let fits = "kernel.has<ScatterOp>() && kernel.visitsRows(getNest(), 0)";
+}
+
+//===--- Kinds with register tiles ----------------------------------------------------------===//
+// A `tile` is rows by vectors of accumulators. An iteration of the loop that sums into it makes
+// `unrolling` steps.
+
+def ChannelwiseSchedule : Schedule<"Channelwise",
+    (ins "int64_t":$lanes, "int64_t":$pixels, "int64_t":$columns, "bool":$unrolled)> {
+  let summary = "a tile is `pixels` neighbours along the last axis by one vector of channels";
+  let description = [{
+    `columns` taps along the last axis are straight-line code. With `unrolled`, all taps are.
+  }];
+  let fits = [{
+    kernel.anchor && isChannelwise(kernel.anchor) && kernel.panelWidth == 0 &&
+    isLaneCount(getLanes()) && isSmall(getPixels()) &&
+    (getColumns() == 1 || getColumns() == windowOf(kernel.anchor).getSize().back())
+  }];
+}
+
+def ContractionSchedule : Schedule<"Contraction",
+    (ins TileParam:$tile, "int64_t":$lanes, "int64_t":$unrolling, "bool":$prefetch,
+         "bool":$epilogue_loop, "int64_t":$row_panels, SizeParam:$block)> {
+  let summary = "a unit is a panel of columns by a block of `block` tiles of rows";
+  let description = [{
+    With `prefetch`, each tile fetches a part of the next packed panel. With `epilogue_loop`, a tile
+    goes to scratch memory and a loop applies the epilogue. If `row_panels` is not 0, a product that
+    has a single row multiplies it by that many packed panels at once.
+  }];
+  let fits = [{
+    kernel.anchor && isContraction(kernel.anchor) && kernel.takesTile(getTile(), getLanes()) &&
+    divides(getUnrolling(), depthOf(kernel.anchor)) && mayBePositive(getBlock()) &&
+    (getRowPanels() == 0 || isSmall(getRowPanels())) &&
+    (kernel.panelWidth != 0 || (!getPrefetch() && getRowPanels() == 0))
+  }];
+}
+
+def WinogradSchedule : Schedule<"Winograd",
+    (ins "int64_t":$outputs, TileParam:$tile, "int64_t":$lanes, "int64_t":$unrolling,
+         "int64_t":$block, SizeParam:$shares)> {
+  let summary = "a patch is `outputs` by `outputs` pixels, made from transformed weights";
+  let description = "A unit is `block` tiles of patches by one of `shares` ranges of the panels.";
+  let fits = [{
+    kernel.has<ConvOp>() && suitsWinograd(cast<ConvOp>(kernel.anchor)) &&
+    (getOutputs() == 2 || getOutputs() == 4) && kernel.panelWidth != 0 &&
+    kernel.takesTile(getTile(), getLanes()) && divides(getUnrolling(), depthOf(kernel.anchor)) &&
+    isSmall(getBlock()) && mayBePositive(getShares())
+  }];
+}
+
+def AttentionSchedule : Schedule<"Attention",
+    (ins TileParam:$tile, "int64_t":$lanes, "int64_t":$depth_unrolling, "int64_t":$key_unrolling,
+         "int64_t":$row_vectors)> {
+  let summary = "a unit is a panel of queries, which fill the vectors of the tile";
+  let description = "Fewer queries go one by one, each with `row_vectors` vectors of sums.";
+  // The last panel overlaps the one before, which another thread may be storing.
+  let mayRunInPlace = 0;
+  let fits = [{
+    kernel.has<AttentionOp>() && kernel.takesTile(getTile(), getLanes()) &&
+    divides(getDepthUnrolling(), depthOf(kernel.anchor)) &&
+    divides(getKeyUnrolling(), shapeOf(kernel.anchor->getOperand(1)).back()) &&
+    isSmall(getRowVectors()) &&
+    (getRowVectors() == 1 || divideExactly(kernel.shape.back(), getRowVectors() * getLanes()))
+  }];
+}
+
+#endif
