@@ -44,7 +44,7 @@ private:
 
     for (Operation &op : block.without_terminator()) {
       llvm::TypeSwitch<Operation *>(&op)
-          .Case<WeightsOp, AllocOp, GuardOp, ReadDimOp, LaunchOp, InvokeOp, ObserveOp, IfOp,
+          .Case<WeightsOp, AllocOp, GuardOp, ReadDimOp, LaunchOp, InvokeOp, HookPointOp, IfOp,
                 LoopOp>([&](auto step) { add(step); })
           .Default([](Operation *other) {
             fail<InternalError>("{0} is not a step that the runtime can take", other->getName());
@@ -236,7 +236,7 @@ private:
     program.steps.emplace_back(std::move(invoke));
   }
 
-  void add(ObserveOp op) {
+  void add(HookPointOp op) {
     runtime::Show show{reportFor(op, op.getName())};
     show.report.writes = viewsOf(op.getBuffers(), op.getWrites());
     program.steps.emplace_back(std::move(show));

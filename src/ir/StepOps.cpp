@@ -58,7 +58,7 @@ mlir::LogicalResult InvokeOp::verify() {
                        arePlaced(*this, getWrites(), getNumResults()));
 }
 
-mlir::LogicalResult ObserveOp::verify() {
+mlir::LogicalResult HookPointOp::verify() {
   return mlir::success(arePlaced(*this, getWrites(), getBuffers().size()));
 }
 

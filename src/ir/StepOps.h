@@ -9,7 +9,7 @@
 namespace glassine {
 
 /// Whether hooks see the step, and so whether lifetimes count it.
-inline bool isNumbered(Operation *step) { return isa<LaunchOp, InvokeOp, ObserveOp>(step); }
+inline bool isNumbered(Operation *step) { return isa<LaunchOp, InvokeOp, HookPointOp>(step); }
 
 /// Whether the buffer is passed into a loop or out of a region, so that other values may stand for
 /// its memory.

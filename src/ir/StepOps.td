@@ -62,7 +62,7 @@ def Gl_InvokeOp : Gl_Op<"invoke"> {
   let hasVerifier = 1;
 }
 
-def Gl_ObserveOp : Gl_Op<"observe"> {
+def Gl_HookPointOp : Gl_Op<"hook_point"> {
   let summary = "lets hooks see the arguments or the results of a branch or a loop";
   let arguments = (ins StrAttr:$name, Variadic<Gl_Buffer>:$buffers,
                        TypedArrayAttrBase<Gl_PlacedAttr, "tensors">:$writes);

@@ -45,8 +45,8 @@ void Planner::planRegions(Operation *op, Operation *step) {
     mlir::Block *block =
         steps.createBlock(&planned, {}, bufferTypesFor(body.getArguments()),
                           llvm::map_to_vector(body.getArguments(), std::mem_fn(&Value::getLoc)));
-    ObserveOp::create(steps, op->getLoc(), stepNameAtStart(body), block->getArguments(),
-                      receive(body.getArguments(), block->getArguments()));
+    HookPointOp::create(steps, op->getLoc(), stepNameAtStart(body), block->getArguments(),
+                        receive(body.getArguments(), block->getArguments()));
     ++stepCount;
     planBlock(body);
     auto yield = cast<YieldOp>(body.back());
@@ -54,8 +54,8 @@ void Planner::planRegions(Operation *op, Operation *step) {
     YieldOp::create(steps, yield.getLoc(), yield.getDims(), buffers);
   }
   steps.setInsertionPointAfter(step);
-  ObserveOp::create(steps, op->getLoc(), stepNameAtEnd(op), step->getResults(),
-                    receive(op->getResults(), step->getResults()));
+  HookPointOp::create(steps, op->getLoc(), stepNameAtEnd(op), step->getResults(),
+                      receive(op->getResults(), step->getResults()));
   ++stepCount;
   steps.setInsertionPointToEnd(step->getBlock());
 }
