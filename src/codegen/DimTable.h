@@ -20,7 +20,8 @@ public:
   std::vector<Slot> slotsOf(ArrayRef<Dim> dims);
 
   bool dependsOnData(Slot slot) const { return fromData[slot]; }
-  /// Where a step belongs: it is only repeated for new input shapes, unless it depends on data.
+  /// The list for a step: the one that every run does if it depends on data, or else the one that
+  /// only new input shapes repeat.
   std::vector<runtime::Step> &stepsFor(bool data) { return data ? program.steps : program.setup; }
 
   /// The number of the next step, which is then never merged into the one before.

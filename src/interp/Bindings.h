@@ -15,7 +15,7 @@ public:
   /// The value of a dim, if all its symbols are bound. Throws `RunError` if it overflows.
   std::optional<int64_t> lookup(const Dim &dim) const;
 
-  /// As `lookup`, where the symbols must be bound.
+  /// The value of a dim whose symbols must all be bound.
   int64_t operator()(const Dim &dim) const;
   Extents operator()(ArrayRef<Dim> dims) const;
 

@@ -145,7 +145,7 @@ private:
   };
   std::unique_ptr<Reader> source;
   int64_t offset;
-  /// Innermost first.
+  /// The view's axes, innermost first.
   SmallVector<Axis> axes;
 };
 

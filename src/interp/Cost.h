@@ -7,7 +7,7 @@ namespace glassine {
 
 /// What the interpreter takes for one op, roughly. In doubles, which no shape can overflow.
 struct Cost {
-  /// In memory at once: the operands, the result and the copies between.
+  /// The elements in memory at once: the operands, the result and the copies between.
   double elements;
   double steps;
 
@@ -15,7 +15,7 @@ struct Cost {
   bool isAffordable() const { return elements <= 1 << 26 && steps <= 1 << 28; }
 };
 
-/// Of a tensor op whose dims `bindings` settles.
+/// The cost of a tensor op, all of whose symbols `bindings` must have.
 Cost costOf(Operation *op, const Bindings &bindings = {});
 
 } // namespace glassine

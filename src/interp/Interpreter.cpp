@@ -98,7 +98,7 @@ static auto blaming(Operation *op, Work work) try {
 
 Tensor evaluateOp(Operation *op, ArrayRef<Tensor> operands, const Bindings &bindings) {
   Tensor result = blaming(op, [&] { return evaluateTensorOp(op, operands, bindings); });
-  // It would point into its operands.
+  // A tensor of strings or lists would otherwise point into the operands.
   return isReference(result.dtype()) ? result.copy() : result;
 }
 

@@ -40,7 +40,7 @@ std::vector<Tensor> evaluateFlow(Operation *op, ArrayRef<Tensor> used, Bindings 
 /// Whether two values are in a guard's relation.
 bool holds(int64_t lhs, Relation relation, int64_t rhs);
 
-/// Throws `GuardError` unless it holds.
+/// Throws `GuardError` unless the guard's relation holds.
 void checkGuard(GuardOp guard, const Bindings &bindings);
 
 /// The second line of the error for a failed guard: "it needs a == b, but they are 2 and 3".

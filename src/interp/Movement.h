@@ -22,7 +22,7 @@ inline void advance(Extents &index, ArrayRef<int64_t> shape) {
     index[axis] = 0;
 }
 
-/// As errors place a row-major position: " at element [0, 2]", or nothing for rank 0.
+/// A row-major position as errors show it: " at element [0, 2]", or nothing for rank 0.
 std::string describeElement(int64_t position, ArrayRef<int64_t> shape);
 
 } // namespace glassine

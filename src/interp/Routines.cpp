@@ -66,7 +66,7 @@ void RoutineCaller::collect(ArrayRef<Tensor *> live) {
   for (Tensor *tensor : live) {
     if (!isReference(tensor->dtype()))
       continue;
-    // Its pointers are to be changed, and may be shared or be the caller's.
+    // Collecting rewrites a tensor's pointers, so it gets a copy: the original may be the caller's.
     Tensor own = Tensor::uninitialized(tensor->dtype(), tensor->shape());
     llvm::copy(tensor->values<const void *>(), own.values<const void *>().begin());
     roots.push_back({static_cast<int32_t>(own.dtype()), own.values<const void *>()});

@@ -256,7 +256,7 @@ decltype(auto) visitNumberFn(ScalarFn fn, Use use) {
     return visitBitsFn<T>(fn, use);
 }
 
-/// Any function but the casts. `T` is not narrow.
+/// Visits any function but the casts. `T` must not be a narrow type.
 template <typename T, typename Use>
 decltype(auto) visitFn(ScalarFn fn, Use use) {
   switch (fn) {

@@ -23,7 +23,7 @@ public:
   static Constant map(ScalarFn fn, DType result, ArrayRef<Constant> operands);
   static Constant concat(ArrayRef<Constant> parts, int64_t axis);
 
-  // As the ops of the same names.
+  // Movements with the meaning of the graph ops of the same names.
   Constant reshape(ArrayRef<int64_t> shape) const { return {elements, shape}; }
   Constant transpose(ArrayRef<int64_t> permutation) const;
   Constant broadcast(ArrayRef<int64_t> shape) const;

@@ -28,7 +28,7 @@ using mlir::MLIRContext;
 using mlir::Operation;
 using mlir::Value;
 
-// Of a value of tensor type.
+// The parts of the type of a value, which must be a tensor.
 inline TensorType typeOf(Value value) { return cast<TensorType>(value.getType()); }
 inline ArrayRef<Dim> shapeOf(Value value) { return typeOf(value).getShape(); }
 inline int64_t rankOf(Value value) { return typeOf(value).getRank(); }

@@ -84,7 +84,7 @@ def Gl_Tensor : TypeDef<Gl_Dialect, "Tensor"> {
   let assemblyFormat = "`<` custom<ShapeAndDType>($shape, $dtype) `>`";
   let extraClassDeclaration = [{
     int64_t getRank() const { return static_cast<int64_t>(getShape().size()); }
-    /// As errors show it: "float32[batch, seq, 384]".
+    /// The type as errors show it: "float32[batch, seq, 384]".
     std::string describe() const;
   }];
 }

@@ -30,13 +30,13 @@ struct Range {
 /// overflows int64 throws `ModelError`.
 class Dim {
 public:
-  /// What a polynomial cannot express.
+  /// A factor of a term: a symbol, a floor division, a minimum or a maximum.
   struct Atom;
   using AtomRef = std::shared_ptr<const Atom>;
 
   struct Term {
     int64_t coefficient;
-    /// Sorted and never empty.
+    /// The factors, sorted. There is at least one.
     SmallVector<AtomRef, 2> factors;
   };
 

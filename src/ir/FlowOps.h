@@ -34,7 +34,7 @@ Value namedValueOf(Value value);
 
 std::string stepNameAtStart(mlir::Block &block);
 std::string stepNameAtEnd(Operation *op);
-/// For a result of one of these ops, or an argument of a loop's body.
+/// The name of a result of a branch, a loop or a call, or of an argument of a loop's body.
 std::string internalNameOf(Value value);
 inline bool isInternalName(StringRef name) { return name.starts_with("#gl."); }
 

@@ -21,7 +21,7 @@ public:
   Value constant(const Constant &constant);
   Value constant(const Tensor &tensor) { return constant(Constant::of(context(), tensor)); }
   Value scalar(DType dtype, double value) { return constant(Tensor::scalar(dtype, value)); }
-  /// A constant if all `values` are.
+  /// An int64 tensor of dims, which is a constant if all `values` are.
   Value dims(ArrayRef<Dim> values, ArrayRef<int64_t> shape);
   Value iota(ArrayRef<Dim> shape, int64_t axis);
 

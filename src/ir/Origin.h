@@ -30,21 +30,21 @@ struct TensorPart {
 Location withPartOf(Location origin, Value whole, ArrayRef<Dim> starts, ArrayRef<Dim> shape);
 SmallVector<TensorPart> partsOf(Location origin);
 
-/// In the order of execution.
+/// The nodes of an origin, in the order of execution.
 SmallVector<NodeAttr> nodesOf(Location origin);
 SmallVector<StringRef> namesOf(Location origin);
 
 /// One ONNX name of the value, or an empty string.
 StringRef nameOf(Value value);
 
-/// That name as the IR prints it: `fc.Gemm_output_0` for "/fc/Gemm_output_0".
+/// The value's name as the IR prints it: `fc.Gemm_output_0` for "/fc/Gemm_output_0".
 std::string identifierOf(Value value);
 
 /// The node to blame when the op fails: its earliest, since an op that can fail only absorbs later
 /// duplicates of itself. A node named "?" stands in for an empty origin.
 NodeAttr blamedNode(Location origin);
 
-/// As errors show it: "node '/fc/Gemm' (Gemm)".
+/// The node as errors show it: "node '/fc/Gemm' (Gemm)".
 std::string describe(NodeAttr node);
 
 } // namespace glassine

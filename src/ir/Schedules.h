@@ -43,7 +43,7 @@ struct KernelForm {
   bool takesTile(Tile tile, int64_t lanes) const;
 };
 
-/// As remarks show it: "scan<nest <outer [0], inner [], lanes 1>, piece 8, grain 64>".
+/// The text for remarks: "scan<nest <outer [0], inner [], lanes 1>, piece 8, grain 64>".
 std::string describe(Schedule schedule);
 
 inline Dim outerCount(NestAttr nest, ArrayRef<Dim> shape) {

@@ -17,7 +17,7 @@ inline bool isPassedOn(AllocOp alloc) {
   return llvm::any_of(alloc->getUsers(), llvm::IsaPred<LoopOp, YieldOp>);
 }
 
-/// For a kernel that has a store.
+/// The form of a kernel's body, which must have a store.
 KernelForm formOf(KernelOp kernel);
 
 /// The layout of a `gl.load` or a `gl.store`. Null for a load of packed panels.

@@ -9,8 +9,8 @@ namespace glassine {
 static Dim elementsOf(Value value) { return product(shapeOf(value)); }
 
 static Dim operationsOf(Operation *op) {
-  // Each makes three sweeps: the largest, the exponential and sum, and the scale; or the mean, the
-  // variance, and the centring and scale.
+  // Softmax makes three sweeps: for the largest, for the exponentials and their sum, and to scale.
+  // A norm's three are for the mean, for the variance, and to centre and scale.
   constexpr int64_t perSoftmaxElement = 5, perNormElement = 6;
   return llvm::TypeSwitch<Operation *, Dim>(op)
       .Case([](MatMulOp op) { return 2 * elementsOf(op) * shapeOf(op.getLhs()).back(); })

@@ -8,7 +8,7 @@ namespace glassine {
 struct Work {
   /// Two for each multiply-add, and one for each element of any other arithmetic.
   Dim operations;
-  /// Each operand read once, and each result written once.
+  /// The traffic if each operand is read once, and each result written once.
   Dim bytes;
 };
 
@@ -19,7 +19,7 @@ NodeAttr mainNodeOf(Operation *op);
 
 /// The ONNX op that a graph op amounts to: its node's, or the one that several were recognised as.
 StringRef onnxOpOf(Operation *op);
-/// That of the op that the kernel is built around.
+/// The ONNX op of the graph op that the kernel is built around.
 StringRef onnxOpOf(KernelOp kernel);
 
 } // namespace glassine

@@ -6,7 +6,8 @@
 
 namespace glassine {
 
-/// Counted as a tree, with the constants. Unpacking 4-bit weights and zero points takes about 35.
+/// The most ops that may compute one tensor of weights, counted as a tree with its constants.
+/// Unpacking 4-bit weights and zero points takes about 35.
 constexpr int64_t maxDequantizingOps = 64;
 
 bool mayDequantize(mlir::OpOperand &operand) {

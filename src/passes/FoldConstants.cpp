@@ -118,7 +118,7 @@ private:
     }
   }
 
-  /// Its users must have been looked at.
+  /// Whether the op's result only ever becomes weights. Its users must have been classified first.
   bool onlyDequantizesWeights(Operation *op) const {
     return llvm::any_of(op->getOpOperands(), mayDequantize) &&
            llvm::all_of(op->getUses(), [&](mlir::OpOperand &use) {
@@ -207,7 +207,7 @@ private:
   }
 
   struct Exit {
-    /// Only an identity: the op itself may have been replaced.
+    /// An address to compare, never to follow, since the op may have been replaced.
     const Operation *op = nullptr;
     bool isWeights = false;
     bool operator==(const Exit &) const = default;

@@ -10,7 +10,7 @@
 
 namespace glassine {
 
-/// Far more than a scale, a cap and several masks take.
+/// The most ops on either side of the softmax. A scale, a cap and several masks take far fewer.
 constexpr size_t maxElementwiseOps = 16;
 
 /// Adds the elementwise ops that follow from the last of `ops`, and the one `End` that all lead to.
@@ -44,7 +44,7 @@ static bool hasConstantWeights(MatMulOp op) {
   return Constant::of(op.getRhs()) || isDequantized(op.getRhs());
 }
 
-/// Empty if no attention starts with `scores`.
+/// The ops of the attention that starts with `scores`, or none.
 static SmallVector<Operation *> matchAttention(MatMulOp scores) {
   DType dtype = dtypeOf(scores);
   if ((dtype != DType::F32 && dtype != DType::F64) || hasConstantWeights(scores))

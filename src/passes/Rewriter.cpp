@@ -11,7 +11,7 @@ static void eraseWithUnusedOperands(Operation *root) {
   pending.insert(root);
   while (!pending.empty()) {
     Operation *op = pending.pop_back_val();
-    // Its symbols may still be in use.
+    // A branch, a loop or a call stays, since later ops may use the symbols that it defines.
     if (!op->use_empty() || isFlow(op))
       continue;
     for (Value operand : op->getOperands())

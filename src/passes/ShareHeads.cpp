@@ -26,7 +26,7 @@ struct Repeated {
   /// The distinct heads, and how often each comes.
   ArrayRef<Dim> heads() { return shapeOf(broadcast).take_back(4).take_front(2); }
 
-  /// With an axis for each of those, which needs no copy.
+  /// The same matrices as a view, with one axis for the distinct heads and one for their repeats.
   Value split(GraphBuilder &emit) {
     Axes order = axisRange(0, rankOf(broadcast));
     if (isTransposed)

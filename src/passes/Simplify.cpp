@@ -30,7 +30,7 @@ static llvm::DenseSet<Value> valuesWhoseZerosHaveSigns(GraphOp graph) {
   std::vector<Operation *> ops = opsIn(graph);
   for (Operation *op : llvm::reverse(ops)) {
     auto map = dyn_cast<MapOp>(op);
-    // These give the same for either zero.
+    // The results of these ops are the same for +0 and for -0.
     if (isa<MatMulOp, ConvOp, SoftmaxOp>(op) ||
         (map && llvm::is_contained({Abs, Exp}, map.getFn())))
       continue;
@@ -210,7 +210,7 @@ private:
       return;
     SmallVector<Value> operands(op->getOperands());
     SmallVector<Operation *> scalings;
-    // That of attention with heads of 256, a little lowered for the rounding of its square root.
+    // Attention with heads of 256 scales by 1/16. This is a little less, to allow for rounding.
     constexpr double leastMovedScale = 0.062;
     double scale = 1;
     for (Value &operand : operands) {

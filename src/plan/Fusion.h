@@ -9,7 +9,7 @@ namespace glassine {
 
 /// Ops that become one kernel, which runs where the last of them stands.
 struct FusionGroup {
-  /// In the graph's order.
+  /// The ops, in the graph's order.
   SmallVector<Operation *> ops;
   /// The op that dictates the loop nest, if one does.
   Operation *anchor = nullptr;

@@ -13,7 +13,7 @@ NestAttr chooseNest(KernelOp kernel, ArrayRef<Dim> shape, ArrayRef<int64_t> orde
 /// Loops in row-major order, with only the last axis in the inner one.
 NestAttr rowMajorNest(MLIRContext *context, ArrayRef<Dim> shape, int64_t lanes);
 
-/// Those of `order` that are among `axes`.
+/// The axes of `order` that are among `axes`, in that order.
 Axes inOrder(ArrayRef<int64_t> order, ArrayRef<int64_t> axes);
 
 /// How many vectors of an inner loop make one unit of work, if each takes `cycles`. Cutting the
@@ -22,7 +22,7 @@ int64_t choosePiece(const Dim &cycles);
 
 /// How many units of work make one task, if each takes `cycles`.
 Dim chooseGrain(const Dim &cycles);
-/// The same for a nest whose units are `piece` vectors, each of which takes `cycles`.
+/// The grain for a nest whose units are `piece` vectors, if each vector takes `cycles`.
 Dim chooseGrain(NestAttr nest, ArrayRef<Dim> shape, int64_t piece, const Dim &cycles);
 /// The grain that keeps all the rows of a nest in order, on one thread.
 inline Dim grainOfOneTask(NestAttr nest, ArrayRef<Dim> shape) {

@@ -68,7 +68,7 @@ private:
   llvm::DenseMap<Operation *, const FusionGroup *> groupEndingAt;
   llvm::DenseMap<Value, SmallVector<View, 1>> copies;
   llvm::DenseSet<Value> listed;
-  /// The steps so far that hooks see.
+  /// How many steps that hooks see have been planned.
   int64_t stepCount = 0;
 };
 

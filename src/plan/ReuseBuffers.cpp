@@ -18,13 +18,14 @@ void reuseBuffers(mlir::ModuleOp module, const Decisions &decisions) {
   GraphOp graph = graphOf(module);
   mlir::SymbolTable kernels(module);
   llvm::DenseMap<Value, Operation *> lastUser;
-  // In the buffer's own block, so that no step in a loop overwrites what the next iteration reads.
+  // A use inside a loop counts as a use by the whole loop, so that no step overwrites what the next
+  // iteration reads.
   forEachOpIn(*graph.getBody(), [&](Operation *op) {
     for (Value buffer : op->getOperands())
       lastUser[buffer] = buffer.getParentBlock()->findAncestorOpInBlock(*op);
   });
 
-  // Found once, since a buffer gains users with each reuse.
+  // These buffers are found before any is reused, since reuse gives a buffer more users.
   llvm::DenseSet<Operation *> passedOn;
   for (AllocOp alloc : opsIn<AllocOp>(graph))
     if (isPassedOn(alloc))

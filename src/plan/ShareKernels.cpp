@@ -91,7 +91,7 @@ struct Member {
 /// How the launches of a kernel are to run it.
 struct Sharing {
   mlir::StringAttr survivor;
-  /// Null if the survivor has the offsets in it.
+  /// The symbols that stand for the offsets. Null if the survivor has constant offsets.
   mlir::ArrayAttr symbols;
   DimsAttr offsets;
 };

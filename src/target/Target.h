@@ -12,21 +12,21 @@ class TargetMachine;
 
 namespace glassine {
 
-/// Both are for Linux with glibc.
+/// The architectures that Glassine compiles for, both on Linux with glibc.
 enum class Architecture : uint8_t { X86, AArch64 };
 
 /// The architecture that Glassine itself is running on.
 Architecture hostArchitecture();
 
-/// As "aarch64-linux-gnu".
+/// The triple in its usual spelling, such as "aarch64-linux-gnu".
 StringRef tripleOf(Architecture architecture);
-/// From any spelling of its triple, or the host's for "". Throws `Error` for another.
+/// The architecture of any spelling of a triple, or the host's for "". Throws `Error` for another.
 Architecture architectureNamed(StringRef triple);
 
 /// All that planning knows of a CPU.
 struct Target {
-  /// By LLVM's name. "" is the host's CPU or, for another architecture, its baseline. Throws
-  /// `Error` for a name that the architecture lacks.
+  /// The CPU that LLVM knows by that name. "" is the host's CPU or, for another architecture, its
+  /// baseline. Throws `Error` for a name that the architecture lacks.
   static Target named(StringRef cpu, Architecture architecture = hostArchitecture());
 
   std::unique_ptr<llvm::TargetMachine> createMachine() const;

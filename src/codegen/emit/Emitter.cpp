@@ -99,7 +99,7 @@ Index Emitter::emitAtom(const Dim::AtomRef &atom) {
     return atom->kind == Dim::Atom::Kind::Min ? min(lhs, rhs) : max(lhs, rhs);
   if (atom->lhs.range().low >= 0 && atom->rhs.range().low > 0)
     return lhs / rhs;
-  // As the runtime has it, the quotient is 0 for a divisor of 0.
+  // A divisor of 0 gives a quotient of 0, as it does in the runtime.
   Value isZero = make<arith::CmpIOp>(arith::CmpIPredicate::eq, value(rhs), value(0));
   Value divisor = select(isZero, value(1), value(rhs));
   return {*this, select(isZero, value(0), make<arith::FloorDivSIOp>(value(lhs), divisor))};

@@ -26,7 +26,7 @@ public:
   friend Index operator+(Index a, Index b);
   friend Index operator-(Index a, Index b);
   friend Index operator*(Index a, Index b);
-  /// These two are for a non-negative dividend and a positive divisor.
+  /// Division and remainder need a non-negative dividend and a positive divisor.
   friend Index operator/(Index a, Index b);
   friend Index operator%(Index a, Index b);
   friend Index min(Index a, Index b);
@@ -91,11 +91,11 @@ public:
 
   /// Computed once, on entry. Each symbol becomes one more argument of the function.
   Index dim(const Dim &dim);
-  /// The symbols behind those arguments.
+  /// The symbols that have become arguments of the function, in order.
   ArrayRef<Dim> symbols() const { return symbolArguments; }
 
   Value value(Index index);
-  /// From an int64 scalar.
+  /// The index that an int64 scalar holds.
   Index index(Value integer);
   /// Lane `i` holds `first + i * step`, as int64.
   Value sequence(Index first, Index step, int64_t width);

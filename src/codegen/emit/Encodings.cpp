@@ -32,7 +32,7 @@ static Number decodeSmallFloat(const Number &bits, FloatFormat format) {
   return value;
 }
 
-/// As `Minifloat` rounds a float32. The result is a uint32.
+/// The bits, in a uint32, of a float32 that is rounded as `Minifloat` rounds it.
 static Number encodeSmallFloat(const Number &value, FloatFormat format) {
   int dropped = float32MantissaBits - format.mantissaBits;
   Number magnitude = value.apply(ScalarFn::Abs), bits = magnitude.bitsAs(DType::U32);

@@ -21,11 +21,11 @@ public:
   /// The type of the elements in memory: an integer for bools and narrow types, since LLVM lowers
   /// some of those not at all, and others differently by CPU.
   static DType storedAs(DType dtype);
-  /// To and from that type. Encoding rounds a float32 to a narrow type on the way.
+  /// Conversions to and from the type in memory. Encoding rounds a float32 to a narrow type.
   Number encoded(DType dtype) const;
   Number decoded(DType dtype) const;
 
-  /// Any function but the casts. An integer divisor must not be zero.
+  /// Applies any function but the casts. An integer divisor must not be zero.
   static Number apply(ScalarFn fn, ArrayRef<Number> operands);
   Number apply(ScalarFn fn) const { return apply(fn, *this); }
   Number to(DType dtype) const;
@@ -39,7 +39,7 @@ public:
   /// The bits in the registers, as another type that has as many there.
   Number bitsAs(DType dtype) const;
 
-  /// This where `condition` holds or is null, else `otherwise`.
+  /// This number in the lanes where `condition` holds or is null, and `otherwise` in the rest.
   Number where(Value condition, const Number &otherwise) const;
   /// `this * factor + addend`, rounded once if `fused`.
   Number mulAdd(const Number &factor, const Number &addend, bool fused) const;

@@ -10,14 +10,14 @@ namespace glassine {
 /// axes are nested, and each axis's own index, which costs nothing unless it is used.
 class Point {
 public:
-  /// The origin.
+  /// The point at index 0 along every axis.
   Point(Emitter &emitter, ArrayRef<Dim> shape)
       : emitter(&emitter), extents(shape), logical(shape.size()), perLane(shape.size()) {}
 
   /// This point moved to element number `counter` of `axes`, which are listed outermost first and
   /// must be at 0 so far.
   Point at(ArrayRef<int64_t> axes, Index counter) const;
-  /// The same, with further lanes at the following elements.
+  /// The same move, for a vector whose further lanes are at the following elements.
   Point at(ArrayRef<int64_t> axes, Index counter, Lanes lanes) const;
 
   ArrayRef<Dim> shape() const { return extents; }
@@ -30,7 +30,7 @@ public:
 
   /// `sum(index * stride)` for the first lane.
   Index offset(ArrayRef<Dim> strides) const;
-  /// What each further lane adds to that.
+  /// What each further lane adds to the first lane's offset.
   Dim laneStride(ArrayRef<Dim> strides) const;
   /// `sum(index * stride)` for each lane, as int64.
   Value offsets(ArrayRef<Dim> strides) const;

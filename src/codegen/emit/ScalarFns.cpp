@@ -134,7 +134,7 @@ private:
     return {emitter, DType::Bool, emitter.make<Op>(predicate, a.ssa, b.ssa)};
   }
 
-  /// These stay single ops through the `loops` stage.
+  /// The functions that stay single ops of the `math` dialect through the `loops` stage.
   Number ofMathDialect(ScalarFn fn) {
     switch (fn) {
 #define GLASSINE_CASE(name, Op)                                                                    \

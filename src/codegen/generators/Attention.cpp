@@ -77,7 +77,7 @@ private:
     return all;
   }
 
-  /// With lanes along a row.
+  /// A point in this batch's matrix, with lanes along its row.
   Point at(ArrayRef<Dim> shape, Index row, Index column, Lanes lanes = {}) {
     int64_t last = std::ssize(shape) - 1;
     return Point(emit, shape)
@@ -86,7 +86,7 @@ private:
         .at(last, column, lanes);
   }
 
-  /// With lanes down a column.
+  /// A point in this batch's matrix, with lanes down its column.
   Point down(ArrayRef<Dim> shape, Index row, Index column, Lanes lanes) {
     int64_t last = std::ssize(shape) - 1;
     return Point(emit, shape)
@@ -376,7 +376,7 @@ private:
   DType dtype;
   int64_t width;
   Tile tile;
-  /// The queries that go together.
+  /// How many queries go together.
   int64_t panel;
   Matrices query, key, value;
   Number zero, lowest;

@@ -66,7 +66,7 @@ private:
 
   struct Panel {
     Index batch, number;
-    /// One for each vector. The last panel may have fewer, and some lanes off.
+    /// The lanes of each vector. The last panel may have fewer vectors, and some lanes off.
     SmallVector<Lanes> vectors;
   };
 

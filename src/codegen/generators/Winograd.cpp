@@ -68,7 +68,7 @@ private:
                            Shape(2, Dim(method.outputs)));
   }
 
-  // One more line keeps the planes out of each other's cache sets.
+  // Each plane has a spare cache line, which keeps the planes out of each other's cache sets.
   int64_t inputRow() const { return llvm::alignTo(depth, width); }
   int64_t inputPlane() const {
     return blockSize * inputRow() + costs::cacheLineBytes / byteWidth(dtype);

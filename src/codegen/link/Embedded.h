@@ -23,7 +23,7 @@ struct LinkerInputs {
 };
 
 extern "C" {
-/// glassine.h.
+/// The text of glassine.h.
 extern const EmbeddedFile glassineApiHeader;
 extern const LinkerInputs glassineX86Inputs, glassineAArch64Inputs;
 }

@@ -78,7 +78,7 @@ llvm::SmallString<0> runLld(std::vector<std::string> arguments) {
   auto argv = llvm::to_vector(llvm::map_range(arguments, std::mem_fn(&std::string::c_str)));
   std::string diagnostics;
   llvm::raw_string_ostream stream(diagnostics);
-  // It frees the input sections only when their thread ends.
+  // LLD frees its input sections only when the thread that made them ends, so it gets its own.
   std::future<lld::Result> result = std::async(std::launch::async, [&] {
     auto endOutput = llvm::make_scope_exit([&] { writeEnd.close(); });
     return lld::lldMain(argv, stream, stream, {{lld::Gnu, &lld::elf::link}});

@@ -36,7 +36,7 @@ static SmallVector<mlir::Operation *> kernelsOf(mlir::ModuleOp module) {
 }
 
 namespace {
-/// One thread's share of LLVM.
+/// The LLVM objects that one thread compiles kernels with.
 class Compiler {
 public:
   explicit Compiler(const Target &target) : target(target), machine(target.createMachine()) {}
@@ -91,7 +91,7 @@ private:
         continue;
       function.setVisibility(llvm::GlobalValue::HiddenVisibility);
       function.setDoesNotThrow();
-      // For backtraces in gdb and perf.
+      // Unwind tables give gdb and perf their backtraces.
       function.setUWTableKind(llvm::UWTableKind::Async);
       function.addFnAttr("target-cpu", target.cpu);
       function.addFnAttr("prefer-vector-width", std::to_string(8 * target.vectorBytes));
@@ -155,7 +155,7 @@ std::string compileImage(StringRef program, ArrayRef<std::string> kernels, const
     global->setVisibility(llvm::GlobalValue::HiddenVisibility);
     return global;
   };
-  // Only their addresses are taken, so their type does not matter.
+  // Only the addresses of the kernels are taken, so their declared type does not matter.
   SmallVector<llvm::Constant *> addresses;
   for (const std::string &name : kernels)
     addresses.push_back(cast<llvm::Constant>(

@@ -28,13 +28,13 @@ public:
     Number rounder = x.like(0x1.8p23);
     Number shifted = x.mulAdd(x.like(std::numbers::log2e), rounder, fused);
     Number n = shifted - rounder;
-    // In two parts, the first short enough for its product with n to be exact.
+    // ln 2 is split in two, and the first part is short enough for its product with n to be exact.
     constexpr double ln2High = 0x1.62e4p-1, ln2Low = std::numbers::ln2 - ln2High;
     Number r = n.mulAdd(x.like(-ln2Low), n.mulAdd(x.like(-ln2High), x, fused), fused);
     Number result =
         polynomial(r, {1, 1, 0.499999996, 0.166665772, 0.0416668536, 0.00836316214, 0.00139012939});
 
-    // In two factors, so that overflow and gradual underflow happen as they should.
+    // 2^n is applied as two factors, so that overflow and gradual underflow happen as they should.
     Number exponent = shifted.bitsAs(DType::I32) - rounder.bitsAs(DType::I32);
     Number half = exponent >> 1;
     auto powerOfTwo = [](const Number &e) { return ((e + 127) << 23).bitsAs(DType::F32); };

@@ -20,15 +20,15 @@ class Dataflow {
 public:
   explicit Dataflow(Operation *function);
 
-  /// The same for all the values that are one variable, and null for other values.
+  /// The variable that the value is part of, named by one of its values. Null for other values.
   Value variableOf(Value value) const;
 
   struct Assignment {
     Value variable, source;
-    /// The op in front of which it happens.
+    /// The op in front of which the assignment happens.
     Operation *before;
   };
-  /// In no particular order. An assignment whose source is `variable` itself defines a temporary.
+  /// The assignments, in no order. One whose source is `variable` itself defines a temporary.
   ArrayRef<Assignment> assignments() const { return assigned; }
 
 private:

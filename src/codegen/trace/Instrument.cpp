@@ -162,7 +162,7 @@ private:
     if (place.dtype == DType::Bool)
       copy = emit.make<arith::ExtUIOp>(Emitter::vectorOf(emit.builder.getI8Type(), place.lanes),
                                        value);
-    // As int64 or the widened type, whose elements are stored as they are in registers.
+    // A value is recorded as int64 or in its widened type, which memory holds as registers do.
     DType plain = place.dtype == DType::Bool ? DType::U8 : widened(place.dtype);
     Value offset =
         emit.make<arith::ConstantOp>(emit.builder.getIndexAttr(place.offset / byteWidth(plain)));
@@ -235,7 +235,7 @@ private:
   void *user;
   size_t buffers;
   Value scratch;
-  /// Makes the block's address.
+  /// The op that computes the address of the block of recorded values.
   Operation *start = nullptr;
   int64_t blockBytes = 0;
   llvm::DenseMap<Value, int64_t> offsets, numbers;

@@ -21,7 +21,7 @@ struct Recorded {
 
 /// A `gl.read` or a `gl.write`, whose parts LoopOps.td explains.
 struct Access {
-  /// Absent for scratch memory, and empty for a tensor that has no ONNX name.
+  /// The tensor's name: absent for scratch memory, and empty if it has no ONNX name.
   std::optional<std::string> tensor;
   DType dtype = DType::F32;
   Recorded buffer, offset, stride, shift, mask;
@@ -87,10 +87,10 @@ struct Filling {
 };
 
 struct Buffer {
-  /// Empty if it holds no ONNX tensor.
+  /// The name of the ONNX tensor in the buffer, or empty.
   std::string name;
   DType dtype = DType::F32;
-  /// A formula if it has symbols.
+  /// The number of elements, as a formula if it has symbols.
   std::string count;
   /// The launches between which it is alive. Absent for inputs and weights.
   std::optional<std::pair<int64_t, int64_t>> live;
@@ -102,7 +102,7 @@ struct Buffer {
 
 struct Launch {
   std::string name;
-  /// Its number among all the graph's launches.
+  /// The launch's number among all those of the graph.
   int64_t number = 0;
   std::vector<std::string> nodes;
   /// Indices into `Instrumentation::buffers`.

@@ -49,7 +49,7 @@ std::optional<Constant> packPanels(Operation *op, const Constant &weights, int64
     return std::nullopt;
   int64_t groups = (*sizes)[0], columns = (*sizes)[1], depth = (*sizes)[2], taps = contraction.taps;
 
-  // To [group, column, depth, tap], which is a convolution's own order.
+  // The weights are first put in the order [group, column, depth, tap], which is a convolution's.
   Constant source = isa<ConvOp>(op) ? weights : weights.reshape({depth, columns}).transpose({1, 0});
   source = source.reshape({groups, columns, depth, taps});
   int64_t panels = llvm::divideCeilSigned(columns, width);

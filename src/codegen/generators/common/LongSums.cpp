@@ -2,7 +2,7 @@
 
 namespace glassine {
 
-/// Lower is more accurate, and spends more of the time on adding blocks up.
+/// Shorter blocks are more accurate, and spend more of the time on being added up.
 constexpr int64_t termsPerBlock = 512;
 
 Values sumInBlocks(Kernel &kernel, const SumLoop &loop, DType dtype, const Values &initial,

@@ -9,11 +9,11 @@ constexpr int64_t longestPlainSum = 8192;
 
 /// A loop that adds terms to some float accumulators.
 struct SumLoop {
-  /// Its length, and how many terms each step adds to one accumulator.
+  /// The number of steps, and how many terms each adds to one accumulator.
   Dim steps, termsPerStep = 1;
   /// A range of steps starts at a multiple of this.
   int64_t granule = 1;
-  /// With more terms than this, it is cut into blocks.
+  /// A sum of more terms than this is cut into blocks.
   int64_t longest = longestPlainSum;
 };
 

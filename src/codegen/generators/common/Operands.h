@@ -20,7 +20,7 @@ public:
 
   /// Runs `body` on each tap in order, passing it what it last returned.
   Values forEachTap(const Values &initial, TapBody body) { return tapLoops({}, initial, body); }
-  /// The same for a body that adds the tap's terms to the sums.
+  /// Runs a body that adds each tap's terms to the sums, in blocks if there are very many.
   Values sumOverTaps(const Values &initial, TapBody body);
 
   /// The start of a row of the result.
