@@ -92,19 +92,21 @@ def native_options(options: Options) -> _native.Options:
     if (threads := operator.index(options.get("threads") or 0)) < 0:
         raise Error(f"the number of threads cannot be {threads}")
     native.threads = threads
-    native.cpu = options.get("cpu") or ""
+    native.code.cpu = options.get("cpu") or ""
     if (cache := options.get("cache")) is not None:
         native.cache = bool(cache)
     if (data_folder := options.get("external_data_folder")) is not None:
         native.set_data_folder(native_path(data_folder) or b".")
-    native.dims = {name: operator.index(size) for name, size in (options.get("dims") or {}).items()}
+    native.specialization.dims = {
+        name: operator.index(size) for name, size in (options.get("dims") or {}).items()
+    }
     for name, shape in (options.get("shapes") or {}).items():
         native.set_shape(name, [operator.index(size) for size in shape])
     for name, value in (options.get("bind") or {}).items():
         native.bind(name, as_array(name, value))
-    native.kept_inputs = set(options.get("keep_inputs") or ())
+    native.specialization.kept_inputs = set(options.get("keep_inputs") or ())
     rewrites = options.get("disable_rewrite") or ()
-    native.disabled_rewrites = {rewrites} if isinstance(rewrites, str) else set(rewrites)
+    native.code.disabled_rewrites = {rewrites} if isinstance(rewrites, str) else set(rewrites)
     if (limit := options.get("fold_growth_limit")) is not None:
         native.set_fold_growth_limit(str(limit))
     if (limit := options.get("memory_limit")) is not None:

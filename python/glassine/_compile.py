@@ -71,7 +71,7 @@ def compile(
     "x86_64-linux-gnu" or "aarch64-linux-gnu", and `cpu` then names one of its CPUs.
     """
     source, native = native_model(model), native_options(options)
-    native.target = target or ""
+    native.code.target = target or ""
     path = b"" if output is None else native_path(output)
     if emit == "so" and not path:
         raise Error("nothing to write: name the library with `output`, or a stage with `emit`")

@@ -19,15 +19,21 @@ class WatchOptions:
     def set_scope(self, scope: str, /) -> None: ...
     def set_dump_folder(self, path: bytes, /) -> None: ...
 
-class Options:
+class Specialization:
+    dims: dict[str, int]
+    kept_inputs: set[str]
+
+class CodeOptions:
     cpu: str
     target: str
+    disabled_rewrites: set[str]
+
+class Options:
+    specialization: Specialization
+    code: CodeOptions
     threads: int
     cache: bool
-    dims: dict[str, int]
     optional_dims: set[str]
-    kept_inputs: set[str]
-    disabled_rewrites: set[str]
     watch: WatchOptions
     def __init__(self) -> None: ...
     def set_data_folder(self, path: bytes, /) -> None: ...

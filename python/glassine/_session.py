@@ -67,8 +67,8 @@ class InferenceSession:
         native = native_options(merged | self._options)
         # ONNX Runtime's own `SessionOptions` serves too, but does not show its overrides.
         self._overrides = dict(getattr(self._sess_options, "dims", {}))
-        native.optional_dims = self._overrides.keys() - native.dims.keys()
-        native.dims = self._overrides | native.dims
+        native.optional_dims = self._overrides.keys() - native.specialization.dims.keys()
+        native.specialization.dims = self._overrides | native.specialization.dims
         self._path = os.path.join(os.getcwdb(), model) if is_path else None
         self._session = _native.open_session(model, is_path, native)
         if not isinstance(self._sess_options, SessionOptions) and not self._session.is_library:

@@ -252,34 +252,42 @@ void defineOptions(nb::module_ &module) {
       names.append(name.str());
     return names;
   });
+  nb::class_<CodeOptions>(module, "CodeOptions")
+      .def_rw("cpu", &CodeOptions::cpu)
+      .def_rw("target", &CodeOptions::target)
+      .def_rw("disabled_rewrites", &CodeOptions::disabledRewrites);
+  nb::class_<Specialization>(module, "Specialization")
+      .def_rw("dims", &Specialization::dims)
+      .def_rw("kept_inputs", &Specialization::keptInputs);
   nb::class_<Options>(module, "Options")
       .def(nb::init<>())
-      .def_rw("cpu", &Options::cpu)
-      .def_rw("target", &Options::target)
+      .def_rw("specialization", &Options::specialization)
+      .def_rw("code", &Options::code)
       .def_rw("threads", &Options::threads)
       .def_rw("cache", &Options::cache)
-      .def_rw("dims", &Options::dims)
       .def_rw("optional_dims", &Options::optionalDims)
       .def("set_data_folder",
            [](Options &self, const nb::bytes &path) { self.dataFolder = view(path); })
-      .def_rw("kept_inputs", &Options::keptInputs)
-      .def_rw("disabled_rewrites", &Options::disabledRewrites)
       .def_rw("watch", &Options::watch)
       .def("set_fold_growth_limit",
-           [](Options &self, const std::string &size) { self.foldGrowthLimit = parseSize(size); })
+           [](Options &self, const std::string &size) {
+             self.code.foldGrowthLimit = parseSize(size);
+           })
       .def("set_memory_limit",
            [](Options &self, const std::string &size) { self.memoryLimit = parseSize(size); })
       .def("set_level",
-           [](Options &self, const std::string &level) { self.optimize = levelOptimizes(level); })
+           [](Options &self, const std::string &level) {
+             self.code.optimize = levelOptimizes(level);
+           })
       .def("set_backend",
            [](Options &self, const std::string &name) { self.backend = backendNamed(name); })
       .def("set_shape",
            [](Options &self, const std::string &name, const std::vector<int64_t> &shape) {
-             self.shapes[name] = Extents(ArrayRef(shape));
+             self.specialization.shapes[name] = Extents(ArrayRef(shape));
            })
       .def("bind", [](Options &self, const std::string &name, nb::object array) {
         Tensor tensor = viewArray(name, array);
-        self.bound[name] = tensor.copy();
+        self.specialization.bound[name] = tensor.copy();
       });
 }
 

@@ -129,7 +129,7 @@ std::optional<std::string> Cache::findFile(StringRef name) const {
 std::string Cache::storeFile(StringRef file) const {
   std::optional<std::string> digest = digestOfFile(file);
   if (!digest)
-    fail<Error>("cannot read '{0}'", file);
+    fail<FileError>("cannot read '{0}'", file);
   std::string name = *digest + llvm::sys::path::extension(file).str();
   FileLedger apart;
   // Keeping the older file lets all who map it share its pages.

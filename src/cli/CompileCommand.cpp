@@ -33,7 +33,7 @@ public:
       throw Error("nothing to write\n  hint: name the library with -o libmodel.so, or print a "
                   "stage with --emit");
     Options options = model.resolve();
-    options.target = target;
+    options.code.target = target;
     CompileSource source = CompileSource::fromPath(model.path);
     if (stage == Stage::Library)
       writeLibrary(source, options);

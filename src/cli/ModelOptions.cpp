@@ -13,21 +13,21 @@ namespace glassine {
 void declareEngineOptions(Parser &parser, Options &options) {
   parser.group("Engine");
   parser.option("-O", "LEVEL", "0: scalar loops, with no rewrites or fusion; 2: the default",
-                [&](StringRef level) { options.optimize = levelOptimizes(level); });
+                [&](StringRef level) { options.code.optimize = levelOptimizes(level); });
   parser.option("--backend", "NAME", "native (the default), or interp for the interpreter",
                 [&](StringRef name) { options.backend = backendNamed(name); });
   parser.option("--threads", "N", "Threads per run (default: all that the process may use)",
                 [&](StringRef count) { options.threads = parseCount(count); });
   parser.option("--cpu", "NAME", "An LLVM CPU name, such as haswell (default: this machine's)",
-                options.cpu);
+                options.code.cpu);
   parser.flag("--no-cache", "Neither read nor fill the cache", [&] { options.cache = false; });
   parser.option("--memory-limit", "SIZE", "Refuse a model or a run that needs more, such as 2GiB",
                 [&](StringRef size) { options.memoryLimit = parseSize(size); });
   parser.option("--disable-rewrite", "NAME", "Turn one rewrite off; may be repeated",
-                [&](StringRef name) { options.disabledRewrites.insert(name.str()); });
+                [&](StringRef name) { options.code.disabledRewrites.insert(name.str()); });
   parser.option("--fold-growth-limit", "SIZE",
                 "What one fold may add to the stored weights (default: 1MiB)",
-                [&](StringRef size) { options.foldGrowthLimit = parseSize(size); });
+                [&](StringRef size) { options.code.foldGrowthLimit = parseSize(size); });
 }
 
 void declareWatchOptions(Parser &parser, WatchOptions &watch) {
@@ -69,16 +69,16 @@ void ModelOptions::declare(Parser &parser, StringRef modelHelp) {
   parser.group("Shapes");
   parser.option("--dim", "NAME=N", "Fix a named dimension", [this](StringRef text) {
     auto [name, value] = splitAssignment(text, "NAME=N");
-    options.dims[name] = parseCount(value);
+    options.specialization.dims[name] = parseCount(value);
   });
   parser.option("--shape", "INPUT=1x3x8x8", "Fix an input's shape", [this](StringRef text) {
     auto [name, value] = splitAssignment(text, "INPUT=1x3x224x224");
-    options.shapes[name] = parseShape(value);
+    options.specialization.shapes[name] = parseShape(value);
   });
   parser.option("--bind", "INPUT=FILE", "Make an input a constant, given as for -i",
                 [this](StringRef text) { bindings.push_back(text.str()); });
   parser.option("--keep-input", "NAME", "Compile an overridable initializer as an input",
-                [this](StringRef name) { options.keptInputs.insert(name.str()); });
+                [this](StringRef name) { options.specialization.keptInputs.insert(name.str()); });
   declareEngineOptions(parser, options);
 }
 
@@ -95,7 +95,7 @@ Options ModelOptions::resolve() const {
   ModelSource source = ModelSource::fromPath(path, &cache);
   for (const std::string &binding : bindings)
     for (auto &[name, tensor] : readInputs(binding, source.signature()))
-      resolved.bound[name] = tensor;
+      resolved.specialization.bound[name] = tensor;
   return resolved;
 }
 

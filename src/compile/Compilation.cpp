@@ -42,7 +42,7 @@ Compilation::Compilation(const Options &given, Reporter sinks)
     : options(checked(given)), reporter(std::move(sinks)), dumps(options.watch.elideLargerThan),
       watcher(options.watch, reporter, dumps, record), remarks(options.watch.remarks),
       settings{Target(), Decisions(), 0}, context(MLIRContext::Threading::DISABLED) {
-  configure(Target::named(options.cpu, architectureNamed(options.target)));
+  configure(Target::named(options.code.cpu, architectureNamed(options.code.target)));
   loadDialects(context);
   context.getDiagEngine().registerHandler([this](mlir::Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)
@@ -62,9 +62,9 @@ Compilation::Compilation(const Options &given, Reporter sinks)
 /// Derives the passes' settings, and the record of them, from the options.
 void Compilation::configure(Target target) {
   std::set<Rewrite> disabled;
-  for (const std::string &name : options.disabledRewrites)
+  for (const std::string &name : options.code.disabledRewrites)
     disabled.insert(rewriteNamed(name));
-  if (!options.optimize)
+  if (!options.code.optimize)
     for (const RewriteInfo &info : allRewrites())
       disabled.insert(info.rewrite);
   Decisions decisions(disabled, [this](const Remark &remark) {
@@ -74,20 +74,11 @@ void Compilation::configure(Target target) {
   });
   record.library.target = tripleOf(target.architecture);
   record.library.cpu = target.cpu;
-  record.library.optimized = options.optimize;
+  record.library.optimized = options.code.optimize;
   record.cpuChanges = digestOf(target.featureChanges);
-  record.disabledRewrites = options.disabledRewrites;
-  record.foldGrowthLimit = options.foldGrowthLimit;
-  settings = {std::move(target), std::move(decisions), options.foldGrowthLimit};
-}
-
-ImportOptions importOptionsOf(const Options &options) {
-  return {.dims = options.dims,
-          .shapes = options.shapes,
-          .bound = options.bound,
-          .keptInputs = options.keptInputs,
-          .witness = options.witness,
-          .refuted = options.refuted};
+  record.disabledRewrites = options.code.disabledRewrites;
+  record.foldGrowthLimit = options.code.foldGrowthLimit;
+  settings = {std::move(target), std::move(decisions), options.code.foldGrowthLimit};
 }
 
 void Compilation::import(const ModelSource &source) {
@@ -98,14 +89,12 @@ void Compilation::import(const ModelSource &source) {
 
 void Compilation::import(const Model &model) {
   perform("import", [&] {
-    ImportOptions request = importOptionsOf(options);
-    request.warn = reporter.warn;
-    ir = importModel(context, model, request);
+    ir = importModel(context, model, options.specialization, {.warn = reporter.warn});
     verify();
   });
   record.library.model = model.metadata();
   record.library.inputs = analyzeInputs(graph(), {});
-  remarks.addImport(graph(), options);
+  remarks.addImport(graph(), options.specialization);
   restart = [model](Compilation &other) { other.import(model); };
   lap("import");
   begin();

@@ -103,10 +103,6 @@ private:
   std::vector<PipelinePass> history;
 };
 
-struct ImportOptions;
-/// Those of the options that decide what the imported graph is.
-ImportOptions importOptionsOf(const Options &options);
-
 /// Gives the heap that compilations have freed back to the system.
 void releaseFreedMemory();
 

@@ -150,8 +150,8 @@ static void checkDims(const Signature &signature, Options &options) {
           names.insert(dim.name);
   for (const std::string &name : options.optionalDims)
     if (!names.contains(name))
-      options.dims.erase(name);
-  for (const auto &[name, value] : options.dims) {
+      options.specialization.dims.erase(name);
+  for (const auto &[name, value] : options.specialization.dims) {
     if (!names.contains(name))
       throw InputError(describeUnknownName("named dimension", name, names.getArrayRef()));
     if (value < 0)
@@ -161,15 +161,16 @@ static void checkDims(const Signature &signature, Options &options) {
 
 Signature applyShapeOptions(const Signature &declared, Options &options) {
   checkDims(declared, options);
+  Specialization &chosen = options.specialization;
   Signature signature = declared;
   for (auto *ports : {&signature.inputs, &signature.overridable, &signature.outputs})
     for (Declaration &port : *ports)
       if (port.shape)
         for (DeclaredDim &dim : *port.shape)
-          if (auto fixed = options.dims.find(dim.name); fixed != options.dims.end())
+          if (auto fixed = chosen.dims.find(dim.name); fixed != chosen.dims.end())
             dim = {fixed->second};
 
-  for (const auto &[name, shape] : options.shapes) {
+  for (const auto &[name, shape] : chosen.shapes) {
     auto &input = const_cast<Declaration &>(inputNamed(signature, name));
     if (llvm::any_of(shape, [](int64_t extent) { return extent < 0; }))
       fail<InputError>("the shape of input '{0}' has a negative dimension", name);
@@ -178,16 +179,16 @@ Signature applyShapeOptions(const Signature &declared, Options &options) {
     for (int64_t extent : shape)
       input.shape->push_back({extent});
   }
-  for (const std::string &name : options.keptInputs)
+  for (const std::string &name : chosen.keptInputs)
     inputIndex(signature, name);
-  for (auto &[name, tensor] : options.bound) {
+  for (auto &[name, tensor] : chosen.bound) {
     // A copy, since variants are compiled long after the caller's memory may have changed.
     tensor = checkInput(inputNamed(signature, name), tensor);
     tensor = Tensor::fromBytes(tensor.dtype(), tensor.shape(), tensor.bytes());
   }
   for (auto *ports : {&signature.inputs, &signature.overridable})
     std::erase_if(*ports,
-                  [&](const Declaration &port) { return options.bound.contains(port.name); });
+                  [&](const Declaration &port) { return chosen.bound.contains(port.name); });
   return signature;
 }
 

@@ -1,11 +1,8 @@
 #pragma once
 
-#include "support/Error.h"
-#include "tensor/Tensor.h"
+#include "import/specialize/Specialization.h"
 
 #include <functional>
-#include <map>
-#include <set>
 
 namespace glassine {
 
@@ -55,16 +52,29 @@ struct RewriteApplication {
   std::vector<std::string> nodes;
 };
 
-/// How to compile and run a model, from the command line or Python alike. A field that changes the
-/// compiled code must be in the cache's key, in CachedEngine.cpp.
-struct Options {
+/// The options that decide which code an imported graph becomes.
+struct CodeOptions {
   /// False for `-O0`.
   bool optimize = true;
-  Backend backend = Backend::Native;
   /// LLVM's name for a CPU, or empty for the host.
   std::string cpu;
-  /// A triple, or empty for the host's. Only `compile` takes one, so the cache has none.
+  /// A triple, or empty for the host's. Only `compile` takes one.
   std::string target;
+  /// How many bytes one fold may add to the stored weights.
+  int64_t foldGrowthLimit = 1 << 20;
+  /// The names of rewrites to leave out. A compilation refuses an unknown one.
+  std::set<std::string> disabledRewrites;
+};
+
+/// How to compile and run a model, from the command line or Python alike.
+struct Options {
+  // A library depends on these two alone, and the cache's key is made of all their fields.
+  Specialization specialization;
+  CodeOptions code;
+
+  Backend backend = Backend::Native;
+  /// The names in `specialization.dims` that the model may lack.
+  std::set<std::string> optionalDims;
   /// Where the external data of a model in memory is.
   std::string dataFolder;
   /// 0 means as many as the process may use.
@@ -72,28 +82,13 @@ struct Options {
   bool cache = true;
   /// In bytes, for the weights and one run's tensors. 0 means none.
   int64_t memoryLimit = 0;
-  /// How many bytes one fold may add to the stored weights.
-  int64_t foldGrowthLimit = 1 << 20;
-  /// By name. A compilation refuses one that is no rewrite's.
-  std::set<std::string> disabledRewrites;
   WatchOptions watch;
   /// If set, it decides on each application of an enabled rewrite, and nothing is cached.
   std::function<bool(const RewriteApplication &application)> admitRewrite;
-
-  /// Those of `dims` that the model may lack.
-  std::set<std::string> optionalDims;
-
-  // As in `ImportOptions`. Only a session sets the last two, for a variant.
-  std::map<std::string, int64_t> dims;
-  std::map<std::string, Extents> shapes;
-  std::map<std::string, Tensor> bound;
-  std::set<std::string> keptInputs;
-  std::optional<std::map<std::string, Extents>> witness;
-  std::set<Guess> refuted;
 };
 
 /// Where messages that are not errors go. They have no prefix, and quote users' names as they are.
-/// Each is delivered on the thread that made the call into the driver.
+/// Each is delivered on the thread that asked for the work.
 struct Reporter {
   using Sink = std::function<void(const std::string &message)>;
   Sink warn = [](const std::string &) {};

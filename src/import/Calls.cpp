@@ -132,9 +132,9 @@ Value Importer::emitOptional(Value item) {
 /// Guesses the rank of an item, the commonest first, under guards that lead to other variants.
 static int64_t guessRank(Importer &importer, Value list, const Dim &position) {
   if (!importer.assumptions.hasWitness())
-    fail<NeedsInputShapes>("{0}: the rank of the items must be known to compile\n"
-                           "  hint: declare their shape in the model",
-                           describe(blamedNode(importer.cursor.origin)));
+    fail<NeedsInputs>("{0}: the rank of the items must be known to compile\n"
+                      "  hint: declare their shape in the model",
+                      describe(blamedNode(importer.cursor.origin)));
   Value found = importer.emitCall({"list_rank", {list}, {{DType::I64, {}}}, {position}}).front();
   Dim rank = importer.values.read(found).front();
   importer.assumptions.markOpaque(rank);

@@ -1,15 +1,16 @@
+// The graph's inputs and outputs. Importer.cpp has what lies between.
+
 #include "import/Import.h"
 
 #include "import/Importer.h"
 #include "import/Limits.h"
 #include "import/model/Protos.h"
 
-// The graph's inputs and outputs. Importer.cpp has what lies between.
 #include "llvm/ADT/ScopeExit.h"
 
 namespace glassine {
 
-static void checkOptionNames(const Signature &signature, const ImportOptions &options) {
+static void checkNames(const Signature &signature, const Specialization &specialization) {
   std::set<std::string> inputs, dims;
   for (const Declaration &input :
        llvm::concat<const Declaration>(signature.inputs, signature.overridable)) {
@@ -24,11 +25,11 @@ static void checkOptionNames(const Signature &signature, const ImportOptions &op
         fail<InputError>("the model has no {0} '{1}'; it has {2}", kind, name,
                          known.empty() ? "none" : "'" + llvm::join(known, "', '") + "'");
   };
-  requireAll(llvm::make_first_range(options.dims), dims, "named dimension");
-  requireAll(llvm::make_first_range(options.shapes), inputs, "input");
-  requireAll(llvm::make_first_range(options.bound), inputs, "input");
-  requireAll(options.keptInputs, inputs, "input");
-  for (const auto &[name, value] : options.dims)
+  requireAll(llvm::make_first_range(specialization.dims), dims, "named dimension");
+  requireAll(llvm::make_first_range(specialization.shapes), inputs, "input");
+  requireAll(llvm::make_first_range(specialization.bound), inputs, "input");
+  requireAll(specialization.keptInputs, inputs, "input");
+  for (const auto &[name, value] : specialization.dims)
     if (value < 0)
       fail<InputError>("the dimension '{0}' cannot be {1}", name, value);
 }
@@ -53,8 +54,9 @@ namespace {
 /// Settles the inputs' types, and makes their symbols.
 class InputTypes {
 public:
-  InputTypes(const Signature &signature, const ImportOptions &options, Assumptions &assumptions)
-      : options(options), assumptions(assumptions) {
+  InputTypes(const Signature &signature, const Specialization &specialization,
+             Assumptions &assumptions)
+      : specialization(specialization), assumptions(assumptions) {
     // The user's names come before any that are made up.
     for (const Declaration &input :
          llvm::concat<const Declaration>(signature.inputs, signature.overridable))
@@ -62,7 +64,7 @@ public:
         assumptions.reserveName(dim.name);
   }
 
-  /// The declaration, with the dims that options fix.
+  /// The declaration, with the dims that the specialization fixes.
   Declaration refine(Declaration input) const {
     if (!input.dtype)
       fail<ModelError>("input '{0}' has {1}", input.name,
@@ -70,9 +72,9 @@ public:
                                               : "the unsupported type " + input.onnxType);
     if (input.shape)
       for (DeclaredDim &dim : *input.shape)
-        if (auto fixed = options.dims.find(dim.name); fixed != options.dims.end())
+        if (auto fixed = specialization.dims.find(dim.name); fixed != specialization.dims.end())
           dim.value = fixed->second;
-    if (const Extents *shape = findShape(options.shapes, input.name)) {
+    if (const Extents *shape = findShape(specialization.shapes, input.name)) {
       checkFits(input, *input.dtype, *shape);
       input.shape.emplace();
       for (int64_t extent : *shape)
@@ -82,12 +84,13 @@ public:
   }
 
   Shape shapeOf(const Declaration &input) {
-    const Extents *seen = options.witness ? findShape(*options.witness, input.name) : nullptr;
+    const Extents *seen =
+        specialization.witness ? findShape(*specialization.witness, input.name) : nullptr;
     if (seen)
       checkFits(input, *input.dtype, *seen);
     else if (!input.shape)
-      fail<NeedsInputShapes>("input '{0}' has no declared rank\n  hint: give it with --shape",
-                             input.name);
+      fail<NeedsInputs>("input '{0}' has no declared rank\n  hint: give it with --shape",
+                        input.name);
     std::vector<DeclaredDim> dims =
         input.shape ? *input.shape : std::vector<DeclaredDim>(seen->size());
     if (std::ssize(dims) > limits::maxRank)
@@ -121,7 +124,7 @@ private:
     return symbols.emplace_back(symbols.empty() ? Dim::symbol(name) : assumptions.newSymbol(name));
   }
 
-  const ImportOptions &options;
+  const Specialization &specialization;
   Assumptions &assumptions;
   llvm::StringMap<Shape> symbolsByName;
 };
@@ -144,25 +147,26 @@ static Value importBound(Importer &importer, const Tensor &tensor, const onnx::T
 
 /// Makes a block argument or a constant of each input that is not left to its initializer.
 static Importer::NamedValues importInputs(Importer &importer, mlir::Block &block,
-                                          const Model &model, const ImportOptions &options) {
+                                          const Model &model,
+                                          const Specialization &specialization) {
   MLIRContext *context = importer.cursor.builder.getContext();
   const Signature &signature = model.signature();
   llvm::StringSet<> required;
   for (const Declaration &input : signature.inputs)
     required.insert(input.name);
 
-  InputTypes types(signature, options, importer.assumptions);
+  InputTypes types(signature, specialization, importer.assumptions);
   Importer::NamedValues inputs;
   for (const onnx::ValueInfoProto &info : model.proto().graph().input()) {
     const std::string &name = info.name();
-    auto bound = options.bound.find(name);
-    if (!required.contains(name) && !options.keptInputs.contains(name) &&
-        bound == options.bound.end())
+    auto bound = specialization.bound.find(name);
+    if (!required.contains(name) && !specialization.keptInputs.contains(name) &&
+        bound == specialization.bound.end())
       continue;
     Declaration input = types.refine(declarationOf(info));
     Location origin = withName(importer.cursor.origin, name);
     Value value;
-    if (bound != options.bound.end()) {
+    if (bound != specialization.bound.end()) {
       checkFits(input, bound->second.dtype(), bound->second.shape());
       // A copy, since the caller's memory may change before the constant is read.
       value = importBound(importer, bound->second.copy(), info.type(), name);
@@ -170,7 +174,8 @@ static Importer::NamedValues importInputs(Importer &importer, mlir::Block &block
     } else if (isList(*input.dtype)) {
       value = block.addArgument(TensorType::get(context, {}, *input.dtype), origin);
       Contents &contents = importer.lists[value] = declaredContents(info.type());
-      if (const Extents *seen = options.witness ? findShape(*options.witness, name) : nullptr)
+      if (const Extents *seen =
+              specialization.witness ? findShape(*specialization.witness, name) : nullptr)
         contents.shape.emplace(seen->size(), Contents::anyExtent);
     } else {
       value =
@@ -184,7 +189,7 @@ static Importer::NamedValues importInputs(Importer &importer, mlir::Block &block
 /// Callers may size their buffers by the outputs' declarations. Nothing depends on those of other
 /// tensors, which exporters often leave stale, so they are never checked.
 static void warnOfWrongShapes(ArrayRef<Declaration> declarations, ArrayRef<Value> outputs,
-                              const ImportOptions &options) {
+                              const ImportListener &listener) {
   auto fits = [](const DeclaredDim &wanted, const Dim &dim) {
     return !wanted.value || !dim.isConstant() || dim == *wanted.value;
   };
@@ -193,21 +198,22 @@ static void warnOfWrongShapes(ArrayRef<Declaration> declarations, ArrayRef<Value
     if (declared.shape && !llvm::equal(*declared.shape, shapeOf(value), fits))
       wrong.push_back(format("'{0}' as {1}, but it is {2}", declared.name, declared.describeType(),
                              typeOf(value).describe()));
-  if (!wrong.empty() && options.warn)
-    options.warn(
+  if (!wrong.empty() && listener.warn)
+    listener.warn(
         format("the model declares {0}{1}\n"
                "  hint: size buffers by the real shape, or correct the declaration",
                wrong.front(),
                wrong.size() > 1 ? format(" (and {0} more outputs)", wrong.size() - 1) : ""));
 }
 
-/// `guesses` gets those that were made, even if import fails, unless it is exhausted.
+/// `guesses` gets the open guesses, even if import fails, unless it fails by reaching a limit.
 static mlir::OwningOpRef<mlir::ModuleOp> importOnce(MLIRContext &context, const Model &model,
-                                                    const ImportOptions &options,
+                                                    const Specialization &specialization,
+                                                    const ImportListener &listener,
                                                     std::vector<Guess> &guesses) {
   context.loadDialect<GlDialect>();
   const Signature &signature = model.signature();
-  checkOptionNames(signature, options);
+  checkNames(signature, specialization);
 
   mlir::OpBuilder builder(&context);
   Location nowhere = builder.getUnknownLoc();
@@ -217,16 +223,16 @@ static mlir::OwningOpRef<mlir::ModuleOp> importOnce(MLIRContext &context, const 
       GraphOp::create(builder, nowhere, "main", builder.getArrayAttr({}), builder.getArrayAttr({}));
   mlir::Block &block = graph.getBodyRegion().emplaceBlock();
 
-  Importer importer(&context, block, model, options);
+  Importer importer(&context, block, model, specialization, listener);
   auto noteGuesses = llvm::make_scope_exit([&] {
     if (!importer.isExhausted())
-      guesses = importer.assumptions.guessesMade();
+      guesses = importer.assumptions.openGuesses();
   });
   auto portFor = [&](StringRef name, Value value) {
     return PortAttr::get(&context, name, typeOf(value),
                          isList(dtypeOf(value)) ? importer.contentsOf(value).notation : "");
   };
-  Importer::NamedValues inputs = importInputs(importer, block, model, options);
+  Importer::NamedValues inputs = importInputs(importer, block, model, specialization);
   SmallVector<Value> outputs = importer.importGraph(model.proto().graph(), inputs);
   if (outputs.empty())
     throw ModelError("the model has no outputs");
@@ -246,40 +252,40 @@ static mlir::OwningOpRef<mlir::ModuleOp> importOnce(MLIRContext &context, const 
                        declared.describeType(), typeOf(value).describe());
     outputPorts.push_back(portFor(declared.name, value));
   }
-  // After a guess, such as of a branch, the shapes may be those of no real run.
-  if (!importer.assumptions.hasGuessed())
-    warnOfWrongShapes(signature.outputs, outputs, options);
+  // After an assumption, such as which branch is taken, the shapes may be those of no real run.
+  if (!importer.assumptions.hasAssumedShapes())
+    warnOfWrongShapes(signature.outputs, outputs, listener);
   graph.setInputsAttr(builder.getArrayAttr(inputPorts));
   graph.setOutputsAttr(builder.getArrayAttr(outputPorts));
   return module;
 }
 
+// A guess about data may give a tensor a rank that later nodes cannot take. So a failed import is
+// tried again with other guesses, by a depth-first search that reverses the last one first.
 mlir::OwningOpRef<mlir::ModuleOp> importModel(MLIRContext &context, const Model &model,
-                                              const ImportOptions &options) {
+                                              const Specialization &specialization,
+                                              const ImportListener &listener) {
   constexpr size_t maxRetries = 16;
-  ImportOptions trial = options;
+  Specialization trial = specialization;
+  // Each reversed guess, with the number of open guesses that come before it.
+  std::vector<std::pair<Guess, size_t>> reversed;
   std::exception_ptr first;
-  // A guess about data may give a shape that the nodes after it cannot take. The last one that no
-  // run has settled is then the likeliest to be wrong.
   for (size_t retries = 0;; ++retries) {
     std::vector<Guess> guesses;
     try {
-      return importOnce(context, model, trial, guesses);
-    } catch (const Error &error) {
+      return importOnce(context, model, trial, listener, guesses);
+    } catch (const NeedsInputs &) {
+      throw;
+    } catch (const Error &) {
       first = first ? first : std::current_exception();
-      std::erase_if(guesses,
-                    [&](Guess guess) { return trial.refuted.contains(oppositeOf(guess)); });
-      if (dynamic_cast<const NeedsInputValues *>(&error) ||
-          dynamic_cast<const NeedsInputShapes *>(&error))
-        throw;
-      if (guesses.empty() || retries == maxRetries)
-        std::rethrow_exception(first);
-      // What failed after it may work with the other answer.
-      std::erase_if(trial.refuted, [&](Guess later) {
-        return later > guesses.back() && !options.refuted.contains(later);
-      });
-      trial.refuted.insert(guesses.back());
     }
+    if (guesses.empty() || retries == maxRetries)
+      std::rethrow_exception(first);
+    // Later guesses start afresh, since what failed after this one may work once it is reversed.
+    for (; !reversed.empty() && reversed.back().second >= guesses.size(); reversed.pop_back())
+      trial.refuted.erase(reversed.back().first);
+    reversed.emplace_back(guesses.back(), guesses.size() - 1);
+    trial.refuted.insert(guesses.back());
   }
 }
 

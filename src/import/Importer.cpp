@@ -25,10 +25,10 @@ public:
 } // namespace
 
 Importer::Importer(MLIRContext *context, mlir::Block &block, const Model &model,
-                   const ImportOptions &options)
+                   const Specialization &specialization, const ImportListener &listener)
     : opset(checkSupport(model)), cursor{mlir::OpBuilder(context), mergeNodes(context, {})},
-      assumptions(cursor, options.witness.has_value(), options.refuted),
-      values(cursor, assumptions), tensors(context, model), model(model), options(options) {
+      assumptions(cursor, specialization), values(cursor, assumptions), tensors(context, model),
+      model(model), listener(listener) {
   cursor.builder.setInsertionPointToEnd(&block);
   cursor.builder.setListener(&values);
 }
@@ -42,8 +42,7 @@ int64_t Importer::versionFor(const onnx::NodeProto &node) const {
 }
 
 bool Importer::isFinal(const ModelError &error) const {
-  return dynamic_cast<const NeedsInputValues *>(&error) ||
-         dynamic_cast<const NeedsInputShapes *>(&error) || isExhausted();
+  return dynamic_cast<const NeedsInputs *>(&error) || isExhausted();
 }
 
 bool Importer::isExhausted() const {
@@ -242,6 +241,7 @@ void Importer::importDefiningNode(const onnx::NodeProto &proto) {
 
 void Importer::importNode(const onnx::NodeProto &proto, int index) {
   tick();
+  auto site = assumptions.enterSite(std::to_string(index));
   if (isInDefinition)
     return importDefiningNode(proto);
   repeats += !everImported.insert(&proto).second;
@@ -262,15 +262,15 @@ void Importer::importNode(const onnx::NodeProto &proto, int index) {
     isWellFormed = true;
     results = emitNode(proto, operands);
   } catch (const Error &error) {
+    // These name their node already.
     if (dynamic_cast<const NodeError *>(&error) || dynamic_cast<const InputError *>(&error) ||
-        dynamic_cast<const NeedsInputValues *>(&error) ||
-        dynamic_cast<const NeedsInputShapes *>(&error))
+        dynamic_cast<const NeedsInputs *>(&error))
       throw;
     std::string message =
         format("{0}: {1}{2}", describe(self), error.what(), describeOperands(proto, operands));
-    // The operands may only be unfit because of a guess, such as which branch gave them their rank.
-    if (isWellFormed && assumptions.hasGuessed())
-      throw NeedsInputShapes(message);
+    // An assumption, such as which branch gave the operands their rank, may be the real cause.
+    if (isWellFormed && assumptions.hasAssumedShapes())
+      throw NeedsInputs(message);
     throw NodeError(message);
   }
 
@@ -284,7 +284,7 @@ void Importer::importNode(const onnx::NodeProto &proto, int index) {
       this->name(result, definition.label, cursor.origin);
   }
   eraseUnusedOps(previous);
-  if (options.list)
+  if (listener.list)
     listed.push_back(listNode(proto, self));
 }
 
@@ -309,13 +309,13 @@ SmallVector<Value> Importer::importGraph(const onnx::GraphProto &graph, const Na
   SmallVector<Value> outputs;
   for (const onnx::ValueInfoProto &output : graph.output())
     outputs.push_back(valueOf(output.name()));
-  if (options.list)
+  if (listener.list)
     importUnreadInitializers(graph);
   if (!isMain)
     return outputs;
 
   for (ImportedNode &node : listed)
-    options.list(std::move(node));
+    listener.list(std::move(node));
   return outputs;
 }
 

@@ -21,7 +21,7 @@ namespace glassine {
 class Importer {
 public:
   Importer(MLIRContext *context, mlir::Block &block, const Model &model,
-           const ImportOptions &options);
+           const Specialization &specialization, const ImportListener &listener);
 
   using NamedValues = std::vector<std::pair<std::string, Value>>;
 
@@ -120,7 +120,7 @@ private:
   void eraseUnusedOps(Operation *after);
 
   const Model &model;
-  const ImportOptions &options;
+  const ImportListener &listener;
   /// Outermost first. A deque, so that entering a subgraph moves no definition.
   std::deque<Scope> scopes;
   llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>> labels;

@@ -25,16 +25,17 @@ public:
         state(std::move(first)) {}
 
   Iteration emit() && {
-    // A rank that varies within a run is often the first iteration's alone. Each try to roll the
-    // rest takes two variants, so there is only one.
-    auto dilemmas = [&, before = node.assumptions().dilemmas()] {
-      return node.assumptions().dilemmas() - before;
+    auto site = node.assumptions().enterNumberedSite();
+    auto hasVaried = [&, before = node.assumptions().varyingAnswers()] {
+      return node.assumptions().varyingAnswers() > before;
     };
-    while ((unrolled > 1 && dilemmas() > 0) || !tryRolling()) {
+    // If a rank varies within a run, often only the first iteration differs, so the rest is rolled
+    // once more. That is tried no further, since each failed try takes two variants.
+    while ((unrolled > 1 && hasVaried()) || !tryRolling()) {
       if (unrolled == 0) {
         // Exporters pass constants through a loop, and the body may need their values to compile.
         SmallVector<bool> unchanged = tryFirstIteration();
-        if (dilemmas() == 0 && llvm::is_contained(unchanged, true) && tryRolling(unchanged))
+        if (!hasVaried() && llvm::is_contained(unchanged, true) && tryRolling(unchanged))
           break;
       }
       if (!node.assumptions().decide(isAtMost(1, runs(unrolled, state.goesOn)),
@@ -98,11 +99,16 @@ private:
 
   //===--- Iterations -----------------------------------------------------------------------===//
 
+  Iteration importIteration(int64_t number) {
+    auto site = node.assumptions().enterSite(format("iteration {0}", number));
+    return body(number, state.carried);
+  }
+
   /// Returns which carried values it leaves as they are. A fault of the body's own shows here, and
   /// not as the outcome of a guess.
   SmallVector<bool> tryFirstIteration() {
     Draft trial(importer);
-    Iteration first = body(0, state.carried);
+    Iteration first = importIteration(0);
     trial.close();
     prepareStacks(first.scanned, [&](const Dim &dim) { return trial.isOuter(dim); });
     count = 0;
@@ -113,7 +119,7 @@ private:
   }
 
   void unroll() {
-    Iteration next = body(unrolled++, state.carried);
+    Iteration next = importIteration(unrolled++);
     prepareStacks(next.scanned, [](const Dim &) { return true; });
     for (auto [list, item] : llvm::zip(stacks, next.scanned))
       list = append(list, item);
@@ -141,7 +147,7 @@ private:
   }
 
   /// Takes in what an iteration makes of a value. Returns whether that was all known.
-  bool widen(Carried &carried, Value before, Value &after) {
+  bool generalize(Carried &carried, Value before, Value &after) {
     if (carried.invariant) {
       if (std::exchange(after, before) != carried.invariant)
         carried.invariant = nullptr;
@@ -174,6 +180,7 @@ private:
   /// Imports the body under `carried`. Returns false, having widened that, if it does not hold.
   bool roll(std::vector<Carried> &carried) {
     Assumptions &assumptions = node.assumptions();
+    auto site = assumptions.enterSite(format("from {0}", unrolled));
     Draft draft(importer);
     auto newSymbol = [&](StringRef name, Range range = {}) {
       Dim symbol = assumptions.newSymbol(name, range);
@@ -205,7 +212,7 @@ private:
     Iteration next = body(number, read);
     bool holds = true;
     for (auto [known, before, after] : llvm::zip_equal(carried, arguments, next.carried))
-      holds &= widen(known, before, after);
+      holds &= generalize(known, before, after);
     if (!holds)
       return false;
     for (auto [known, after] : llvm::zip(carried, next.carried))

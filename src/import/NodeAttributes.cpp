@@ -104,6 +104,7 @@ SmallVector<Value> Node::importGraphAttr(StringRef name, ArrayRef<Value> inputs)
     check(value != nullptr, "it gives no value for the input '{0}' of '{1}'", formal.name(), name);
     named.emplace_back(formal.name(), value);
   }
+  auto site = assumptions().enterSite(name);
   return whole.importGraph(graph, named);
 }
 
@@ -139,6 +140,7 @@ Value Node::inlineDefinition() {
   for (Value operand : operands)
     if (operand)
       arguments.emplace_back(body.input(static_cast<int>(arguments.size())).name(), operand);
+  auto site = assumptions().enterNumberedSite();
   SmallVector<Value> named = whole.importGraph(body, arguments);
   for (size_t index = outputCount(); index-- > 0;)
     if (wantsOutput(index))

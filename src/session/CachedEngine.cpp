@@ -1,6 +1,5 @@
 #include "compile/Compile.h"
 #include "compile/InputChecks.h"
-#include "import/Import.h"
 #include "session/Engine.h"
 #include "support/Digest.h"
 #include "support/TemporaryFolder.h"
@@ -8,31 +7,42 @@
 
 #include "llvm/ADT/ScopeExit.h"
 
-#include <typeinfo>
+// Binding a struct's fields as a pack means that no field can be left out of the key.
+#pragma clang diagnostic ignored "-Wc++26-extensions"
 
 namespace glassine {
 
-/// Covers everything that the library depends on.
+/// Hashes a number, a string, a tensor, or any container or struct of those.
+template <typename T>
+static void addToKey(Digest &key, const T &value) {
+  if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+    key << static_cast<int64_t>(value);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    key << value;
+  } else if constexpr (std::is_same_v<T, Tensor>) {
+    key << contentsAsText(value);
+  } else if constexpr (requires { value.has_value(); }) {
+    key << value.has_value();
+    if (value)
+      addToKey(key, *value);
+  } else if constexpr (requires { value.size(); }) {
+    key << std::ssize(value);
+    for (const auto &element : value)
+      addToKey(key, element);
+  } else {
+    const auto &[... fields] = value;
+    (addToKey(key, fields), ...);
+  }
+}
+
+/// A digest of everything that the library depends on.
 static std::string keyOf(const ModelSource &source, const Options &options) {
-  Target target = Target::named(options.cpu);
+  // An empty name means the host's CPU, and machines may share a cache.
+  Target target = Target::named(options.code.cpu);
   Digest key = Cache::keyFor("library");
-  key << source.identity() << options.optimize << target.triple << target.cpu
-      << llvm::join(target.features, ",") << options.foldGrowthLimit;
-  for (const std::string &name : options.disabledRewrites)
-    key << "disabled" << name;
-  for (const auto &[name, value] : options.dims)
-    key << "dim" << name << value;
-  for (const auto &[name, shape] : options.shapes)
-    key << "shape" << name << shape;
-  for (const auto &[name, tensor] : options.bound)
-    key << "bound" << name << contentsAsText(tensor);
-  for (const std::string &name : options.keptInputs)
-    key << "kept" << name;
-  for (Guess guess : options.refuted)
-    key << "refuted" << guess;
-  key << options.witness.has_value();
-  for (const auto &[name, shape] : options.witness.value_or(InputShapes()))
-    key << name << shape;
+  key << source.identity() << target.triple << target.cpu << llvm::join(target.features, ",");
+  addToKey(key, options.specialization);
+  addToKey(key, options.code);
   return key.str();
 }
 
@@ -41,8 +51,8 @@ static bool isWhole(const OutcomeRecord &outcome, const Cache &cache) {
          (cache.findFile(outcome.library) && cache.findFile(outcome.weights));
 }
 
-/// A refusal that a variant will overcome is a result too: it is kept so that the next session
-/// need not parse the model to meet it again.
+/// `NeedsInputs` is cached as a result too, so that the next session need not parse the model only
+/// to meet it again.
 static OutcomeRecord compileInto(const Cache &cache, const ModelSource &source,
                                  const Options &options, Reporter reporter) {
   OutcomeRecord outcome;
@@ -53,11 +63,9 @@ static OutcomeRecord compileInto(const Cache &cache, const ModelSource &source,
     buildLibrary(source, files, options, reporter);
     outcome.library = cache.storeFile(files.library);
     outcome.weights = cache.storeFile(files.weights);
-  } catch (const NeedsInputValues &refusal) {
-    outcome.refusal = refusal.what();
-    outcome.neededValues = refusal.inputs;
-  } catch (const NeedsInputShapes &refusal) {
-    outcome.refusal = refusal.what();
+  } catch (const NeedsInputs &need) {
+    outcome.refusal = need.what();
+    outcome.neededValues = need.values;
   }
   return outcome;
 }
@@ -76,10 +84,7 @@ static std::optional<OutcomeRecord> findOrCompile(const Cache &cache, StringRef 
     compileMs = Timings::millisecondsSince(start);
     cache.storeRecord(key, encode(*outcome));
     return outcome;
-  } catch (const Error &error) {
-    // Only a file that cannot be written has no more exact type.
-    if (typeid(error) != typeid(Error))
-      throw;
+  } catch (const FileError &error) {
     warnOfCache(reporter, error.what());
     return std::nullopt;
   }
@@ -98,16 +103,14 @@ std::unique_ptr<Engine> makeCachedEngine(const ModelSource &source, const Option
   std::optional<OutcomeRecord> outcome =
       cache.isOn() ? findOrCompile(cache, key, source, options, reporter, compileMs) : std::nullopt;
   if (outcome) {
-    // Only once it is loaded, since a cache of size 0 keeps not even this entry.
+    // Eviction waits until the library is loaded, since a cache of size 0 removes even this entry.
     auto evict = llvm::make_scope_exit([&] {
       if (compileMs > 0)
         cache.evict({Cache::recordName(key), outcome->library, outcome->weights});
     });
     llvm::for_each(outcome->warnings, reporter.warn);
-    if (!outcome->neededValues.empty())
-      throw NeedsInputValues(outcome->refusal, outcome->neededValues);
     if (outcome->library.empty())
-      throw NeedsInputShapes(outcome->refusal);
+      throw NeedsInputs(outcome->refusal, outcome->neededValues);
     try {
       return load(cache.pathOf(outcome->library), cache.pathOf(outcome->weights));
     } catch (const ModelError &) {

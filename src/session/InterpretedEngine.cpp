@@ -85,7 +85,7 @@ public:
       : compilation(options, reporter) {
     source.whileUnchanged([&] {
       compilation.import(source);
-      compilation.lowerTo(options.optimize ? Stage::Optimized : Stage::Graph);
+      compilation.lowerTo(options.code.optimize ? Stage::Optimized : Stage::Graph);
       compilation.detachFromFiles();
     });
     compilation.finish();

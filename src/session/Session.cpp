@@ -18,12 +18,12 @@ static Cache cacheFor(const Options &options, const Reporter &reporter) {
 
 Session Session::fromPath(StringRef path, const Options &options, const Reporter &reporter) {
   if (NativeEngine::isLibrary(path)) {
-    if (options.backend != Backend::Native || !options.optimize || !options.cpu.empty() ||
-        !options.bound.empty())
+    if (options.backend != Backend::Native || !options.code.optimize || !options.code.cpu.empty() ||
+        !options.specialization.bound.empty())
       fail<Error>("'{0}' is already compiled, so its backend, optimisation level, CPU and bound "
                   "inputs cannot be chosen\n  hint: give the .onnx file instead",
                   path);
-    if (options.watch.isOn() || !options.disabledRewrites.empty())
+    if (options.watch.isOn() || !options.code.disabledRewrites.empty())
       fail<Error>("'{0}' is already compiled, so it has no passes to watch or change\n"
                   "  hint: give the .onnx file instead",
                   path);

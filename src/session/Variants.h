@@ -28,32 +28,24 @@ public:
   /// Runs the first variant that accepts the inputs, or else a new one.
   std::vector<Tensor> run(const Feeds &feeds, const RunObserver &observer);
 
-  /// What the graph shows of valid inputs, when some are given. It imports the model.
+  /// Imports the model, to find valid shapes and ranges for the inputs that are not given.
   InputHints inputHints(const Feeds &given) const;
 
 private:
   struct Variant;
   using List = std::vector<std::shared_ptr<const Variant>>;
-  struct Refusal {
-    std::shared_ptr<const Variant> variant;
-    GuardError error;
-  };
 
   std::shared_ptr<const List> snapshot() const;
-  std::shared_ptr<const Variant> compile(const Options &special);
+  std::shared_ptr<const Variant> compile(const Specialization &specialization);
   void add(std::shared_ptr<const Variant> variant);
-  /// Absent if none accepts the inputs. Each failed guard joins `refusals`.
+  /// Runs the first of the variants that accepts the inputs. Each failed guard joins `failures`.
   std::optional<std::vector<Tensor>> tryEach(const List &variants, const Feeds &feeds,
                                              const RunObserver &observer,
-                                             std::vector<Refusal> &refusals) const;
-  /// The options of a variant that gets further. Throws the last refusal if there can be none.
-  Options overcome(ArrayRef<Refusal> refusals, const Feeds &feeds) const;
-  std::string describeVariant(const Options &special, StringRef refusal) const;
-  std::map<std::string, Extents> shapesOf(const Feeds &feeds) const;
-  Options optionsFor(const Feeds &feeds) const;
-  void specializeUntilImported(Options &special, const Feeds &feeds,
-                               const std::map<std::string, Extents> &shapes,
-                               function_ref<void()> import) const;
+                                             std::vector<GuardError> &failures) const;
+  std::string describeVariant(const Specialization &specialization, StringRef failure) const;
+  ExampleRun exampleOf(const Feeds &feeds) const;
+  /// The user's specialization, with the initializers that are fed kept as inputs.
+  Specialization specializationFor(const Feeds &feeds) const;
 
   ModelSource source;
   Options options;

@@ -7,11 +7,17 @@
 
 namespace glassine {
 
-/// Something the user can put right. Thrown as such for a wrong call or an unwritable file.
+/// Something the user can put right. It is thrown as this base class for a wrong call or option.
 /// The message has no "error:" prefix; its further lines are indented by two spaces.
 class Error : public std::runtime_error {
 public:
   using std::runtime_error::runtime_error;
+};
+
+/// A file or a folder cannot be written.
+class FileError : public Error {
+public:
+  using Error::Error;
 };
 
 /// The model is unreadable, invalid or unsupported.
@@ -26,19 +32,15 @@ public:
   using Error::Error;
 };
 
-/// The importer's answer to one of its questions about data, which no input's shape can settle.
+/// Names something that the importer assumed about the inputs' values. See Specialization.h.
 using Guess = int64_t;
-constexpr Guess guessOf(size_t question, bool answer) {
-  return static_cast<Guess>(2 * question) + answer;
-}
-constexpr Guess oppositeOf(Guess guess) { return guess ^ 1; }
 
 /// The inputs break an assumption that compilation made. Another variant may accept them.
 class GuardError : public InputError {
 public:
   explicit GuardError(const std::string &message, std::optional<Guess> guess = std::nullopt)
       : InputError(message), guess(guess) {}
-  /// Set if the assumption was that.
+  /// Set if the assumption was a guess about values, and not one about shapes.
   std::optional<Guess> guess;
 };
 

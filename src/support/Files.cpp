@@ -53,14 +53,14 @@ void moveFile(StringRef from, StringRef to) {
   FileLedger::noteWrite(to);
   std::error_code code = copyAccessRights(to, from);
   if (code || (code = fs::rename(from, to)))
-    fail<Error>("cannot write '{0}': {1}", to, code.message());
+    fail<FileError>("cannot write '{0}': {1}", to, code.message());
 }
 
 // Not `llvm::writeToOutput`, which aborts when the disk is full and replaces links and devices.
 void writeFile(StringRef path, function_ref<void(llvm::raw_pwrite_stream &)> write) {
   auto check = [&](std::error_code code) {
     if (code)
-      fail<Error>("cannot write '{0}': {1}", path, code.message());
+      fail<FileError>("cannot write '{0}': {1}", path, code.message());
   };
   auto writeTo = [&](int descriptor) {
     llvm::raw_fd_ostream stream(descriptor, /*shouldClose=*/true);

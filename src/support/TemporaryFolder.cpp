@@ -21,7 +21,7 @@ static std::string makeFolderIn(StringRef parent) {
   // Not LLVM's function, which would also replace each '%' in the parent's name.
   std::string path = format("{0}/{1}XXXXXX", folder, FileLedger::temporaryPrefix);
   if (!mkdtemp(path.data()))
-    fail<Error>("cannot write in '{0}': {1}", parent, std::strerror(errno));
+    fail<FileError>("cannot write in '{0}': {1}", parent, std::strerror(errno));
   return path;
 }
 
@@ -38,7 +38,7 @@ TemporaryFolder::TemporaryFolder() {
       makePrivateFolder(userCacheFolder());
       path = makeFolderIn(userCacheFolder());
     } catch (const Error &) {
-      fail<Error>("{0}\n  hint: set TMPDIR to a writable folder", error.what());
+      fail<FileError>("{0}\n  hint: set TMPDIR to a writable folder", error.what());
     }
   }
 }

@@ -10,7 +10,7 @@ namespace glassine {
 class TemporaryFolder {
 public:
   /// In the system's folder for temporary files or, where that cannot be written, in the cache's.
-  /// Both throw `Error`.
+  /// Both throw `FileError`.
   TemporaryFolder();
   explicit TemporaryFolder(StringRef parent);
   TemporaryFolder(const TemporaryFolder &) = delete;

@@ -20,7 +20,7 @@ std::string userCacheFolder() {
     // The XDG specification has an empty or relative path ignored.
     if (!llvm::sys::path::is_absolute(folder)) {
       if (!llvm::sys::path::home_directory(folder))
-        throw Error("there is no home folder");
+        throw FileError("there is no home folder");
       llvm::sys::path::append(folder, ".cache");
     }
     llvm::sys::path::append(folder, "glassine");
@@ -33,14 +33,14 @@ std::string userCacheFolder() {
 void makePrivateFolder(StringRef folder) {
   auto check = [&](std::error_code code) {
     if (code)
-      fail<Error>("cannot make '{0}': {1}", folder, code.message());
+      fail<FileError>("cannot make '{0}': {1}", folder, code.message());
   };
   fs::file_status status;
   check(fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all));
   check(fs::status(folder, status));
   if (status.getUser() != geteuid() ||
       (status.permissions() & (fs::group_write | fs::others_write)))
-    fail<Error>("other users can write in '{0}'", folder);
+    fail<FileError>("other users can write in '{0}'", folder);
 }
 
 } // namespace glassine

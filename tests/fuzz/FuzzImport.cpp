@@ -64,13 +64,12 @@ static MLIRContext &recentContext() {
 
 static void compile(const Model &model) {
   MLIRContext &context = recentContext();
-  ImportOptions options{.warn = [](const std::string &) {}};
+  ImportListener listener{.warn = [](const std::string &) {}};
   mlir::OwningOpRef<mlir::ModuleOp> module;
   try {
-    module = importModel(context, model, options);
-  } catch (const NeedsInputShapes &) {
-    options.witness = witnessFor(model);
-    module = importModel(context, model, options);
+    module = importModel(context, model, {}, listener);
+  } catch (const NeedsInputs &) {
+    module = importModel(context, model, {.witness = witnessFor(model)}, listener);
   }
   optimize(*module);
   readSmallConstants(*module);

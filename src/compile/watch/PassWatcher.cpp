@@ -12,7 +12,7 @@ namespace glassine {
 
 void checkPassOptions(const Options &options) {
   const WatchOptions &watch = options.watch;
-  for (const std::string &name : options.disabledRewrites)
+  for (const std::string &name : options.code.disabledRewrites)
     rewriteNamed(name);
   for (const auto &regex : {watch.printBefore, watch.printAfter, watch.dumpPass})
     NamePattern::ofPasses(regex);

@@ -39,29 +39,29 @@ void Remarks::add(const Remark &remark) {
   }
 }
 
-static std::vector<std::string> specialisations(const Options &options) {
+static std::vector<std::string> describeParts(const Specialization &specialization) {
   std::vector<std::string> texts;
-  for (const auto &[name, value] : options.dims)
+  for (const auto &[name, value] : specialization.dims)
     texts.push_back(format("the dim '{0}' is {1}", name, value));
-  for (const auto &[name, shape] : options.shapes)
+  for (const auto &[name, shape] : specialization.shapes)
     texts.push_back(format("'{0}' has the shape [{1}]", name, llvm::iterator_range(shape)));
-  for (const std::string &name : llvm::make_first_range(options.bound))
+  for (const std::string &name : llvm::make_first_range(specialization.bound))
     texts.push_back(format("the value of '{0}' is compiled in", name));
-  for (const std::string &name : options.keptInputs)
+  for (const std::string &name : specialization.keptInputs)
     texts.push_back(format("the initializer '{0}' is an input", name));
-  if (options.witness)
-    for (const auto &[name, shape] : *options.witness)
+  if (specialization.witness)
+    for (const auto &[name, shape] : *specialization.witness)
       texts.push_back(format("a variant for runs like one where '{0}' is [{1}]", name,
                              llvm::iterator_range(shape)));
   return texts;
 }
 
-void Remarks::addImport(GraphOp graph, const Options &options) {
+void Remarks::addImport(GraphOp graph, const Specialization &specialization) {
   if (!wanted)
     return;
   nodes[wholeModel].title = "the model";
   if (wanted.matches("specialize"))
-    for (const std::string &text : specialisations(options))
+    for (const std::string &text : describeParts(specialization))
       nodes[wholeModel].lines.insert({.topic = "specialize", .text = text});
 
   std::vector<Operation *> ops = opsIn(graph);

@@ -31,7 +31,7 @@ public:
 
   void add(const Remark &remark);
   /// What the importer settled, assumed and specialised, as its graph shows.
-  void addImport(GraphOp graph, const Options &options);
+  void addImport(GraphOp graph, const Specialization &specialization);
 
   /// In the order of execution, and without repeats.
   std::string text() const;

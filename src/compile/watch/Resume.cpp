@@ -55,8 +55,9 @@ static void checkRecipes(mlir::ModuleOp module) {
 }
 
 void Compilation::parse(StringRef path) {
-  if (!options.dims.empty() || !options.shapes.empty() || !options.bound.empty() ||
-      !options.keptInputs.empty())
+  if (const Specialization &chosen = options.specialization;
+      !chosen.dims.empty() || !chosen.shapes.empty() || !chosen.bound.empty() ||
+      !chosen.keptInputs.empty())
     fail<Error>("'{0}' is already imported, so its shapes and inputs cannot be chosen", path);
   FileLedger::noteRead(path, FileLedger::modelRole);
   // A pipe cannot be read again.
@@ -94,20 +95,20 @@ void Compilation::parseText(const std::string &text, const std::string &path) {
 }
 
 void Compilation::adoptRecord() {
-  options.optimize &= record.library.optimized;
-  options.disabledRewrites = record.disabledRewrites;
-  if (options.foldGrowthLimit == Options().foldGrowthLimit)
-    options.foldGrowthLimit = record.foldGrowthLimit;
+  options.code.optimize &= record.library.optimized;
+  options.code.disabledRewrites = record.disabledRewrites;
+  if (options.code.foldGrowthLimit == CodeOptions().foldGrowthLimit)
+    options.code.foldGrowthLimit = record.foldGrowthLimit;
 
   // A CPU's name does not say which of its features a virtual machine hides.
   Architecture architecture = architectureNamed(record.library.target);
   Target recorded = Target::named("", architecture);
   if (recorded.cpu != record.library.cpu || digestOf(recorded.featureChanges) != record.cpuChanges)
     recorded = Target::named(record.library.cpu, architecture);
-  if (!options.target.empty())
+  if (!options.code.target.empty())
     architecture = target().architecture;
-  bool isAsRecorded = options.cpu.empty() && architecture == recorded.architecture;
-  configure(isAsRecorded ? recorded : Target::named(options.cpu, architecture));
+  bool isAsRecorded = options.code.cpu.empty() && architecture == recorded.architecture;
+  configure(isAsRecorded ? recorded : Target::named(options.code.cpu, architecture));
 
   if (!llvm::hasSingleElement(ir->getOps<GraphOp>()))
     return;

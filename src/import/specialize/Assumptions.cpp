@@ -122,7 +122,7 @@ Dim Assumptions::greatest(const Dim &a, const Dim &b) const {
 std::optional<bool> Assumptions::askWitness(const Condition &condition) const {
   std::optional<int64_t> lhs = witnessValues.lookup(condition.lhs);
   std::optional<int64_t> rhs = witnessValues.lookup(condition.rhs);
-  if (!witnessed || !lhs || !rhs)
+  if (!hasWitness() || !lhs || !rhs)
     return std::nullopt;
   return holds(*lhs, condition.relation, *rhs);
 }
@@ -131,24 +131,34 @@ bool Assumptions::predict(const Condition &condition, bool likely) const {
   return prove(condition).value_or(askWitness(condition).value_or(likely));
 }
 
+llvm::SaveAndRestore<Assumptions::Site> Assumptions::enterSite(StringRef name) {
+  return {site, Site{site.path + "/" + name.str()}};
+}
+
+llvm::SaveAndRestore<Assumptions::Site> Assumptions::enterNumberedSite() {
+  return enterSite(std::to_string(site.count++));
+}
+
 bool Assumptions::decide(const Condition &condition, bool likely, StringRef reason) {
+  // A question that has a proof takes a number too, since another variant may have to ask it.
+  int64_t number = site.count++;
   if (std::optional<bool> proof = prove(condition))
     return *proof;
   bool answer = predict(condition, likely);
   std::optional<Guess> guess;
   if (isOpaque(condition.lhs) || isOpaque(condition.rhs)) {
-    size_t number = guesses.size() + skippedNumbers;
-    if (refuted.contains(guessOf(number, answer)))
-      answer = !answer;
-    if (refuted.contains(guessOf(number, answer))) {
-      // Wherever import goes back to, what it asks from there on are new questions.
-      skippedNumbers = number + 1;
-      ++dilemmaCount;
+    std::string question = format("{0} #{1} {2}", site.path, number, reason);
+    std::optional<bool> unrefuted = specialization.answerTo(question, answer);
+    if (!unrefuted) {
+      ++varyingCount;
       throw ModelError("its rank differs within one run");
     }
-    guess = guesses.emplace_back(guessOf(number, answer));
+    answer = *unrefuted;
+    guess = guessOf(question, answer);
+    if (!specialization.refuted.contains(guessOf(question, !answer)))
+      guesses.push_back(*guess);
   } else {
-    guessed |= !witnessed;
+    assumedShapes |= !hasWitness();
   }
   guard(answer ? condition : condition.negated(), reason, guess);
   return answer;
@@ -177,8 +187,8 @@ void Assumptions::guard(const Condition &condition, StringRef reason, std::optio
                      describeUnmet(lhs, relation, rhs, witnessValues));
   if (proveByRanges(condition) == false)
     throw ModelError(reason.str());
-  // Where only earlier guards rule it out, they were wrong guesses: every run then fails a guard,
-  // and becomes the witness of a better variant.
+  // If only earlier guards rule the condition out, one of those assumed wrongly. Every run then
+  // fails a guard, and so leads to a better variant.
   if (!proof)
     know(condition);
   cursor.emit().guard(lhs, relation, rhs, reason, guess);
@@ -188,7 +198,7 @@ void Assumptions::guard(const Condition &condition, StringRef reason, std::optio
 
 Assumptions::Snapshot Assumptions::enterRegion() {
   ++regionDepth;
-  return {changes.size(), names.size(), guesses.size(), guessed};
+  return {changes.size(), names.size(), guesses.size(), assumedShapes};
 }
 
 void Assumptions::leaveRegion(const Snapshot &before) {
@@ -204,7 +214,7 @@ void Assumptions::leaveRegion(const Snapshot &before) {
 
 void Assumptions::forgetGuesses(const Snapshot &before) {
   guesses.resize(before.guesses);
-  guessed = before.guessed;
+  assumedShapes = before.assumedShapes;
 }
 
 bool Assumptions::isOlder(const Dim &dim, const Snapshot &snapshot) const {

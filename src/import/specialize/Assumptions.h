@@ -1,12 +1,11 @@
 #pragma once
 
+#include "import/specialize/Specialization.h"
 #include "interp/Bindings.h"
 #include "ir/GraphBuilder.h"
 
 #include "llvm/ADT/StringSet.h"
-
-#include <map>
-#include <set>
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace glassine {
 
@@ -39,15 +38,15 @@ class Assumptions {
   };
 
 public:
-  Assumptions(Cursor &cursor, bool hasWitness, const std::set<Guess> &refuted)
-      : cursor(cursor), witnessed(hasWitness), refuted(refuted) {}
+  Assumptions(Cursor &cursor, const Specialization &specialization)
+      : cursor(cursor), specialization(specialization) {}
 
   /// A symbol that is distinct from all others, with a name like `name`.
   Dim newSymbol(StringRef name, Range range = {});
   /// Keeps `name` for the one symbol that `Dim::symbol` will make of it.
   void reserveName(StringRef name) { names.try_emplace(name, names.size()); }
 
-  bool hasWitness() const { return witnessed; }
+  bool hasWitness() const { return specialization.witness.has_value(); }
   /// The symbols' values in the witness, as far as they are known.
   Bindings &witness() { return witnessValues; }
 
@@ -64,9 +63,8 @@ public:
 
   /// The proof if there is one, else the witness's answer, else `likely`. Assumes nothing.
   bool predict(const Condition &condition, bool likely) const;
-  /// Predicts, and guards the answer. An opaque condition is guessed, unless a run has refuted
-  /// that. Throws `ModelError` if one run has refuted both answers, as the iterations of a loop
-  /// can.
+  /// Predicts, and guards the answer. For an opaque condition the answer is a guess. Throws
+  /// `ModelError` if the run has refuted both answers, as the iterations of a loop can.
   bool decide(const Condition &condition, bool likely, StringRef reason);
   /// As `decide` for a likely condition, where the caller's other way is right in any case. So only
   /// "yes" is guarded, and an opaque condition is never assumed.
@@ -74,26 +72,41 @@ public:
   /// Guards what every valid run satisfies. Throws `ModelError` if no run can, and `InputError` if
   /// the witness does not.
   void require(const Condition &condition, StringRef reason);
-  /// Whether `decide` has had to guess, so that what follows may be wrong for the real inputs.
-  bool hasGuessed() const { return guessed; }
+  /// Whether `decide` has answered a question about shapes without a witness, so that what follows
+  /// may be wrong for the real inputs.
+  bool hasAssumedShapes() const { return assumedShapes; }
   /// Records what is true without a guard.
   void know(const Condition &condition);
 
-  /// Those about opaque conditions, in order.
-  ArrayRef<Guess> guessesMade() const { return guesses; }
+  /// The guesses so far whose other answer is not refuted, in order.
+  ArrayRef<Guess> openGuesses() const { return guesses; }
   /// How often `decide` has found both answers refuted.
-  int64_t dilemmas() const { return dilemmaCount; }
+  int64_t varyingAnswers() const { return varyingCount; }
+
+  //===--- Questions ------------------------------------------------------------------------===//
+  // A question is named by the path to its site and its number there. "/7/0/from 1/body/2" is the
+  // third node in the body of node 7's loop, when that is rolled from iteration 1 on. So a name
+  // does not depend on how often, or in which order, other parts of the model are imported.
+
+  struct Site {
+    std::string path;
+    /// The number of questions and numbered sites in it so far.
+    int64_t count = 0;
+  };
+  /// Enters a site within the current one, until the result is destroyed.
+  [[nodiscard]] llvm::SaveAndRestore<Site> enterSite(StringRef name);
+  [[nodiscard]] llvm::SaveAndRestore<Site> enterNumberedSite();
 
   //===--- Regions --------------------------------------------------------------------------===//
   // A region may not run, so what its guards establish ends with it, and no witness can fail them.
 
   struct Snapshot {
     size_t changes, symbols, guesses;
-    bool guessed;
+    bool assumedShapes;
   };
   Snapshot enterRegion();
   void leaveRegion(const Snapshot &before);
-  /// For a region that is thrown away.
+  /// Takes back the guesses of a region that is thrown away.
   void forgetGuesses(const Snapshot &before);
   /// Whether all the dim's symbols are from before the snapshot.
   bool isOlder(const Dim &dim, const Snapshot &snapshot) const;
@@ -104,15 +117,13 @@ private:
   std::optional<bool> askWitness(const Condition &condition) const;
 
   Cursor &cursor;
-  bool witnessed, guessed = false;
+  const Specialization &specialization;
   Bindings witnessValues;
-  const std::set<Guess> &refuted;
+  bool assumedShapes = false;
+  Site site;
   std::vector<Guess> guesses;
-  /// Added to a guess's place to give its number, so that none has the number of a dilemma.
-  size_t skippedNumbers = 0;
-  int64_t dilemmaCount = 0;
-  int64_t regionDepth = 0;
-  /// Each with the number of those before it.
+  int64_t varyingCount = 0, regionDepth = 0;
+  /// The symbols' names, each with its index in the order of creation.
   llvm::StringMap<size_t> names;
   llvm::StringMap<int64_t> lastSuffixes;
   std::set<Dim, Dim::Less> opaque;

@@ -1,6 +1,5 @@
 #include "import/specialize/KnownValues.h"
 
-#include "import/Import.h"
 #include "import/Limits.h"
 #include "interp/Cost.h"
 #include "interp/Interpreter.h"
@@ -204,9 +203,9 @@ int64_t KnownValues::specialize(const Dim &dim, StringRef what) {
     needValuesOf(dim, what);
   std::optional<int64_t> value = assumptions.witness().lookup(dim);
   if (!value)
-    fail<NeedsInputShapes>("{0}: {1} must be known to compile, but is {2}\n"
-                           "  hint: fix the inputs' dimensions with --dim or --shape",
-                           describe(blamedNode(cursor.origin)), what, dim);
+    fail<NeedsInputs>("{0}: {1} must be known to compile, but is {2}\n"
+                      "  hint: fix the inputs' dimensions with --dim or --shape",
+                      describe(blamedNode(cursor.origin)), what, dim);
   if (!dim.isConstant())
     assumptions.require(isEqual(dim, *value), format("compiled for one value of {0}", what));
   return *value;
@@ -254,11 +253,11 @@ void KnownValues::needValuesOf(SmallVector<Value> pending, StringRef what) {
   std::vector<std::string> names;
   for (const auto &[position, name] : byPosition)
     names.push_back(name);
-  throw NeedsInputValues(format("{0}: {1} must be known to compile, but depends on the values of "
-                                "'{2}'\n  hint: make an input a constant with --bind {3}=FILE",
-                                describe(blamedNode(cursor.origin)), what,
-                                llvm::join(names, "', '"), names.front()),
-                         names);
+  throw NeedsInputs(format("{0}: {1} must be known to compile, but depends on the values of "
+                           "'{2}'\n  hint: make an input a constant with --bind {3}=FILE",
+                           describe(blamedNode(cursor.origin)), what, llvm::join(names, "', '"),
+                           names.front()),
+                    names);
 }
 
 } // namespace glassine

@@ -41,7 +41,7 @@ public:
 private:
   Session open(size_t limit) {
     return cutter.open(cut, [this, limit](Options &options) {
-      options.disabledRewrites.insert(disabled.begin(), disabled.end());
+      options.code.disabledRewrites.insert(disabled.begin(), disabled.end());
       options.admitRewrite = [this, limit](const RewriteApplication &application) {
         // Each variant counts afresh, and the last is the one that runs.
         if (application.number == 0)

@@ -40,7 +40,7 @@ static std::vector<NamedTensor> inputsFor(const Signature &other, const Session 
     else if (has(other.inputs, input.name) || has(other.overridable, input.name))
       fed.push_back(input);
   }
-  for (const auto &[name, tensor] : session.options().bound)
+  for (const auto &[name, tensor] : session.options().specialization.bound)
     if (has(other.inputs, name) || has(other.overridable, name))
       fed.push_back({name, tensor});
   return fed;

@@ -151,13 +151,8 @@ CutModel Cutter::write(const Nodes &nodes, StringRef path, StringRef output) con
 
 Session Cutter::open(const CutModel &cut, function_ref<void(Options &)> adjust) const {
   const Options &whole = session.options();
-  Options options{.optimize = whole.optimize,
-                  .backend = whole.backend,
-                  .cpu = whole.cpu,
-                  .threads = whole.threads,
-                  .cache = false,
-                  .foldGrowthLimit = whole.foldGrowthLimit,
-                  .disabledRewrites = whole.disabledRewrites};
+  Options options{
+      .code = whole.code, .backend = whole.backend, .threads = whole.threads, .cache = false};
   if (adjust)
     adjust(options);
   return Session::fromPath(cut.path, options, {});
@@ -222,7 +217,7 @@ bool Cutter::save(const Nodes &nodes, StringRef folder, const Reporter &reporter
   } else {
     try {
       Session interpreter = open(cut, [](Options &options) {
-        options.optimize = false;
+        options.code.optimize = false;
         options.backend = Backend::Interpreter;
       });
       std::vector<Tensor> results = interpreter.run(cut.inputs);

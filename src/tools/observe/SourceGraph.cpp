@@ -1,6 +1,5 @@
 #include "tools/observe/SourceGraph.h"
 
-#include "compile/Compilation.h"
 #include "import/Import.h"
 #include "import/model/Protos.h"
 
@@ -28,10 +27,8 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
                            node.getPosition(),
                            {model, imported.proto}});
   };
-  ImportOptions request = importOptionsOf(options);
-  request.list = list;
   source.whileUnchanged([&] {
-    module = importModel(context, *model, request);
+    module = importModel(context, *model, options.specialization, {.list = list});
     storeOf(&context).detachFromFiles();
   });
   context.enableMultithreading();

@@ -180,25 +180,26 @@ json::Value pageData(const Facts &facts, const ReportRequest &request,
       (*value.getAsObject())["position"] = highlight.position;
     return value;
   };
-  return json::Object{{"title", jsonText(facts.history.file.empty() ? facts.metadata.graphName
-                                                                    : facts.history.file)},
-                      {"version", version()},
-                      {"cpu", facts.history.cpu},
-                      {"optimized", facts.options.optimize},
-                      {"disabled_rewrites", jsonArray(facts.options.disabledRewrites, jsonText)},
-                      {"notes", jsonArray(request.notes, jsonText)},
-                      {"error", textOrNull(facts.error)},
-                      {"highlights", jsonArray(highlights, placed)},
-                      {"model", modelJson(facts)},
-                      {"nodes", nodesJson(facts)},
-                      {"steps", each(facts.history.steps)},
-                      {"passes", each(facts.history.passes)},
-                      {"time", facts.profile ? timeJson(*facts.profile) : nullptr},
-                      {"diff", facts.diff ? diffJson(*facts.diff) : nullptr},
-                      {"memory", memoryJson(facts.summary)},
-                      {"tensors", each(facts.ranges.tensors)},
-                      {"nan_check", toJson(facts.ranges.nans)},
-                      {"float16_check", toJson(facts.ranges.float16)}};
+  return json::Object{
+      {"title",
+       jsonText(facts.history.file.empty() ? facts.metadata.graphName : facts.history.file)},
+      {"version", version()},
+      {"cpu", facts.history.cpu},
+      {"optimized", facts.options.code.optimize},
+      {"disabled_rewrites", jsonArray(facts.options.code.disabledRewrites, jsonText)},
+      {"notes", jsonArray(request.notes, jsonText)},
+      {"error", textOrNull(facts.error)},
+      {"highlights", jsonArray(highlights, placed)},
+      {"model", modelJson(facts)},
+      {"nodes", nodesJson(facts)},
+      {"steps", each(facts.history.steps)},
+      {"passes", each(facts.history.passes)},
+      {"time", facts.profile ? timeJson(*facts.profile) : nullptr},
+      {"diff", facts.diff ? diffJson(*facts.diff) : nullptr},
+      {"memory", memoryJson(facts.summary)},
+      {"tensors", each(facts.ranges.tensors)},
+      {"nan_check", toJson(facts.ranges.nans)},
+      {"float16_check", toJson(facts.ranges.float16)}};
 }
 
 } // namespace glassine

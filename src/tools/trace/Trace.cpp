@@ -5,7 +5,6 @@
 #include "compile/Compile.h"
 #include "compile/InputChecks.h"
 #include "formats/JsonOutput.h"
-#include "import/Import.h"
 #include "interp/Bindings.h"
 #include "session/Engine.h"
 #include "support/Printable.h"
@@ -159,24 +158,17 @@ static std::unique_ptr<TracedModel> traceAlone(const Model &whole, const ModelNo
                                                std::vector<NamedTensor> operands,
                                                ArrayRef<std::string> outputs, StringRef cpu) {
   Model model = trace::modelOfNode(whole, node, operands, outputs);
-  Options options{.optimize = false, .cpu = cpu.str()};
-  while (true) {
-    try {
-      // Arithmetic on a Reshape's shape or a Slice's bounds would bury the node's own statements.
-      if (hasOpenShapes(model, options))
-        for (const NamedTensor &operand : operands)
-          if (operand.name != node.inputs.front() && operand.tensor.dtype() == DType::I64)
-            options.bound[operand.name] = operand.tensor;
-      return std::make_unique<TracedModel>(model, options, operands, [](LaunchOp) { return true; });
-    } catch (const NeedsInputValues &need) {
-      size_t before = options.bound.size();
+  Options options{.code = {.optimize = false, .cpu = cpu.str()}};
+  std::unique_ptr<TracedModel> traced;
+  options.specialization.retry(ExampleRun(operands), [&] {
+    // Arithmetic on a Reshape's shape or a Slice's bounds would bury the node's own statements.
+    if (hasOpenShapes(model, options))
       for (const NamedTensor &operand : operands)
-        if (llvm::is_contained(need.inputs, operand.name))
-          options.bound[operand.name] = operand.tensor;
-      if (options.bound.size() == before)
-        throw;
-    }
-  }
+        if (operand.name != node.inputs.front() && operand.tensor.dtype() == DType::I64)
+          options.specialization.bound[operand.name] = operand.tensor;
+    traced = std::make_unique<TracedModel>(model, options, operands, [](LaunchOp) { return true; });
+  });
+  return traced;
 }
 
 static Cell cellIn(const trace::Instrumentation &code, size_t buffer, const trace::Filling &tensor,
@@ -281,8 +273,8 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
                        "  hint: trace it without --optimized",
                        node.name, node.op);
   } else {
-    traced =
-        traceAlone(model, node, realOperands(session, inputs, outline, node), wanted, options.cpu);
+    traced = traceAlone(model, node, realOperands(session, inputs, outline, node), wanted,
+                        options.code.cpu);
   }
 
   std::vector<Tensor> outputs = traced->run(nullptr);

@@ -179,7 +179,7 @@ SimplifyResult simplifyModel(const ModelSource &source, StringRef path, Options 
   Signature signature = applyShapeOptions(source.signature(), options);
   // A default that the caller may override is no constant.
   for (const Declaration &input : signature.overridable)
-    options.keptInputs.insert(input.name);
+    options.specialization.keptInputs.insert(input.name);
   Model model = source.load();
   Compilation compilation(options, reporter);
   Findings findings(compilation, model);
@@ -193,14 +193,15 @@ SimplifyResult simplifyModel(const ModelSource &source, StringRef path, Options 
   for (PortAttr port : portsOf(compilation.graph().getInputs()))
     inputs.insert(port.getName());
   eraseIf(*graph.mutable_input(), [&](auto &input) { return !inputs.contains(input.name()); });
-  eraseIf(*graph.mutable_initializer(), [&](auto &t) { return options.bound.contains(t.name()); });
-  if (!options.dims.empty() || !options.shapes.empty()) {
+  eraseIf(*graph.mutable_initializer(),
+          [&](auto &t) { return options.specialization.bound.contains(t.name()); });
+  if (!options.specialization.dims.empty() || !options.specialization.shapes.empty()) {
     fixDims(*graph.mutable_input(), compilation.graph().getInputs());
     fixDims(*graph.mutable_output(), compilation.graph().getOutputs());
   }
 
-  GraphEditor editor(graph, findings, context, options.foldGrowthLimit);
-  for (const auto &[name, tensor] : options.bound)
+  GraphEditor editor(graph, findings, context, options.code.foldGrowthLimit);
+  for (const auto &[name, tensor] : options.specialization.bound)
     editor.add(name, Constant::of(context, tensor, name));
   llvm::StringMap<Constant> fresh = std::move(editor).edit();
 
@@ -220,9 +221,9 @@ SimplifyResult simplifyModel(const ModelSource &source, StringRef path, Options 
     TemporaryFolder folder(parent.empty() ? "." : parent);
     std::string inlined = folder.file("inlined.onnx");
     writeModel(proto, fresh, model, context, inlined, !model.externalFiles().empty());
-    options.dims.clear();
-    options.shapes.clear();
-    options.bound.clear();
+    options.specialization.dims.clear();
+    options.specialization.shapes.clear();
+    options.specialization.bound.clear();
     SimplifyResult last = simplifyModel(ModelSource::fromPath(inlined), path, options, Reporter());
     last.before = result.before;
     return last;

@@ -56,7 +56,8 @@ TEST(Graph, AnOverridableInitializerIsAConstantUnlessKept) {
 
 static std::vector<std::string> warningsOf(StringRef graph) {
   std::vector<std::string> warnings;
-  Imported model(graph, {.warn = [&](const std::string &message) { warnings.push_back(message); }});
+  Imported model(modelOf(graph), {},
+                 {.warn = [&](const std::string &message) { warnings.push_back(message); }});
   return warnings;
 }
 

@@ -45,8 +45,9 @@ static std::string print(mlir::ModuleOp module) {
   return text;
 }
 
-Imported::Imported(const Model &model, const ImportOptions &options)
-    : module(importModel(context, model, options)) {
+Imported::Imported(const Model &model, const Specialization &specialization,
+                   const ImportListener &listener)
+    : module(importModel(context, model, specialization, listener)) {
   EXPECT_TRUE(succeeded(mlir::verify(*module)));
   std::string text = print(*module);
   auto parsed = mlir::parseSourceString<mlir::ModuleOp>(text, &context);

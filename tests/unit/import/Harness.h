@@ -29,9 +29,10 @@ Model modelOf(StringRef graph, int opset = 21);
 /// An imported model, whose IR has been verified and has parsed back from its text.
 class Imported {
 public:
-  explicit Imported(const Model &model, const ImportOptions &options = {});
-  explicit Imported(StringRef graph, const ImportOptions &options = {})
-      : Imported(modelOf(graph), options) {}
+  explicit Imported(const Model &model, const Specialization &specialization = {},
+                    const ImportListener &listener = {});
+  explicit Imported(StringRef graph, const Specialization &specialization = {})
+      : Imported(modelOf(graph), specialization) {}
 
   GraphOp graph() const { return graphOf(*module); }
   /// The value that has this ONNX name.

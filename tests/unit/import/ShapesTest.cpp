@@ -154,22 +154,22 @@ TEST(Variants, BranchesOfDifferentRankMakeTwo) {
 
 TEST(Variants, AWrongGuessDoesNotCondemnTheModel) {
   std::string graph = squeezeIfOne("y = Transpose<perm = [1, 0]>(s)");
-  EXPECT_THROW(Imported{graph}, NeedsInputShapes);
+  EXPECT_THROW(Imported{graph}, NeedsInputs);
   EXPECT_EQ(Imported(graph, {.witness = {{{"x", {5, 2}}}}}).typeOf("y"), "float32[2, n]");
 }
 
 TEST(Variants, AxesFromAnInputNeedItsValue) {
   constexpr StringRef graph =
       "(float[2, 2] x, int64[1] k) => (y) { axes = Neg(k) y = ReduceSum<keepdims = 0>(x, axes) }";
-  EXPECT_THAT([&] { Imported{graph}; }, testing::Throws<NeedsInputValues>(testing::Field(
-                                            &NeedsInputValues::inputs, ElementsAre("k"))));
+  EXPECT_THAT([&] { Imported{graph}; },
+              testing::Throws<NeedsInputs>(testing::Field(&NeedsInputs::values, ElementsAre("k"))));
   EXPECT_EQ(Imported(graph, {.bound = {{"k", integers({1})}}}).run(counting({2, 2})),
             "float32[2] 3 7");
 }
 
 TEST(Variants, AnUndeclaredRankNeedsAShape) {
   constexpr StringRef graph = "(float[] x) => (y) { y = Neg(x) }";
-  EXPECT_THROW(Imported{graph}, NeedsInputShapes);
+  EXPECT_THROW(Imported{graph}, NeedsInputs);
   EXPECT_EQ(Imported(graph, {.witness = {{{"x", {4, 5}}}}}).typeOf("y"), "float32[x_0, x_1]");
   EXPECT_EQ(Imported(graph, {.shapes = {{"x", {4}}}}).typeOf("y"), "float32[4]");
 }
