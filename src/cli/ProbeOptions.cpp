@@ -3,7 +3,6 @@
 #include "cli/Console.h"
 #include "cli/LastWords.h"
 #include "formats/TensorFiles.h"
-#include "formats/ZipWriter.h"
 #include "support/Error.h"
 #include "support/Files.h"
 #include "support/Printable.h"
@@ -130,15 +129,15 @@ bool ProbeOptions::hasProbes() const {
 std::vector<Tensor> ProbeOptions::run(const Prober &prober, ArrayRef<NamedTensor> inputs,
                                       json::Array *json) const {
   ProbePrinter printer(detail.value_or(Detail::Statistics));
-  std::optional<ZipWriter> archive;
+  TensorSink save;
   llvm::StringSet<> saved;
   auto receive = [&](const Probe &probe) {
     if (json)
       json->push_back(printer.toJson(probe));
     else
       printer.print(probe);
-    if (archive && probe.tensor && saved.insert(probe.key()).second)
-      addToNpz(*archive, {probe.key(), probe.tensor});
+    if (save && probe.tensor && saved.insert(probe.key()).second)
+      save({probe.key(), probe.tensor});
   };
   LastWords lastWords;
   auto running = [&](const std::string &kernel) {
@@ -149,14 +148,13 @@ std::vector<Tensor> ProbeOptions::run(const Prober &prober, ArrayRef<NamedTensor
 
   std::vector<Tensor> outputs;
   std::exception_ptr failure;
-  writeFile(savePath, [&](llvm::raw_ostream &stream) {
-    archive.emplace(stream);
+  streamNpz(savePath, [&](TensorSink sink) {
+    save = sink;
     try {
       outputs = prober.probe(inputs, selectors, {receive, running});
     } catch (const RunError &) {
       failure = std::current_exception();
     }
-    archive->finish();
   });
   if (failure)
     std::rethrow_exception(failure);

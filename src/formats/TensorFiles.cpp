@@ -3,12 +3,16 @@
 #include "formats/Json.h"
 #include "formats/Npy.h"
 #include "formats/Proto.h"
-#include "formats/ZipWriter.h"
+#include "formats/Zip.h"
 #include "support/Error.h"
 #include "support/Files.h"
 #include "support/OtherFiles.h"
+#include "support/TemporaryFolder.h"
 
+#include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 namespace glassine {
 
@@ -146,19 +150,49 @@ void writeTensorFile(StringRef path, const NamedTensor &named) {
   });
 }
 
-void addToNpz(ZipWriter &archive, const NamedTensor &value) {
-  for (const auto &[name, tensor] : withoutLists(value)) {
-    auto [header, elements] = toNpy(tensor);
-    archive.add({name + ".npy", header, elements.bytes()});
-  }
+void writeNpz(StringRef path, ArrayRef<NamedTensor> tensors) {
+  std::vector<Tensor> held;
+  writeZip(path, [&] {
+    std::vector<ZipMember> members;
+    for (const auto &[name, tensor] : withoutLists(tensors)) {
+      auto [header, elements] = toNpy(tensor);
+      members.push_back({name + ".npy", header, held.emplace_back(elements).bytes()});
+    }
+    return members;
+  });
 }
 
-void writeNpz(StringRef path, ArrayRef<NamedTensor> tensors) {
-  writeFile(path, [&](llvm::raw_ostream &stream) {
-    ZipWriter archive(stream);
-    for (const NamedTensor &tensor : tensors)
-      addToNpz(archive, tensor);
-    archive.finish();
+/// A folder on the file's own disk, since the system's temporary folder may be in memory.
+static TemporaryFolder folderBeside(StringRef path) {
+  if (llvm::sys::fs::is_other(path))
+    return {};
+  llvm::SmallString<128> target;
+  if (llvm::sys::fs::real_path(path, target))
+    target = path;
+  StringRef parent = llvm::sys::path::parent_path(target);
+  return TemporaryFolder(parent.empty() ? "." : parent);
+}
+
+// libzip reads no member until it knows them all.
+void streamNpz(StringRef path, function_ref<void(TensorSink)> produce) {
+  MappedFile spool;
+  writeZip(path, [&] {
+    TemporaryFolder folder = folderBeside(path);
+    std::vector<ZipMember> members;
+    std::vector<uint64_t> offsets{0};
+    writeFile(folder.file("tensors"), [&](llvm::raw_ostream &stream) {
+      produce([&](const NamedTensor &value) {
+        for (const auto &[name, tensor] : withoutLists(value)) {
+          auto [header, elements] = toNpy(tensor);
+          members.push_back({name + ".npy", header});
+          offsets.push_back((stream << elements.bytes()).tell());
+        }
+      });
+    });
+    spool = mapFile(folder.file("tensors"));
+    for (auto [index, member] : llvm::enumerate(members))
+      member.tail = spool.bytes.slice(offsets[index], offsets[index + 1]);
+    return members;
   });
 }
 

@@ -6,8 +6,6 @@
 
 namespace glassine {
 
-class ZipWriter;
-
 /// Reads a file of one value: NumPy's formats whatever the file is called, and .pb and .json by
 /// their extensions. The name is empty unless the format has one. The type may differ from
 /// `wanted`: see `convertInput`. Throws `InputError` with the path and the cause.
@@ -29,8 +27,12 @@ std::vector<NamedTensor> withoutLists(ArrayRef<NamedTensor> values);
 /// `writeFile` does.
 void writeTensorFile(StringRef path, const NamedTensor &named);
 
-void addToNpz(ZipWriter &archive, const NamedTensor &value);
 /// The names must differ. Throws as `writeFile` does.
 void writeNpz(StringRef path, ArrayRef<NamedTensor> tensors);
+
+using TensorSink = function_ref<void(const NamedTensor &named)>;
+/// As `writeNpz`, for the tensors that `produce` passes to its argument. They wait in a temporary
+/// file beside `path`, and not in memory.
+void streamNpz(StringRef path, function_ref<void(TensorSink)> produce);
 
 } // namespace glassine

@@ -3,12 +3,9 @@
 #include "support/LLVM.h"
 
 #include <string>
+#include <vector>
 
-namespace llvm {
-class raw_ostream;
-} // namespace llvm
-
-/// As much of the zip format as .npz files use.
+/// Zip archives as .npz files use them, through libzip.
 namespace glassine {
 
 /// Calls `visit` with each file in an archive. Throws `Error` with the cause.
@@ -16,9 +13,13 @@ void readZip(StringRef archive, function_ref<void(StringRef name, StringRef cont
 
 struct ZipMember {
   std::string name;
-  /// The contents, in two pieces so that neither need be copied.
+  /// The contents, in two pieces so that a tensor need not be copied behind its header.
   std::string head;
   StringRef tail;
 };
+
+/// Writes an uncompressed archive, whose bytes depend on nothing but its members. `gather` is only
+/// called once the file is known to be writable. Throws as `writeFile` does.
+void writeZip(StringRef path, function_ref<std::vector<ZipMember>()> gather);
 
 } // namespace glassine

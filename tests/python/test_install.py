@@ -80,6 +80,7 @@ def test_the_wheel(venv, tmp_path):
     assert {"glassine/py.typed", "glassine/_native.pyi"} <= set(names)
     licensed = {name.split("/")[2] for name in names if ".dist-info/licenses/" in name}
     assert licensed >= {"LICENSE", "libllvm21", "mlir", "onnx", "libprotobuf", "libabseil"}
+    assert licensed >= {"libzip", "bzip2", "openssl", "libutf8proc"}
     installed = pip_install(venv, wheel, "onnx", "onnxruntime")
     assert installed.returncode == 0, installed.stderr
 

@@ -127,6 +127,21 @@ assert repr(archive["empty"]) == "array([], shape=(0, 2), dtype=bool)"
   EXPECT_TRUE(readNpz(folder + "none.npz").empty());
 }
 
+TEST_F(Files, AStreamedArchiveHasTheSameBytes) {
+  std::vector<NamedTensor> tensors{{"x", Tensor::of<int64_t>({3}, {1, -2, 3})},
+                                   {"empty", Tensor(DType::Bool, {0, 2})},
+                                   {"not UTF-8 \xff", Tensor(DType::F32, {100000})},
+                                   {"é\x01", Tensor::scalar(DType::F16, 0.5)}};
+  writeNpz(folder + "whole.npz", tensors);
+  streamNpz(folder + "streamed.npz", [&](TensorSink save) { llvm::for_each(tensors, save); });
+  EXPECT_EQ(mapFile(folder + "streamed.npz").bytes, mapFile(folder + "whole.npz").bytes);
+  for (const auto &[read, written] : llvm::zip_equal(readNpz(folder + "whole.npz"), tensors)) {
+    EXPECT_EQ(read.name, written.name);
+    EXPECT_EQ(read.tensor.bytes(), written.tensor.bytes());
+  }
+  EXPECT_THROW(writeNpz(folder + "twice.npz", {tensors[0], tensors[0]}), Error);
+}
+
 TEST_F(Files, NeverMisreadsADamagedArchive) {
   python("np.savez_compressed('deflated', x=np.arange(3))");
   writeNpz(folder + "stored.npz", {{"x", Tensor::of<int64_t>({3}, {0, 1, 2})}});
