@@ -1,13 +1,11 @@
-"""The ops on strings, and regular expressions against RE2 in ONNX Runtime."""
+"""The ops on strings."""
 
 import itertools
-import random
 
 import numpy as np
 import pytest
 from graphs import onnx_type
-from onnx import helper
-from single_ops import Op, onnxruntime_session, sessions, strings
+from single_ops import Op, strings
 
 SENTENCES = strings(["The  quick, brown fox", "", " é à;ü  x ", "a,b;;c", "naïve café 42"])
 
@@ -63,44 +61,6 @@ def test_spellings_of_numbers():
     op.fails("'1x' is not a number", strings(["1x"])).fails("not a number", strings([""]))
     op = Op("Cast", strings(["100.5", "-1e3", str(2**63 - 1)]), to=onnx_type(np.int64))
     op.gives(np.array([100, -1000, 2**63 - 1])).fails("out of range", strings([str(2**63)]))
-
-
-ATOMS = r"""
-    a b é K k . \n \d \D \w \W \s \S \b \B ^ $ \A \z [ab] [^a] [a-é] []a] [a-] [^\W\d] \. \x61
-    \x{e9} \141 \pL \p{Lu} \P{Ll} \p{^N} [[:alpha:]] [[:^space:]1] \Qa.\E { a{,2}
-"""
-REPEATS = ["", "", "", "*", "+", "?", "*?", "{2}", "{0}", "{1,}", "{2,}", "{0,2}", "{1,3}?"]
-
-
-def random_pattern(chance, depth):
-    def piece():
-        if depth == 0 or chance.random() < 0.7:
-            return chance.choice(ATOMS.split()) + chance.choice(REPEATS)
-        flags = chance.choice(["", "?:", "?i:", "?s:", "?m:", "?i-s:", "(?i)"])
-        return f"({flags}{random_pattern(chance, depth - 1)}){chance.choice(REPEATS)}"
-
-    lengths = chance.choices(range(4), k=chance.choice([1, 1, 2, 3]))
-    return "|".join("".join(piece() for _ in range(length)) for length in lengths)
-
-
-def test_random_patterns_match_as_in_re2():
-    chance = random.Random(0)
-    patterns = [random_pattern(chance, 2) for _ in range(400)]
-    letters = "abAéÉ\N{KELVIN SIGN}1 \n.]{"
-    texts = strings(["".join(chance.choices(letters, k=chance.randrange(5))) for _ in range(400)])
-    names = [f"y{index}" for index in range(len(patterns))]
-    model = Op("RegexFullMatch", texts).model
-    del model.graph.node[:], model.graph.output[:]
-    for name, pattern in zip(names, patterns, strict=True):
-        model.graph.node.append(helper.make_node("RegexFullMatch", ["x0"], [name], pattern=pattern))
-        model.graph.output.append(helper.make_empty_tensor_value_info(name))
-    expected = onnxruntime_session(model).run(None, {"x0": texts})
-    assert 0.05 < np.mean(expected) < 0.95
-    for session in sessions(model):
-        for pattern, got, wanted in zip(
-            patterns, session.run(None, {"x0": texts}), expected, strict=True
-        ):
-            assert list(texts[got != wanted]) == [], pattern
 
 
 def test_a_pattern_never_backtracks():

@@ -1,61 +1,67 @@
 #include "import/ops/text/Unicode.h"
 
-#include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Unicode.h"
+#include "runtime/routines/Utf8.h"
 
+#include "llvm/ADT/STLExtras.h"
+
+#include <array>
 #include <map>
+#include <utf8proc.h>
 
 namespace glassine {
 
-namespace {
-/// Every `step`th character from `first` to `last` moves by `shift`.
-struct CaseRun {
-  int32_t first, last, step, shift;
-};
-
-#include "import/ops/text/UnicodeData.def"
-} // namespace
-
 CodeRanges charactersOfCategory(StringRef name) {
-  CodeRanges set;
-  int32_t next = 0;
-  for (StringRef run : llvm::split(categoryRuns.rtrim(), ' ')) {
-    int32_t count = 0;
-    llvm::to_integer(run.drop_front(2), count);
+  static const auto categories = [] {
+    std::map<StringRef, CodeRanges> byName;
+    for (int32_t first = 0, code = 0; code <= runtime::lastCodePoint; ++code)
+      if (code == runtime::lastCodePoint || utf8proc_category(code + 1) != utf8proc_category(code))
+        byName[utf8proc_category_string(code)].push_back({std::exchange(first, code + 1), code});
     // RE2 gives unassigned characters no category.
-    if ((name == run.take_front(1) || name == run.take_front(2)) && !run.starts_with("Cn"))
-      set.push_back({next, next + count - 1});
-    next += count;
-  }
+    byName.erase("Cn");
+    return byName;
+  }();
+  CodeRanges set;
+  for (const auto &[category, ranges] : categories)
+    if (name == category || name == category.take_front(1))
+      llvm::append_range(set, ranges);
   return set;
 }
 
+/// Unicode's later planes have no characters with case.
+constexpr int32_t endOfCased = 0x20000;
+
 CaseMapping caseMapping(bool toUpper) {
+  // utf8proc gives this letter a capital, which Unicode's simple mapping does not.
+  constexpr int32_t sharpS = 0xDF;
   CaseMapping mapping;
-  for (const CaseRun &run : toUpper ? ArrayRef(upperRuns) : ArrayRef(lowerRuns)) {
-    for (int32_t code = run.first; code <= run.last; code += run.step) {
+  for (int32_t code = 0; code < endOfCased; ++code) {
+    int32_t mapped = toUpper ? utf8proc_toupper(code) : utf8proc_tolower(code);
+    if (mapped != code && code != sharpS) {
       mapping.from.push_back(code);
-      mapping.to.push_back(code + run.shift);
+      mapping.to.push_back(mapped);
     }
   }
   return mapping;
 }
 
-/// For each character that has other cases, all of them.
+/// For each character that has other cases, all the characters with the same case folding.
 static const std::map<int32_t, SmallVector<int32_t, 4>> &allCases() {
   static const auto cases = [] {
-    std::map<int32_t, SmallVector<int32_t, 4>> byFolded, byCharacter;
-    for (bool toUpper : {false, true}) {
-      CaseMapping mapping = caseMapping(toUpper);
-      for (int32_t code : llvm::concat<int32_t>(mapping.from, mapping.to))
-        if (auto &group = byFolded[llvm::sys::unicode::foldCharSimple(code)];
-            !llvm::is_contained(group, code))
-          group.push_back(code);
+    // A character folds to at most three.
+    std::map<std::array<int32_t, 3>, SmallVector<int32_t, 4>> byFolded;
+    for (int32_t code = 0; code < endOfCased; ++code) {
+      std::array<int32_t, 3> folded{};
+      utf8proc_decompose_char(code, folded.data(), folded.size(), UTF8PROC_CASEFOLD, nullptr);
+      if (folded[0] != code)
+        byFolded[folded].push_back(code);
     }
-    for (const auto &[folded, group] : byFolded)
+    std::map<int32_t, SmallVector<int32_t, 4>> byCharacter;
+    for (auto &[folded, group] : byFolded) {
+      if (folded[1] == 0)
+        group.push_back(folded[0]);
       for (int32_t code : group)
         byCharacter[code] = group;
+    }
     return byCharacter;
   }();
   return cases;
