@@ -33,7 +33,8 @@ static DType elementTypeOf(StringRef name, const nb::object &array) {
   for (auto [dtype, builtIn] : builtInTypes)
     if (builtIn == number)
       return dtype;
-  // Far slower, so only for other libraries' types and for synonyms such as `longlong`.
+  // A lookup by name is far slower, so it is left for other libraries' types and for synonyms such
+  // as `longlong`.
   nb::str typeName(array.attr("dtype").attr("name"));
   if (std::optional<DType> dtype = dtypeFromName(typeName.c_str()))
     return *dtype;

@@ -1,4 +1,4 @@
-// The driver as `glassine._native`. The package beside it gives this its public form.
+// The module `glassine._native`. The Python package wraps it in the public API.
 
 #include "Arrays.h"
 #include "Unlocked.h"
@@ -54,10 +54,11 @@ void translate(const std::exception_ptr &thrown, void *) {
   }
 }
 
-/// A warning may be set to raise, so it waits here until the driver has returned.
+/// Warnings wait here until the native call has returned, since a filter may turn one into an
+/// exception.
 thread_local std::vector<std::string> pendingWarnings;
 
-/// To whatever `sys.stdout` is by now, so that notebooks and redirections see it.
+/// Prints to the current `sys.stdout`, so that notebooks and redirections get the text.
 void show(const std::string &text) {
   Relocked relocked;
   nb::module_::import_("builtins")
@@ -69,7 +70,7 @@ Reporter reporter() {
           .show = show};
 }
 
-/// Calls into the driver without the GIL, then issues its warnings. `check` is as in `Unlocked`.
+/// Calls native code without the GIL, then issues its warnings. `check` is as in `Unlocked`.
 template <typename Call>
 auto released(Call call, nb::handle check = {}) {
   pendingWarnings.clear();

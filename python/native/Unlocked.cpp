@@ -7,7 +7,8 @@ namespace nb = nanobind;
 
 namespace glassine::python {
 
-/// Calls share it, and a fork has it alone. It prefers the fork, which busy threads would starve.
+/// Native calls hold this lock shared, and a fork holds it exclusively. It prefers the fork, which
+/// busy threads would otherwise starve.
 static pthread_rwlock_t working = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 static void onTick(nb::handle check) {
@@ -38,7 +39,7 @@ void guardForks() {
     pthread_rwlock_wrlock(&working);
   };
   auto inParent = [] { pthread_rwlock_unlock(&working); };
-  // The lock counts waiters that the child does not have.
+  // The child needs a fresh lock: the old one counts waiting threads that the child lacks.
   auto inChild = [] { working = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP; };
   nb::module_::import_("os").attr("register_at_fork")(
       nb::arg("before") = nb::cpp_function(before),

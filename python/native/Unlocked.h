@@ -6,8 +6,8 @@
 
 namespace glassine::python {
 
-/// The scope of a call into the driver. Other threads run meanwhile, Ctrl-C raises at the next
-/// tick, and a fork waits for one: there, no thread holds a lock that the child would need.
+/// The scope of a native call. Other Python threads run meanwhile, and Ctrl-C raises at the next
+/// `tick`. A fork waits for a `tick` too, where no thread holds a lock that the child would need.
 class Unlocked {
 public:
   /// `check`, unless it is null, is called at each tick, and stops the work by raising.

@@ -24,7 +24,7 @@ namespace glassine {
 namespace fs = llvm::sys::fs;
 
 constexpr int64_t defaultMaxBytes = int64_t{10} << 30;
-/// A temporary file that has not changed for this long has lost its process.
+/// A temporary file that has not changed for this long was left by a killed process.
 constexpr std::chrono::hours abandonedAfter{1};
 
 /// The GNU build id, which the linker makes from all of our code and the embedded runtime.
@@ -61,7 +61,7 @@ static int64_t readSizeCap() try {
   fail<Error>("in GLASSINE_CACHE_SIZE, {0}", error.what());
 }
 
-/// Explicitly, since most file systems are mounted to skip that on a read.
+/// Sets the file's access time, since most file systems are mounted not to update it on a read.
 static void markUsed(const std::string &file) {
   timespec times[] = {{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}};
   utimensat(AT_FDCWD, file.c_str(), times, 0);
@@ -101,7 +101,7 @@ std::optional<std::string> Cache::findRecord(StringRef key) const {
 }
 
 void Cache::storeRecord(StringRef key, StringRef record) const {
-  // One command may store an entry again, and it is no file of the user's.
+  // A separate ledger, since one command may rightly store the same entry twice.
   FileLedger apart;
   if (isOn())
     writeFile(pathOf(recordName(key)), digestOf(record) + "\n" + record.str());

@@ -24,7 +24,7 @@ public:
   StringRef folder() const { return path; }
 
   std::optional<std::string> findRecord(StringRef key) const;
-  /// Throws `Error` if it cannot write.
+  /// Throws `FileError`.
   void storeRecord(StringRef key, StringRef record) const;
 
   std::optional<ModelRecord> findModel(StringRef digest) const override;
@@ -32,15 +32,15 @@ public:
 
   /// The path of a file that `storeFile` named.
   std::optional<std::string> findFile(StringRef name) const;
-  /// Takes a file from a subfolder, unless it has an equal one, and returns its name. Throws
-  /// `Error` if it cannot write.
+  /// Moves a file from a subfolder into the cache, unless an equal one is there, and returns its
+  /// name. Throws `FileError`.
   std::string storeFile(StringRef file) const;
-  /// Removes what was used longest ago until the rest is within the cap, and what killed processes
-  /// have left. Those who have a file mapped keep it.
-  /// The files named in `newest` stay even if they alone exceed the cap, unless that is 0: they
-  /// would only be compiled again at every start.
+  /// Removes the least recently used files until the rest fit the size limit, and also the
+  /// leftovers of killed processes. A process that has a removed file mapped can go on using it.
+  /// The files in `newest` stay even if they alone exceed a limit above 0, or else every start
+  /// would compile them again.
   void evict(ArrayRef<std::string> newest) const;
-  /// Makes the folder again if it was deleted. Throws `Error`.
+  /// Makes the folder again if it was deleted. Throws `FileError`.
   void restoreFolder() const;
 
   static std::string recordName(StringRef key) { return key.str() + ".record"; }

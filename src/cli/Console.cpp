@@ -10,7 +10,7 @@
 
 namespace glassine {
 
-/// Quicker work would only flash a line.
+/// The progress line waits this long, so that it does not flash during quick work.
 constexpr std::chrono::milliseconds quietTime{700};
 
 static const auto startTime = std::chrono::steady_clock::now();

@@ -15,8 +15,8 @@ void printAside(StringRef text);
 /// Prints the one document of `--json`.
 void printJson(const llvm::json::Value &document);
 
-/// On a terminal, and once the work has taken a while, shows one line on stderr that later output
-/// replaces.
+/// Shows a progress line on stderr, if that is a terminal and the work has taken a while. Later
+/// output replaces the line.
 void showProgress(const Progress &progress);
 void clearProgress();
 
@@ -25,8 +25,8 @@ enum class Severity : uint8_t { Note, Warning, Error };
 /// Writes a message to stderr, with users' names made safe.
 void report(Severity severity, StringRef message);
 
-/// Sends warnings and notes to stderr, and what the pass options show to stdout, unless that is
-/// kept for JSON.
+/// Sends warnings and notes to stderr. Printed IR and remarks go to stdout, or to stderr with
+/// `json`.
 Reporter consoleReporter(bool json = false);
 
 } // namespace glassine

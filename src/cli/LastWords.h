@@ -4,8 +4,8 @@
 
 namespace glassine {
 
-/// While it lives, a signal that ends the process first writes a text to stderr. The signal then
-/// goes on to the handler that it had. There can be one at a time.
+/// Writes a text to stderr if a signal ends the process while this object lives. The signal then
+/// goes on to its previous handler. Only one such object may exist at a time.
 class LastWords {
 public:
   LastWords();

@@ -33,7 +33,7 @@ void declareEngineOptions(Parser &parser, Options &options) {
 void declareWatchOptions(Parser &parser, WatchOptions &watch) {
   auto regex = [&](StringRef name, StringRef help, std::optional<std::string> &value) {
     parser.option(name, "REGEX", help, [&value](StringRef text) {
-      // Each use adds to the others.
+      // An option that is given several times matches any of its regexes.
       value = value ? format("{0}|{1}", *value, text) : text.str();
     });
   };

@@ -36,7 +36,7 @@ public:
              !comparison.map.empty())
       throw Error("there is nothing to compare with\n  hint: add --against");
 
-    // Those who get the page must know of made-up inputs too.
+    // The report lists the notes too, so that its readers know which inputs were made up.
     Reporter noting = reporter;
     noting.note = [&](const std::string &note) {
       reporter.note(note);

@@ -51,7 +51,7 @@ void saveOutputs(StringRef path, std::vector<NamedTensor> outputs) {
   }
   if (std::error_code code = llvm::sys::fs::create_directories(path))
     fail<Error>("cannot make the folder '{0}': {1}", path, code.message());
-  // No older file goes until all the new ones are written.
+  // No existing file is replaced until all the new ones are written.
   TemporaryFolder staging(path);
   std::vector<std::string> names;
   for (const NamedTensor &output : outputs) {
@@ -119,7 +119,7 @@ public:
     } catch (const RunError &error) {
       if (!reproFolder.empty())
         saveFailureReproducer(session, inputs, reproFolder, reporter);
-      // The probes so far, or a check's finding, may tell why.
+      // The probes so far, or a check's finding, may explain the failure.
       if (!hasProbes && !probeOptions.hasChecks())
         throw;
       failure = error.what();

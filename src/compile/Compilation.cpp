@@ -19,7 +19,7 @@
 
 namespace glassine {
 
-/// The step that the time to print and dump goes to.
+/// The name under which `--time-passes` counts printing and dumping.
 constexpr StringRef watchingStep = "print-and-dump";
 
 static std::string describe(const mlir::Diagnostic &diagnostic) {
@@ -161,7 +161,7 @@ void Compilation::failWithReproducer(std::string fault, bool isAfterPasses) cons
     throw InternalError(fault);
   std::string path;
   try {
-    // Private, since it holds the user's weights.
+    // The folder is private, since the reproducer holds the user's weights.
     llvm::SmallString<128> folder(watcher.folder());
     if (folder.empty())
       if (std::error_code code = llvm::sys::fs::createUniqueDirectory("glassine-fault", folder))
@@ -174,7 +174,7 @@ void Compilation::failWithReproducer(std::string fault, bool isAfterPasses) cons
     Compilation again(quiet, Reporter());
     restart(again);
     auto save = [&](std::vector<std::string> replay) {
-      // Each dump replaces the last.
+      // A separate ledger, since each dump overwrites the one before.
       FileLedger apart;
       std::string file = format("{0}/reproducer.mlir", folder);
       again.record.replay = std::move(replay);
@@ -200,7 +200,8 @@ void Compilation::failWithReproducer(std::string fault, bool isAfterPasses) cons
 }
 
 void Compilation::prepareForBackend() {
-  // Here, and not on the backend's threads, a crash can be survived.
+  // Edited IR may crash LLVM. A trial on this thread can survive that, unlike the backend's
+  // threads.
   if (record.isEdited)
     performGuarded("check-edits", [&] {
       buildStepProgram(*ir, target());
@@ -220,7 +221,7 @@ void Compilation::detachFromFiles() {
   storeOf(&context).detachFromFiles();
 }
 
-/// It fails by a diagnostic.
+/// A failure reaches `perform` as a diagnostic, so the result is not needed.
 void Compilation::verify() const { std::ignore = mlir::verify(*ir); }
 
 void Compilation::perform(StringRef step, function_ref<void()> work) {
@@ -281,7 +282,7 @@ void Compilation::finish() {
 std::string Compilation::print(StringRef path) {
   namespace fs = llvm::sys::fs;
   SideFile side(path.str() + ".constants");
-  // Nothing can lie beside a device or a pipe.
+  // A device or a pipe can have no side file.
   bool isFile = !path.empty() && !path.starts_with("/dev/") &&
                 (!fs::exists(path) || fs::is_regular_file(path));
   return dumps.print(*ir, record, isFile ? &side : nullptr);

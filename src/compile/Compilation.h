@@ -18,9 +18,9 @@ public:
   /// Both start at the `graph` stage, and throw as `importModel` does.
   void import(const Model &model);
   void import(const ModelSource &source);
-  /// Starts from printed IR, where it left off and with the options that it records, unless they
-  /// were chosen anew. Throws `ModelError` unless it parses and verifies, and its sources are as
-  /// they were.
+  /// Starts from printed IR, at the stage and with the options that it records. Options that the
+  /// user gives again take precedence. Throws `ModelError` if the IR is invalid or the files of its
+  /// constants have changed.
   void parse(StringRef path);
   /// For parsed IR that is to be lowered to `stage`. Throws `Error` if it cannot be.
   void checkResumable(Stage stage) const;
@@ -40,15 +40,15 @@ public:
   /// Lets several threads read the module and make attributes. No pass may run afterwards, since
   /// MLIR would start a pool for it, which a forked child would lack.
   void allowThreads();
-  /// For IR that is kept to be run: its constants then no longer depend on the model's files.
+  /// Copies the constants out of the model's files, for IR that is kept in order to be run.
   void detachFromFiles();
 
-  /// Does work on the module, timed as `step`, which must be static. An error that MLIR reports
-  /// meanwhile is an `InternalError`, and each of those gets the step's name and MLIR's messages.
+  /// Does work on the module, timed as `step`, which must be a static string. An error that MLIR
+  /// reports meanwhile becomes an `InternalError`, with the step's name and MLIR's messages.
   void perform(StringRef step, function_ref<void()> work);
   /// As `perform`, for a step after the passes. A fault in it names a reproducer too.
   void performInBackend(StringRef step, function_ref<void()> work);
-  /// Counts work that ran beside the steps.
+  /// Records the time of work that ran on another thread.
   void timeOverlapped(StringRef step, Timings::Duration time);
   /// Shows the remarks and the timings, if they are asked for and have not been shown.
   void finish();
@@ -61,7 +61,7 @@ public:
   const Target &target() const { return settings.target; }
   int64_t memoryLimit() const { return options.memoryLimit; }
   const Decisions &decisions() const { return settings.decisions; }
-  /// Those that the options ask for, so far.
+  /// The remarks so far that the options ask for.
   const Remarks &gatheredRemarks() const { return remarks; }
   /// The metadata of the library that it would make.
   const LibraryRecord &libraryRecord() const { return record.library; }
@@ -93,12 +93,12 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> ir;
   /// The passes that `lowerTo` has yet to run.
   ArrayRef<PipelinePass> remaining = pipeline();
-  /// Empty for a model.
+  /// The file that `parse` read, or empty if the compilation started from a model.
   std::string parsedPath;
   bool isFinished = false;
 
-  /// Starts another compilation as this one started. With `history`, that makes a reproducer, so
-  /// nothing need be saved while all goes well.
+  /// Starts another compilation from the same source as this one. After a fault, that and `history`
+  /// rebuild the IR for a reproducer, so a healthy compilation need save nothing.
   std::function<void(Compilation &)> restart;
   std::vector<PipelinePass> history;
 };

@@ -128,7 +128,8 @@ void writeLibrary(Compilation &compilation, const LibraryFiles &files) {
   compilation.finish();
 }
 
-/// The user names only the library, and may have files of their own under the other two names.
+/// Refuses to overwrite a header or a weights file that Glassine did not write. The user names only
+/// the library, and may have files of their own under the other two names.
 static void checkReplaceable(StringRef file, function_ref<bool(StringRef contents)> isOurs,
                              StringRef kind) {
   FileLedger apart;

@@ -16,7 +16,8 @@ public:
   static CompileSource fromPath(StringRef path);
   static bool isDump(StringRef path) { return path.ends_with_insensitive(".mlir"); }
 
-  /// A compilation that can go on to `stage`. Throws `Error` if it reads one of the `outputs`.
+  /// Starts a compilation that can go on to `stage`. Throws `Error` if one of the `outputs` is also
+  /// an input.
   std::unique_ptr<Compilation> start(Stage stage, ArrayRef<std::string> outputs, Options options,
                                      const Reporter &reporter) const;
 
@@ -42,7 +43,8 @@ struct LibraryFiles {
 LibraryFiles compileToLibrary(const CompileSource &source, StringRef path, Options options,
                               const Reporter &reporter);
 
-/// Writes the files one by one, for options that `applyShapeOptions` has seen.
+/// Compiles a model and writes the three files in place. The options must have been through
+/// `applyShapeOptions`.
 void buildLibrary(const ModelSource &source, const LibraryFiles &files, const Options &options,
                   const Reporter &reporter);
 

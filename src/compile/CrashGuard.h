@@ -11,8 +11,8 @@ public:
   using InternalError::InternalError;
 };
 
-/// Says that the process is Glassine's own. Any other host may depend on its signal handlers, as
-/// the JVM and Go do, so they are never touched there.
+/// Declares that the process is Glassine's own command. In any other host, signal handlers are left
+/// alone, since the JVM and Go, for example, depend on theirs.
 void allowSignalHandlers();
 
 /// Calls `work`, which must start no thread. After `allowSignalHandlers`, it turns a fatal signal

@@ -46,7 +46,8 @@ static Dim placesCounted(GatherOp gather) {
   return places;
 }
 
-/// The guards, and then that counted indices fit, as those into a decoder's mask must.
+/// The conditions that inputs must meet: the guards, and then that indices made by counting, such
+/// as those into a decoder's mask, are in range.
 static SmallVector<Condition> conditionsOf(GraphOp graph) {
   SmallVector<Condition> conditions;
   for (GuardOp guard : graph.getOps<GuardOp>())
@@ -62,7 +63,8 @@ static SmallVector<Condition> conditionsOf(GraphOp graph) {
 }
 
 namespace {
-/// Changes the free symbols until the guards hold, so that each change gets further through them.
+/// Searches for sizes of the free symbols that satisfy the guards. Each change must get further
+/// through the list of guards than the last.
 class DimSearch {
 public:
   DimSearch(GraphOp graph, const std::map<std::string, Extents> &given)
@@ -119,7 +121,7 @@ private:
       Bindings trial = bindings;
       int64_t start = bindings(symbols.back());
       int trials = 0;
-      // Outwards from the present size: +1, -1, +2, -2.
+      // Tries sizes in order of distance from the present one: +1, -1, +2, -2.
       for (int64_t step = 1; step < 2 * largestExtent && trials < maxTrials; ++step) {
         int64_t extent = step % 2 == 1 ? start + (step + 1) / 2 : start - step / 2;
         if (extent < 1 || extent > largestExtent || furthest == guards.size())
@@ -133,7 +135,8 @@ private:
           std::tie(furthest, best) = std::pair(reached, trial);
       }
     };
-    // Later axes first, which leaves the batch alone if it can. Together, for a square image.
+    // Later axes are changed first, to leave the batch size alone. Axes are also changed together,
+    // for a square image.
     for (const Dim &symbol : llvm::reverse(free))
       if (llvm::is_contained(involved, symbol))
         tryChanging(symbol);

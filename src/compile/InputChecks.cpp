@@ -49,7 +49,7 @@ bool fitsShape(const Declaration &input, ArrayRef<int64_t> shape) {
   });
 }
 
-/// The usual slip that would turn a shape that fits into this one, or nothing.
+/// A hint at the common mistake, such as a missing batch axis, that would explain the shape.
 static std::string hintFor(const Declaration &input, ArrayRef<int64_t> shape) {
   size_t rank = input.shape->size();
   if (shape.size() == rank + 1 && shape[0] == 1 && fitsShape(input, shape.drop_front()))
@@ -182,7 +182,8 @@ Signature applyShapeOptions(const Signature &declared, Options &options) {
   for (const std::string &name : chosen.keptInputs)
     inputIndex(signature, name);
   for (auto &[name, tensor] : chosen.bound) {
-    // A copy, since variants are compiled long after the caller's memory may have changed.
+    // The tensor is copied, since variants are compiled long after the caller's memory may have
+    // changed.
     tensor = checkInput(inputNamed(signature, name), tensor);
     tensor = Tensor::fromBytes(tensor.dtype(), tensor.shape(), tensor.bytes());
   }

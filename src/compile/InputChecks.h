@@ -7,7 +7,7 @@
 /// Checks of what users feed, for every engine. All throw `InputError`.
 namespace glassine {
 
-/// Counts through the required inputs and then the overridable ones.
+/// The input with that number, counting the required inputs and then the overridable ones.
 const Declaration &inputAt(const Signature &signature, size_t index);
 size_t inputIndex(const Signature &signature, StringRef name);
 size_t outputIndex(const Signature &signature, StringRef name);
@@ -16,7 +16,7 @@ inline const Declaration &inputNamed(const Signature &signature, StringRef name)
   return inputAt(signature, inputIndex(signature, name));
 }
 
-/// As `TypePath` has it.
+/// The input's type as a `TypePath`.
 SmallVector<DType> typePathOf(const Declaration &input);
 
 /// Whether a shape has the declared rank and the dims that are fixed.
@@ -25,7 +25,8 @@ bool fitsShape(const Declaration &input, ArrayRef<int64_t> shape);
 /// The tensor in the input's element type.
 Tensor checkInput(const Declaration &input, const Tensor &tensor);
 
-/// Equal exactly for tensors of equal types and contents, wherever their strings and items lie.
+/// A serialisation that is equal exactly for tensors of equal types and contents, whatever the
+/// addresses of their strings and items.
 std::string contentsAsText(const Tensor &tensor);
 
 /// Checks the options that name inputs and dims, and converts the bound tensors. Returns the

@@ -6,9 +6,10 @@
 
 namespace glassine {
 
-/// What a graph shows of an input that it would accept.
+/// What can be inferred from the graph about a valid value of one input.
 struct InputHint {
-  /// With the other inputs' shapes, it satisfies the guards if any were found that do.
+  /// A shape that satisfies the guards together with the other inputs' shapes, if the search found
+  /// one.
   Extents shape;
   /// The length of the shortest axis that its elements index.
   std::optional<int64_t> tableSize;

@@ -40,7 +40,7 @@ ModelSource ModelSource::fromBytes(std::string bytes, StringRef dataFolder,
 void ModelSource::identify(StringRef givenPath, const ModelRecordStore *store) {
   beginActivity("reading the model");
   Timings::Clock::time_point start = Timings::Clock::now();
-  // A pipe has none, and cannot be read again.
+  // A pipe gives no digest here, since it cannot be read a second time.
   std::optional<std::string> digest = digestOfFile(path);
   fileDigest = digest ? *digest : digestOf(held.bytes);
   std::string key = (Digest() << fileDigest << isText()).str();

@@ -36,7 +36,7 @@ public:
 
   /// How long it took to open and hash the model. Only the first compilation is charged with it.
   Timings::Duration takeOpeningTime() const { return std::exchange(uncountedTime, {}); }
-  /// The same, however often it is asked for.
+  /// The same time as `takeOpeningTime`, on every call.
   Timings::Duration readingTime() const { return openingTime; }
 
   /// Throws `ModelError` if the model has been changed since, and the original is lost.
@@ -57,7 +57,8 @@ private:
   std::string path;
   DataFolder folder;
   llvm::sys::fs::UniqueID inode;
-  /// Outlives a file that is removed or replaced. Its pages are not touched until then.
+  /// The model's bytes. The mapping outlives a file that is removed or replaced, and is only read
+  /// if that happens.
   MappedFile held;
   std::string fileDigest, wholeDigest;
   ModelRecord record;

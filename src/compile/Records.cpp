@@ -77,7 +77,8 @@ concept Map = requires { typename T::mapped_type; };
 template <typename T>
 concept List = requires(T value) { value.emplace_back(); };
 
-/// Changes nothing: `forEachField` only takes no constants.
+/// Converts a value to JSON. The reference is not const only because `forEachField` also serves
+/// `read`.
 template <typename T>
 static json::Value write(T &value) {
   if constexpr (std::is_integral_v<T>) {
@@ -85,7 +86,7 @@ static json::Value write(T &value) {
   } else if constexpr (std::is_same_v<T, DType>) {
     return nameOf(value);
   } else if constexpr (std::is_same_v<T, std::string>) {
-    // Names are any bytes, and JSON's strings are not.
+    // A name may be any bytes, but a JSON string must be UTF-8.
     return json::isUTF8(value) ? json::Value(value) : json::Array(StringRef(value).bytes());
   } else if constexpr (Optional<T>) {
     return value ? write(*value) : nullptr;

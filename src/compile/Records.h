@@ -3,7 +3,7 @@
 #include "compile/InputHints.h"
 #include "import/model/Model.h"
 
-/// What the driver stores as JSON.
+/// The records that the cache and compiled libraries store as JSON.
 namespace glassine {
 
 /// All that a session needs of a model whose library is in the cache.
@@ -16,8 +16,8 @@ struct ModelRecord {
 
 /// How a compilation ended, in the cache.
 struct OutcomeRecord {
-  /// Files of the cache, or empty if import needs more: the values of `neededValues` or, if there
-  /// are none, the inputs' shapes.
+  /// The names of files in the cache. They are empty if import threw `NeedsInputs`, whose contents
+  /// the next two fields then hold.
   std::string library, weights;
   std::string refusal;
   std::vector<std::string> neededValues;

@@ -152,7 +152,7 @@ Tensor decodeStrings(const Tensor &characters) {
   return Tensor::ofStrings(shape, llvm::to_vector_of<StringRef>(texts));
 }
 
-/// As `decodeStrings` takes code points.
+/// The inverse of `decodeStrings`, in its form with code points.
 Tensor encodeStrings(const Tensor &strings) {
   std::vector<std::wstring> texts(strings.size());
   size_t length = 1;

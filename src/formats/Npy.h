@@ -16,7 +16,7 @@ struct NpyContents {
   Tensor elements;
 };
 
-/// Not for a list. Throws `Error` for strings that are not UTF-8.
+/// Converts a tensor that is not a list. Throws `Error` for strings that are not UTF-8.
 NpyContents toNpy(const Tensor &tensor);
 
 } // namespace glassine

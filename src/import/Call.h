@@ -17,7 +17,7 @@ struct Call {
   SmallVector<Result, 2> results;
   Shape integers;
   std::vector<std::string> texts;
-  /// Otherwise a call on small constants is made at once.
+  /// Whether it draws random numbers. Any other call on small constants is evaluated during import.
   bool isRandom = false;
 };
 

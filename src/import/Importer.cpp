@@ -95,7 +95,7 @@ void Importer::declareNames(const onnx::GraphProto &graph, const NamedValues &in
 void Importer::name(Value value, StringRef label, Location origin) {
   if (value.getParentBlock() != cursor.builder.getBlock())
     renamed.emplace_back(value, value.getLoc());
-  // Where a node changes nothing, its result is an earlier value, which gains node and name.
+  // A node that changes nothing returns an earlier value, which gains this node and this name.
   Location nodes = mergeNodes(value.getContext(), {value.getLoc(), origin});
   value.setLoc(withName(withNamesOf(nodes, value.getLoc()), label));
 }
@@ -138,7 +138,7 @@ void Importer::importUnreadInitializers(const onnx::GraphProto &graph) {
     try {
       valueOf(initializer.name());
     } catch (const Error &) {
-      // The model runs without it, so one that is damaged or unsupported only stays unnamed.
+      // The model runs without this initializer, so a damaged or unsupported one is no error.
       continue;
     }
   }
@@ -171,7 +171,7 @@ Value Importer::simplifyResult(Value result) {
   result = cursor.emit().reshape(result, values.abbreviate(shapeOf(result)));
   // This throws if a coefficient overflows, here where the node can be named.
   product(shapeOf(result));
-  // Guards have seen to this by now, though ranges may not show it.
+  // Guards have established that extents are not negative, even where ranges do not show it.
   for (const Dim &extent : shapeOf(result))
     if (!extent.isConstant() && extent.range().low < 0)
       assumptions.know(isAtMost(0, extent));
@@ -298,7 +298,7 @@ SmallVector<Value> Importer::importGraph(const onnx::GraphProto &graph, const Na
                     isMain ? "" : blamedNode(cursor.origin).getName().str() + "/",
                     cursor.builder.getBlock()});
   auto leave = llvm::make_scope_exit([&] { scopes.pop_back(); });
-  // What is known of a branch does not hold for other inputs.
+  // A graph with inputs may be imported again with other values, for which its Ifs may differ.
   std::optional<llvm::SaveAndRestore<decltype(guardedIfs)>> outerIfs;
   if (!inputs.empty())
     outerIfs.emplace(guardedIfs, decltype(guardedIfs)());

@@ -31,12 +31,12 @@ public:
 
   /// The version of its domain that a node is written in.
   int64_t versionFor(const onnx::NodeProto &node) const;
-  /// Whether another way to import a node would be no answer to the error.
+  /// Whether the error must end the import, since importing the node in another way cannot help.
   bool isFinal(const ModelError &error) const;
   /// Whether nodes have been imported again more often than the limit allows.
   bool isExhausted() const;
 
-  /// How far import has got, for going back there.
+  /// A checkpoint of the import, to which `rewind` returns.
   struct Progress {
     int64_t nodes;
     size_t labels, listed, renamed;
@@ -46,28 +46,28 @@ public:
 
   //===--- Calls.cpp ------------------------------------------------------------------------===//
 
-  /// As `Node` has them.
+  /// These two are documented in `Node`, as `call` and `sizeFromRun`.
   SmallVector<Value> emitCall(const Call &call);
   Dim sizeFromRun(StringRef name, Range range = {});
-  /// Of numbers or of strings.
+  /// Makes a constant of numbers or of strings.
   Value emitTensor(const Tensor &tensor, StringRef name);
   Value emitTensor(const onnx::TensorProto &tensor, StringRef name);
 
-  /// For a branch, a loop or a call.
+  /// A unique name for a branch, a loop or a call.
   std::string newLabel();
   /// Makes the `gl.result` of each result of such an op.
   SmallVector<Value> resultsOf(Operation *flow);
 
-  /// Of a list, or of a tensor as if it were its own item.
+  /// What is known of a list's items. A tensor is described as if it were its own item.
   Contents contentsOf(Value value) const;
-  /// What holds of the list once it has `item` too. Throws `ModelError` if their types differ.
+  /// What is known of the list once `item` is added. Throws `ModelError` if their types differ.
   Contents withItem(const Contents &list, Value item) const;
   Value emitList(const Contents &empty, ArrayRef<Value> items);
   Value emitOptional(Value item);
-  /// A call whose one result is such a list.
+  /// Makes a call whose one result is a list with those contents.
   Value emitListCall(Call call, const Contents &contents);
   Value emitItem(Value list, const Dim &position);
-  /// With a size from the run for each dim that is not known.
+  /// The shape of the list's items, with a new symbol for each dim that only the run knows.
   Shape itemShape(Value list);
 
   /// The innermost node that is being imported.
@@ -82,8 +82,8 @@ public:
   KnownValues values;
   TensorData tensors;
   llvm::DenseMap<Value, Contents> lists;
-  /// The If nodes whose branches could not share a `gl.if`, each with whether its first is valid.
-  /// To try those again whenever an outer If starts again would take exponential time.
+  /// The If nodes whose branches could not share a `gl.if`, each with whether its 'then' branch
+  /// imports. Without this memo, nested Ifs would take exponential time.
   llvm::DenseMap<const onnx::NodeProto *, bool> guardedIfs;
 
 private:
@@ -98,7 +98,7 @@ private:
   };
   struct Scope {
     llvm::StringMap<Definition> definitions;
-    /// Goes before the names that are made up in it.
+    /// The prefix of the names that the importer makes up in this scope.
     std::string prefix;
     /// Where its initializers go, so that all its nodes can use them.
     mlir::Block *block;
@@ -128,7 +128,7 @@ private:
   std::set<Dim, Dim::Less> undefinedSizes;
   int64_t nodeCount = 0, repeats = 0;
   llvm::DenseSet<const onnx::NodeProto *> everImported;
-  // These wait for the end, since a draft may take them back.
+  // The nodes for `ImportListener::list`. It gets them at the end, since a draft may be discarded.
   std::vector<ImportedNode> listed;
   /// The origins that values had before a node in a later region named them.
   std::vector<std::pair<Value, Location>> renamed;

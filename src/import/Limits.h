@@ -6,7 +6,7 @@
 /// docs/limits.md states them for users.
 namespace glassine::limits {
 
-/// The axes of an ONNX tensor.
+/// The rank of any tensor.
 constexpr int64_t maxRank = 32;
 /// Graphs within graphs.
 constexpr int maxGraphNesting = 24;
@@ -16,8 +16,8 @@ constexpr int64_t maxNodes = 1000000;
 constexpr int64_t maxInlinedBytes = int64_t{1} << 30;
 /// All sparse tensors together, once they are dense.
 constexpr int64_t maxDensifiedBytes = int64_t{1} << 30;
-/// How often nodes are imported again, to unroll loops and to find out how loops and branches
-/// behave: so many times in all, and so many more for each node.
+/// How often nodes may be imported again, to unroll loops and to try out loops and branches: the
+/// first number in all, plus the second for each node.
 constexpr int64_t maxRepeats = 100000, maxRepeatsPerNode = 16;
 
 /// The iterations of a loop whose ranks or axes change from one to the next.

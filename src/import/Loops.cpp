@@ -7,9 +7,9 @@
 namespace glassine {
 namespace {
 
-/// What holds of a carried value in every iteration.
+/// What is true of a loop-carried value in every iteration.
 struct Carried {
-  /// With `Contents::anyExtent` for a dim that changes.
+  /// Its shape, with `Contents::anyExtent` for a dim that changes.
   Shape shape;
   std::optional<Contents> contents;
   /// Whether it starts as an optional, and the body makes a plain value of it.
@@ -53,7 +53,7 @@ public:
   }
 
 private:
-  /// Above 0 if iteration `number` takes place.
+  /// A dim that is above 0 if iteration `number` takes place.
   Dim runs(const Dim &number, const Dim &goesOn) const {
     // PyTorch writes a `while` loop with the largest trip count, which no run reaches.
     bool isBounded = tripCount && *tripCount != INT64_MAX;
@@ -65,7 +65,7 @@ private:
 
   //===--- Scanned values -------------------------------------------------------------------===//
 
-  /// Notes their types, and makes the lists that gather them unless an earlier iteration has.
+  /// Records the types of the scan outputs, and makes a list to collect each unless one exists.
   void prepareStacks(ArrayRef<Value> scanned, function_ref<bool(const Dim &)> isInScope) {
     stackedItems.clear();
     for (auto [position, item] : llvm::enumerate(scanned)) {
@@ -104,8 +104,9 @@ private:
     return body(number, state.carried);
   }
 
-  /// Returns which carried values it leaves as they are. A fault of the body's own shows here, and
-  /// not as the outcome of a guess.
+  /// Imports the first iteration into a draft, and returns which carried values it leaves
+  /// unchanged. An error in the body itself is thrown from here, before any guess about the trip
+  /// count.
   SmallVector<bool> tryFirstIteration() {
     Draft trial(importer);
     Iteration first = importIteration(0);
@@ -127,7 +128,7 @@ private:
     count = unrolled;
   }
 
-  /// Makes all the remaining iterations one `gl.loop`, if they fit that.
+  /// Makes the remaining iterations one `gl.loop`. Returns false if that cannot express them.
   bool tryRolling(ArrayRef<bool> likelyInvariant = {}) try {
     std::vector<Carried> carried;
     for (Value value : state.carried) {
@@ -146,7 +147,7 @@ private:
     return false;
   }
 
-  /// Takes in what an iteration makes of a value. Returns whether that was all known.
+  /// Generalises `carried` to cover the value `after` an iteration. Returns whether it already did.
   bool generalize(Carried &carried, Value before, Value &after) {
     if (carried.invariant) {
       if (std::exchange(after, before) != carried.invariant)
@@ -177,7 +178,8 @@ private:
     return isKnown;
   }
 
-  /// Imports the body under `carried`. Returns false, having widened that, if it does not hold.
+  /// Imports the body as a `gl.loop`, assuming `carried`. If the body breaks that assumption, this
+  /// generalises `carried` and returns false.
   bool roll(std::vector<Carried> &carried) {
     Assumptions &assumptions = node.assumptions();
     auto site = assumptions.enterSite(format("from {0}", unrolled));
@@ -268,10 +270,10 @@ private:
   const std::optional<Dim> &tripCount;
   LoopBody body;
 
-  /// After the iterations that are made so far.
+  /// The state after the iterations that have been emitted so far.
   Iteration state;
   int64_t unrolled = 0;
-  /// Their number, if it is known.
+  /// The number of those iterations, if it is known.
   std::optional<Dim> count;
   SmallVector<Value> stacks;
   SmallVector<Call::Result> stackedItems;

@@ -4,9 +4,9 @@
 
 namespace glassine {
 
-/// What one iteration leaves.
+/// The results of one iteration.
 struct Iteration {
-  /// Values for the next, which may differ in shape from the last.
+  /// The values for the next iteration, whose shapes may differ from this one's.
   SmallVector<Value> carried;
   /// Tensors of one shape in every iteration. The loop's result has them along a new first axis.
   SmallVector<Value> scanned;

@@ -50,7 +50,7 @@ std::optional<Extents> Node::integers(StringRef name, size_t index) {
   if (!list)
     return std::nullopt;
   std::string what = format("'{0}'", name);
-  // All at once, so that the error lists every input that is needed.
+  // All the dims are reported at once, so that the error lists every input that is needed.
   if (llvm::any_of(*list, [&](const Dim &dim) { return assumed.isOpaque(dim); }))
     known.needValuesOf(*list, what);
   return llvm::map_to_vector<4>(*list, [&](const Dim &dim) { return known.specialize(dim, what); });
@@ -109,7 +109,8 @@ Dim Node::broadcastDims(const Dim &a, const Dim &b) {
   if (a == 1)
     return b;
   std::string reason = format("dimensions {0} and {1} do not broadcast", a, b);
-  // A variant must not repeat a guess that its witness cannot confirm: it may be what failed.
+  // A witness cannot confirm a guess about an opaque dim, and that guess may be the very one that
+  // failed. So a variant handles both cases.
   if (assumed.hasWitness() && (assumed.isOpaque(a) || assumed.isOpaque(b))) {
     Dim result = a.isConstant() ? a : b.isConstant() ? b : max(a, b) * min(min(a, b), 1);
     for (const Dim &dim : {a, b})

@@ -31,7 +31,7 @@ public:
 
   /// The version of the op's domain.
   int64_t opset() const;
-  /// For ops on lists, and for those with graphs.
+  /// The whole importer, which ops on lists and ops with subgraphs need.
   Importer &importer() { return whole; }
   GraphBuilder emit() { return cursor.emit(); }
   Assumptions &assumptions() { return assumed; }
@@ -56,7 +56,7 @@ public:
   /// As `integers`, where they may be dims.
   std::optional<Shape> dims(StringRef name, size_t index);
 
-  /// Replaces each operand of a narrow type with its value in the wide one.
+  /// Casts each operand of a narrow type to the type in which arithmetic on it is done.
   void widenInputs();
   /// This node with other operands, for an op that does another's work with the same attributes.
   Node withInputs(ArrayRef<Value> others) const { return {whole, proto, others}; }
@@ -90,9 +90,9 @@ public:
   int64_t axisAttr(StringRef name, Value x, int64_t fallback) const;
   /// The attribute must be there.
   Value tensorAttr(StringRef name);
-  /// The same as a tensor, for a table that is needed to compile.
+  /// The attribute's tensor itself, for a table that is needed to compile.
   Tensor tensorAttrValue(StringRef name);
-  /// What a value of the type in an attribute holds.
+  /// The contents of a list whose type is given by an attribute.
   Contents typeAttr(StringRef name) const;
   /// Imports the graph in an attribute wherever ops are being made. Returns its outputs.
   SmallVector<Value> importGraphAttr(StringRef name, ArrayRef<Value> inputs);

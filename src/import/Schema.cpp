@@ -95,7 +95,7 @@ static const OpSchema::FormalParameter &formalInput(const OpSchema &schema, size
   return schema.inputs()[std::min(index, schema.inputs().size() - 1)];
 }
 
-/// As errors show a type.
+/// A type's name as errors show it.
 static std::string plainName(const std::string &notation) {
   DType dtype = *dtypeOfNotation(notation);
   return isList(dtype) ? notation : nameOf(dtype).str();

@@ -186,7 +186,7 @@ void *Context::allocateOnHeap(BufferId buffer, size_t bytes) {
   auto size = static_cast<int64_t>(bytes);
   use.heap += size;
   requireRoom(program.buffers[buffer].name, size);
-  // Buffers share memory, so it counts until the last of them lets go.
+  // Buffers may share a block, so its size is counted until the last of them releases it.
   heap[buffer] = {allocateHeap(bytes).release(), [this, size](void *start) {
                     use.heap -= size;
                     if (!roots.empty())

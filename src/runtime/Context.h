@@ -51,7 +51,7 @@ private:
   void execute(const Release &step);
   void execute(const Assign &step);
   void execute(const JumpUnless &step);
-  /// A step that hooks see.
+  /// Runs a step that hooks see.
   template <typename Reported>
   void execute(const Reported &step);
 
@@ -77,7 +77,7 @@ private:
   ThreadPool pool;
   std::atomic<bool> running = false;
 
-  /// By slot and by buffer.
+  /// The value of each slot, and the address of each buffer.
   std::vector<int64_t> values;
   std::vector<void *> addresses;
   /// Whether the setup steps and the arena's layout are still to do for the inputs' shapes.
@@ -86,14 +86,15 @@ private:
   int64_t memoryLimit = 0;
   MemoryUse use;
   Workspace arena, scratch;
-  /// Every buffer that may point into `objects`, by its address. Before `heap`, which updates it.
+  /// Every buffer that may point into `objects`, by its address. It is declared before `heap`,
+  /// whose deleters update it.
   std::unordered_map<void *, Objects::Root> roots;
-  /// By buffer. Empty if the program has no `Heap` buffers.
+  /// The memory of each buffer. Empty if the program has no `Heap` buffers.
   std::vector<std::shared_ptr<void>> heap;
   std::vector<CallSite> sites;
   Outputs outputs;
 
-  /// Of the run in progress.
+  /// The arguments of the run in progress.
   Call call;
   size_t nextStep = 0;
   std::chrono::nanoseconds lastPoll{};

@@ -26,7 +26,8 @@ std::string describeGuardFailure(const Program &program, const CheckGuard &guard
 std::string describeFault(const Program &program, const Check &check, const Fault &fault,
                           std::span<const int64_t> values);
 
-/// A further line, with the inputs' dims that vary. Empty if none do.
+/// A further line for a message, with the sizes of the inputs' symbolic dims. Empty if there are
+/// none.
 std::string describeInputDims(const Program &program, std::span<const int64_t> values);
 
 } // namespace glassine::runtime

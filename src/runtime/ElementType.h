@@ -7,7 +7,7 @@ namespace glassine::runtime {
 struct ElementType {
   int32_t code;
   int64_t bytes;
-  /// NumPy's.
+  /// NumPy's name for the type.
   const char *name;
 };
 

@@ -16,8 +16,8 @@ struct Feature {
   bool present;
 };
 
-/// Those of both architectures, which share no name. Linux reports each of ARM's as one bit, which
-/// counts from AT_HWCAP on into AT_HWCAP2.
+/// The features of both architectures, which share no name. Linux reports each of ARM's as one bit,
+/// numbered from AT_HWCAP on into AT_HWCAP2.
 auto hostFeatures() {
 #ifdef __x86_64__
   __builtin_cpu_init();
@@ -47,7 +47,7 @@ auto hostFeatures() {
 #undef ARM
 }
 
-/// None if the file cannot be read.
+/// The file's lines, or none if it cannot be read.
 std::vector<std::string> readLines(const std::string &path) {
   std::vector<std::string> lines;
   if (FILE *file = std::fopen(path.c_str(), "re")) {

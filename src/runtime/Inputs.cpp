@@ -24,7 +24,7 @@ static bool fitsSignature(const Program &program, const Port &port, const glassi
 
 /// Checks that a tensor's parts agree, and those of any items too. `what` names it in errors.
 static void checkTensor(const glassine_tensor &tensor, const auto &what, int depth) {
-  // As in an optional sequence of maps.
+  // The deepest nesting is an optional sequence of maps.
   constexpr int maxDepth = 3;
   auto refuse = [&](const auto &...cause) {
     fail(GLASSINE_BAD_INPUT, what(depth), " is ", describeType(tensor), cause...);

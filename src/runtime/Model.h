@@ -19,7 +19,7 @@ public:
 
   const Program program;
   void *const *const functions;
-  /// For each of the program's steps, how many that hooks see come before it.
+  /// For each of the program's steps, the number of steps before it that hooks see.
   std::vector<uint32_t> stepNumbers;
   size_t callSites = 0;
   glassine_signature signature = {};

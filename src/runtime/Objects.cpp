@@ -126,10 +126,10 @@ const glassine_list *Objects::slice(const glassine_list &list, size_t begin, siz
 
 /// Keeps the list flat if that is cheap, since loops build their scan outputs in this way.
 const glassine_list *Objects::append(const glassine_list &list, const glassine_tensor &item) {
-  // Enough to double an array now and then, and again after each collection.
+  // Each call earns enough copies to double an array now and then, and again after each collection.
   copyAllowance += 8;
   const glassine_tensor *items = list.items;
-  // There is none if another list has taken the next place already.
+  // The array has no spare room if another list has already appended to it.
   auto room = rooms.extract(items ? items + list.count : nullptr);
   if (!room) {
     if (list.count > copyAllowance)

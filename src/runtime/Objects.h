@@ -40,7 +40,7 @@ public:
   /// Points each of `count` elements at a flat copy of what it points to. Numbers are left alone.
   void adopt(int32_t dtype, void *elements, size_t count);
 
-  // What these are given must last as long as the pool. Positions must be in range.
+  // The arguments of these functions must last as long as the pool. Positions must be in range.
 
   const glassine_list *list(std::span<const glassine_tensor> items);
   /// Both take logarithmic time, and appending to the newest of a chain of lists constant time.
@@ -55,13 +55,13 @@ public:
     int32_t dtype;
     std::span<const void *> pointers;
   };
-  /// Whether it has doubled since the last collection, so that another is paid for.
+  /// Whether the pool has doubled since the last collection, which amortises the cost of another.
   bool isCollectionDue() const;
   /// If at least half is garbage, moves what the roots reach and frees the rest. Every other
   /// pointer into the pool then dangles.
   void collect(std::span<const Root> roots);
 
-  /// All that it has allocated.
+  /// The total size of the pool's allocations.
   size_t bytes() const { return allocated; }
   void clear();
 

@@ -58,7 +58,7 @@ void *Outputs::allocate(const Call &call, BufferId buffer, size_t bytes) {
 
 void Outputs::publish(const Call &call, std::span<const int64_t> values,
                       std::span<void *const> addresses) {
-  // Before anything of the last run is freed, since this one may have passed it through.
+  // The new outputs are copied before the last run's are freed, since those may have been inputs.
   std::unique_ptr<Objects> objects;
   for (const Port &port : program.outputs) {
     if (!isReference(port.dtype))

@@ -31,7 +31,7 @@ public:
 private:
   struct Held {
     std::vector<int64_t> shape;
-    /// Two, since what the last run lent out may be an input of this one.
+    /// Two blocks take turns, since the last run's output may be an input of this one.
     HeapBlock lent, filling;
   };
 

@@ -91,7 +91,7 @@ private:
     std::vector<Range> ranges;
   };
 
-  /// Each knows only of the buffers that no node above it has `throughout`.
+  /// A node of the tree. It knows only the buffers that no node above it has `throughout`.
   struct Node {
     std::vector<Range> sometime, throughout;
     std::vector<Part> parts;

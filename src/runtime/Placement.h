@@ -13,7 +13,7 @@ struct Lifetime {
 };
 
 struct Placement {
-  /// One for each buffer, a multiple of `bufferAlignment`.
+  /// The offset of each buffer, a multiple of `bufferAlignment`.
   std::vector<int64_t> offsets;
   int64_t arenaBytes = 0;
 };

@@ -50,8 +50,8 @@ struct Port {
 
 struct Buffer {
   /// `Heap` is for sizes that depend on data, and so are unknown when the arena is laid out, for
-  /// what loops and branches hand on, and for pointers, which the garbage collector must find. Heap
-  /// buffers may share memory, which `Assign` arranges.
+  /// the results of loops and branches, and for pointers, which the garbage collector must find.
+  /// Heap buffers may share memory, which `Assign` arranges.
   enum class Storage : uint8_t { Input, Output, Weights, Arena, Heap };
   std::string name;
   Storage storage = Storage::Arena;
@@ -178,7 +178,7 @@ struct Invoke {
   Report report;
 };
 
-/// Only lets hooks see the tensors that a loop or a branch has just handed on.
+/// A step with no work, at which hooks see the tensors that a loop or a branch has just yielded.
 struct Show {
   Report report;
 };

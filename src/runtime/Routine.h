@@ -13,9 +13,10 @@ namespace glassine::runtime {
 
 /// What one step that calls a routine keeps between its calls.
 struct CallSite {
-  /// For as long as the model is loaded, such as a table made from the step's constants.
+  /// State that lasts as long as the model is loaded, such as a table made from the step's
+  /// constants.
   std::shared_ptr<void> lasting;
-  /// Until the run ends, such as the state of a random generator.
+  /// State that lasts until the run ends, such as that of a random generator.
   std::shared_ptr<void> ofRun;
 };
 
@@ -57,7 +58,7 @@ public:
     return result<T>(index, std::span(shape));
   }
 
-  /// The object in one of the site's two places, which `make` returns if there is none yet.
+  /// The object in `lasting` or `ofRun`. If there is none yet, `make` returns it.
   template <typename Make>
   static auto &keptIn(std::shared_ptr<void> &place, Make make) {
     using Kept = decltype(make());

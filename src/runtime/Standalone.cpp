@@ -1,5 +1,5 @@
-// Only in the copy of the runtime that goes into compiled models, which are linked without the C
-// compiler's start files and have a C++ library to themselves.
+// This file is only in the runtime of compiled models, which are linked without the C compiler's
+// start files and have a private copy of the C++ library.
 
 #include <cstdlib>
 #include <cxxabi.h>

@@ -33,7 +33,7 @@ protected:
   Signature ports;
 };
 
-/// A compiled library, which it reaches through the C API alone.
+/// A compiled library, which is called through its C API alone.
 class NativeEngine : public Engine {
 public:
   /// Whether a file is a library and not a model.

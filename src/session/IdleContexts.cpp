@@ -13,7 +13,7 @@ namespace glassine {
 
 /// Lower, and a service with pauses faults its pages in again; higher, and it holds them longer.
 constexpr std::chrono::seconds staleAfter{1};
-/// The newest context stays if it keeps no more than this.
+/// The most recently used context is kept indefinitely if it holds no more than this.
 constexpr size_t smallContextBytes = size_t{32} << 20;
 
 class IdleContexts::Reaper {
@@ -59,7 +59,7 @@ private:
     return nullptr;
   }
 
-  /// Returns whether another sweep is needed.
+  /// Frees the stale contexts of all libraries. Returns whether another sweep will be needed.
   bool sweep() {
     std::scoped_lock lock(mutex);
     bool hasFreed = false;

@@ -29,7 +29,7 @@ public:
   IdleContexts();
   ~IdleContexts();
 
-  /// The last one used, whose memory is warm. Null if there is none.
+  /// The most recently used context, whose memory is warm. Null if there is none.
   std::unique_ptr<RunContext> take();
   void giveBack(std::unique_ptr<RunContext> context);
 
@@ -42,14 +42,15 @@ private:
   };
 
   bool hasSurplus() const;
-  /// Returns whether it destroyed any, and clears `isWatched` if no surplus is left.
+  /// Destroys the stale contexts and returns whether there were any. Clears `isWatched` if no
+  /// surplus is left.
   bool dropStale();
 
   size_t capacity;
   std::mutex mutex;
   /// The oldest first.
   std::deque<Entry> entries;
-  /// Whether the reaper knows of it.
+  /// Whether the background thread has this object on its list.
   std::atomic<bool> isWatched = false;
 };
 

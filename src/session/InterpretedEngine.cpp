@@ -182,7 +182,7 @@ private:
   Compilation compilation;
   GraphOp graph;
   std::vector<OpStep> steps;
-  /// By op, or by block.
+  /// The index into `steps` of each op and of each block.
   llvm::DenseMap<void *, size_t> stepAt;
 };
 

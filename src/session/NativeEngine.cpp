@@ -56,7 +56,8 @@ void *allocateOutput(void *user, size_t index, size_t bytes) noexcept try {
   return nullptr;
 }
 
-/// A C++ callback behind a C one, which no exception may cross. After one it does nothing more.
+/// Wraps a C++ callback that C code calls, which no exception may cross. The first exception is
+/// kept for `rethrow`, and later calls do nothing.
 template <typename Callback>
 struct Shielded {
   template <typename... Args>
@@ -102,7 +103,7 @@ public:
     const glassine_signature &signature = *api->signature(opened);
     ports.inputs = declareAll({signature.inputs, signature.input_count});
     ports.outputs = declareAll({signature.outputs, signature.output_count});
-    // So that a number of threads or a memory limit that the runtime refuses is refused now.
+    // A context is made now, so that an invalid thread count or memory limit fails on opening.
     idle.giveBack(takeContext());
   }
 
@@ -154,7 +155,7 @@ public:
       Tensor &output = outputs.emplace_back(static_cast<DType>(result.tensor.dtype),
                                             ArrayRef(result.tensor.shape, result.tensor.rank),
                                             block.get(), block);
-      // What it points to is the context's.
+      // Strings and lists point into the context's memory, so they are copied.
       if (isReference(output.dtype()))
         output = output.copy();
     }
@@ -234,7 +235,8 @@ std::unique_ptr<NativeEngine> NativeEngine::open(StringRef path, const Options &
                      "  hint: call it from C on an aarch64 machine, or compile without --target",
                      path);
 
-  // As the runtime does: beside the library or, if that is a lone link, beside its target.
+  // The weights are beside the library or, if it is a link with none beside it, beside its target.
+  // The runtime has the same rule.
   llvm::SmallString<256> real;
   std::ignore = llvm::sys::fs::real_path(path, real);
   std::string weights = runtime::weightsPathFor(path);

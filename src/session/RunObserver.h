@@ -16,12 +16,12 @@ struct Startup {
   double loadMs = 0, compileMs = 0;
 };
 
-/// One variant's try at a run. It lasts until that try ends.
+/// One variant's attempt at a run. The references last until the attempt ends.
 struct Attempt {
-  /// Tells the variant from every other that its session has had.
+  /// A number that no other variant of the session has had.
   size_t variant;
   const Engine &engine;
-  /// Those that the variant was compiled with.
+  /// The options that the variant was compiled with.
   const Options &options;
   /// In the order of the engine's signature.
   ArrayRef<Tensor> inputs;
@@ -29,11 +29,11 @@ struct Attempt {
 
 /// Watches a run. Each part may be left empty.
 struct RunObserver {
-  /// Called for each variant that is tried. A guard ends a try, nearly always before its first
-  /// step, and the last try is the one that serves the run.
+  /// Called for each variant that is attempted. A failed guard ends an attempt, nearly always
+  /// before its first step. The last attempt is the one that serves the run.
   std::function<void(const Attempt &attempt)> begin;
   StepHook step;
-  /// Called when a try has succeeded.
+  /// Called when an attempt has succeeded.
   std::function<void()> end;
 };
 

@@ -8,7 +8,7 @@
 
 namespace glassine {
 
-/// Only native code is cached, and a compilation that is to be watched must take place.
+/// Only native code is cached. Watching passes or filtering rewrites needs a real compilation.
 static Cache cacheFor(const Options &options, const Reporter &reporter) {
   checkPassOptions(options);
   bool isCached =

@@ -21,7 +21,7 @@ public:
   Session(Session &&) noexcept;
   ~Session();
 
-  /// As the shape options leave it.
+  /// The model's signature, with the shape options applied.
   const Signature &signature() const { return ports; }
   const ModelMetadata &metadata() const { return about; }
 
@@ -30,17 +30,18 @@ public:
   std::vector<Tensor> run(ArrayRef<NamedTensor> inputs, ArrayRef<std::string> outputNames = {},
                           const RunObserver &observer = {}) const;
 
-  /// Those that it was opened with.
+  /// The options that the session was opened with.
   const Options &options() const;
   bool isLibrary() const { return library != nullptr; }
   /// Throws `Error` for a library, which has none.
   const ModelSource &source() const;
   /// Tells the `FileLedger` of the files that it was opened from.
   void noteFiles() const;
-  /// Those of the variant that serves the inputs. It takes a run to tell, which may fail in a node.
+  /// The options of the variant that serves the inputs. Finding it takes a run, whose failure in a
+  /// node is ignored.
   Options optionsFor(ArrayRef<NamedTensor> inputs) const;
 
-  /// Of the variant that an attempt uses, with the time that it took to read the model.
+  /// The start-up times of an attempt's variant, including the time to read the model.
   Startup startupOf(const Attempt &attempt) const;
 
   /// Valid shapes and ranges for the inputs, to go with those that are given.
@@ -52,7 +53,7 @@ private:
 
   Signature ports;
   ModelMetadata about;
-  // One of the two: a library has no model to make variants of.
+  // Exactly one of the two is set: a library has no model to make variants of.
   std::unique_ptr<Variants> variants;
   std::unique_ptr<NativeEngine> library;
   InputHints libraryHints;

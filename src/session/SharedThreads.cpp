@@ -32,7 +32,7 @@ public:
     return *teams;
   }
 
-  /// Null if all that there may be are busy.
+  /// A free team of that size, or null if the greatest number of teams exist and all are busy.
   std::shared_ptr<Team> claim(size_t threads) {
     std::scoped_lock lock(mutex);
     std::erase_if(all, [](const std::weak_ptr<Team> &team) { return team.expired(); });

@@ -25,7 +25,8 @@ public:
 
 private:
   size_t threads;
-  /// Tried first, since its cores have this run's data in their caches.
+  /// The team that ran the last kernel. It is tried first, since its cores have this run's data in
+  /// their caches.
   std::shared_ptr<Team> last;
 };
 

@@ -25,8 +25,8 @@ private:
 
 std::string digestOf(StringRef bytes);
 
-/// Equals the digest of its contents, which are not kept in memory. Absent unless it is a regular
-/// file that can be read.
+/// The same as `digestOf` the file's contents, without keeping them in memory. Absent unless it is
+/// a readable regular file.
 std::optional<std::string> digestOfFile(StringRef path);
 
 } // namespace glassine

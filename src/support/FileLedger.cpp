@@ -13,7 +13,7 @@ namespace glassine {
 
 namespace fs = llvm::sys::fs;
 
-/// By thread and scope, so that no reader or writer needs it as a parameter.
+/// The innermost ledger of this thread, so that no reader or writer needs it as a parameter.
 static thread_local FileLedger *current = nullptr;
 
 constexpr StringRef outputRole = "another output of this command";
@@ -28,7 +28,7 @@ struct FileLedger::Entries {
   Roles read, reserved, written;
 };
 
-/// Empty for a file that does not count.
+/// The identities of a file, or none if the ledger ignores it.
 static SmallVector<Identity, 2> identitiesOf(StringRef path) {
   fs::file_status status;
   bool exists = !fs::status(path, status);
@@ -84,7 +84,7 @@ void FileLedger::checkWritable(StringRef path) {
 
 void FileLedger::noteWrite(StringRef path) {
   checkWritable(path);
-  // Only by path: the inode is about to be freed, and may go to an unrelated file.
+  // A written file is known only by its path: its inode is about to be freed, and may be reused.
   if (auto identities = identitiesOf(path); !identities.empty())
     current->entries->written[identities.front()] = outputRole;
 }

@@ -29,7 +29,8 @@ public:
   static void noteRead(StringRef path, StringRef role = "an input of this command");
   /// Announces an output, so that a conflict is found before any work is done.
   static void reserve(StringRef path);
-  /// For a file that must not be replaced unless all the others of its group can be.
+  /// Checks for a conflict without recording a write, for files that must be replaced all together
+  /// or not at all.
   static void checkWritable(StringRef path);
   static void noteWrite(StringRef path);
 

@@ -92,7 +92,7 @@ void writeFile(StringRef path, function_ref<void(llvm::raw_pwrite_stream &)> wri
   fs::createUniquePath(FileLedger::temporaryPrefix + "%%%%%%%%%%%%%%%%.tmp", name,
                        /*MakeAbsolute=*/false);
   llvm::sys::path::append(temporary, name);
-  // The older file may be private, so its replacement is too until it has that one's mode.
+  // The temporary file is private until it gets the mode of the file that it replaces.
   check(fs::openFileForWrite(temporary, descriptor, fs::CD_CreateNew, fs::OF_None,
                              replaces ? 0600 : 0666));
   auto discard = llvm::make_scope_exit([&] { std::remove(temporary.c_str()); });

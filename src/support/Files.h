@@ -28,8 +28,8 @@ std::string decodeText(StringRef bytes);
 
 /// Replaces the file at `path` with what `write` writes, or else leaves it as it was, even if
 /// `write` throws. A replaced file keeps its mode. Writes through a symbolic link, and straight
-/// into a device or pipe. Throws `Error` with the path and the cause, which may be the
-/// `FileLedger`.
+/// into a device or pipe. Throws `FileError` with the path and the cause, or `Error` for a conflict
+/// in the `FileLedger`.
 void writeFile(StringRef path, function_ref<void(llvm::raw_pwrite_stream &)> write);
 void writeFile(StringRef path, StringRef bytes);
 

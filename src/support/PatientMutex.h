@@ -7,9 +7,9 @@
 
 namespace glassine {
 
-/// A mutex that may be held for seconds. Waiting for it ticks, so it can be interrupted. A forked
-/// child takes it over from a thread that it does not have, so what it guards must be whole at each
-/// of the holder's ticks.
+/// A mutex that may be held for seconds. Waiting for it calls `tick`, so Ctrl-C still works. A
+/// forked child can lock it even if a thread of the parent held it, so the data that it guards must
+/// be consistent at each `tick` of the holder.
 class PatientMutex {
 public:
   void lock() {

@@ -4,7 +4,7 @@
 
 namespace glassine {
 
-/// By thread and scope, so that no loop of the compiler needs it as a parameter.
+/// The innermost listener of this thread, so that no loop of the compiler needs it as a parameter.
 static thread_local ProgressListener *current = nullptr;
 
 ProgressListener::ProgressListener(std::function<void(const Progress &)> listen)

@@ -41,7 +41,8 @@ private:
 /// Names the work that follows. Both texts must be static.
 void beginActivity(StringRef activity, StringRef step = "");
 
-/// Cheap enough for each node, op or chunk. Not for a callback that C or LLVM makes.
+/// Reports progress, and throws if the work is to stop. It is cheap enough for each node, op or
+/// chunk, but must not be called from a callback of C or LLVM.
 void tick(size_t done = 0, size_t total = 0);
 
 /// Work on a thread of its own, since a lasting pool would not survive a fork. If this is destroyed

@@ -102,9 +102,9 @@ StringRef nameOf(DType dtype);
 std::optional<DType> dtypeFromName(StringRef numpyName);
 std::optional<DType> dtypeFromOnnx(int64_t code);
 
-/// In memory, where even the narrowest types have a byte each.
+/// The size of an element in memory, where even the narrowest types have a byte each.
 int64_t byteWidth(DType dtype);
-/// In ONNX's files, which pack the narrowest types.
+/// The size of an element in ONNX's files, which pack the narrowest types.
 int64_t bitWidth(DType dtype);
 bool isFloat(DType dtype);
 /// A sequence, an optional or a map.

@@ -91,7 +91,7 @@ public:
   }
 
 private:
-  /// As if the exponent had no upper bound.
+  /// The code nearest to the magnitude, as if the exponent had no upper bound.
   static int nearestCode(double magnitude) {
     magnitude = std::min(magnitude, 4 * format.largest());
     int exponent = static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52) - 1023;

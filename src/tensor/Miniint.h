@@ -12,7 +12,7 @@ public:
   static constexpr int bitCount = Bits;
 
   Miniint() = default;
-  /// Wraps.
+  /// A value out of range wraps around.
   explicit Miniint(Wide value) : bits(value & ((1 << Bits) - 1)) {}
   explicit operator Wide() const { return static_cast<Wide>(bits << (8 - Bits)) >> (8 - Bits); }
 

@@ -5,7 +5,8 @@
 namespace glassine {
 
 struct Statistics {
-  /// Of the finite elements, and NaN if there are none. `deviation` is the population's.
+  /// These four are of the finite elements, and NaN if there are none. `deviation` is the
+  /// population's.
   double min = 0, max = 0, mean = 0, deviation = 0;
   int64_t nans = 0, infinities = 0, zeros = 0, denormals = 0;
   /// `min` and `max` as elements of the tensor's type, which a double may not hold. Empty if no

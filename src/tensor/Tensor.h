@@ -22,8 +22,8 @@ Extents rowMajorStrides(ArrayRef<int64_t> shape);
 /// As errors show a type: "float32[1, 3, 224, 224]".
 std::string describeType(DType dtype, ArrayRef<int64_t> shape);
 
-/// A dense row-major tensor in host memory. Copies share their elements. What strings and
-/// lists point to is owned only by a tensor that `fromBytes` or one of its users made.
+/// A dense row-major tensor in host memory. Copies share their elements. A tensor owns the strings
+/// and lists that it points to only if `fromBytes` made it, as `copy` does.
 class Tensor {
 public:
   /// No tensor.
@@ -60,7 +60,7 @@ public:
 
   /// A tensor that shares no memory with this one.
   Tensor copy() const { return fromBytes(elementType, extents, bytes()); }
-  /// As the C API takes it. The result points into this object.
+  /// The tensor as the C API takes it. The result points into this object.
   glassine_tensor asArgument() const;
 
   explicit operator bool() const { return storage != nullptr; }
@@ -87,7 +87,7 @@ public:
   int64_t integerAt(int64_t index) const;
 
   StringRef stringAt(int64_t index) const { return values<const char *>()[index]; }
-  /// Those of a sequence, optional or map, which share its memory.
+  /// The items of a sequence, optional or map, which share its memory.
   std::vector<Tensor> items() const;
 
   /// The same elements under another shape of equal size.

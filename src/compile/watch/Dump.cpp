@@ -121,7 +121,7 @@ static void detach(mlir::ModuleOp module, DumpRecord &record) {
       throw ModelError("its attribute 'gl.metadata' is damaged");
     record.library = std::move(*library);
   }
-  // It is for readers: the last pass says more.
+  // The stage is recorded only for people: resuming goes by the last pass.
   text("gl.stage");
   if (StringAttr pass = text("gl.after"))
     record.lastPass = passNamed(pass.getValue()).name;

@@ -11,9 +11,9 @@ namespace glassine {
 
 /// What a compilation knows besides its IR. A dump has it as the module's attributes.
 struct DumpRecord {
-  /// Empty before any pass of the pipeline.
+  /// The last pass of the pipeline that has run, or empty if none has.
   std::string lastPass;
-  /// `library` has the CPU's name and the level. This is a digest of `Target::featureChanges`.
+  /// A digest of `Target::featureChanges`. The CPU's name and the level are in `library`.
   std::string cpuChanges;
   std::set<std::string> disabledRewrites;
   int64_t foldGrowthLimit = 0;
@@ -29,8 +29,8 @@ class Dumps {
 public:
   explicit Dumps(int64_t elideLargerThan) : elideLargerThan(elideLargerThan) {}
 
-  /// Prints a dump, having saved what no file holds in `side`, which lies beside it. Without one,
-  /// the dump may lack constants.
+  /// Prints a dump. Constants that are in no file of the model are saved in `side`; without a side
+  /// file, the dump may lack them.
   std::string print(mlir::ModuleOp module, const DumpRecord &record, SideFile *side);
 
   /// Takes the attributes off a module that was parsed from `text` at `path`, checks its sources,
@@ -43,7 +43,7 @@ public:
 
 private:
   int64_t elideLargerThan;
-  /// Of source files, by path, since each is hashed only once.
+  /// The digests of source files by path, so that each is hashed only once.
   std::map<std::string, std::optional<std::string>> digests;
   std::optional<SideFile> readSide;
   bool isIncomplete = false;

@@ -11,10 +11,11 @@ namespace glassine {
 
 /// The name of a `#gl.stored` that stands for a `#gl.inline`.
 constexpr StringRef elidedName = "elided";
-/// An op's recipe, and the true one where its values are shown in that place.
+/// The attributes for an op's recipe and, where literal values are printed in its place, for the
+/// original recipe.
 constexpr StringRef recipeAttrName = "recipe", trueRecipeAttrName = "gl.recipe";
 
-/// Null if a source cannot be read, which whatever needs the values will report.
+/// The recipe's values. Null if a source cannot be read: the pass that needs them reports that.
 static Attribute valuesOf(Attribute recipe) try {
   std::string bytes;
   streamRecipe(recipe, [&](StringRef chunk) { bytes += chunk; });

@@ -10,8 +10,8 @@ namespace glassine {
 /// values, and the others show none.
 mlir::OwningOpRef<mlir::ModuleOp> elideConstants(mlir::ModuleOp module, int64_t limit);
 
-/// Undoes that in parsed IR, but for values that the user has edited. Passes so see the very
-/// recipes that they would have seen.
+/// Undoes `elideConstants` in parsed IR, except for values that the user has edited. Passes then
+/// see the same recipes as in an uninterrupted compilation.
 void restoreConstants(mlir::ModuleOp module);
 
 /// An op as text, with each op's origin on its line.

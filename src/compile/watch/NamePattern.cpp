@@ -8,7 +8,7 @@ namespace glassine {
 NamePattern::NamePattern(const std::optional<std::string> &text) {
   if (!text)
     return;
-  // By itself first, since the parentheses could balance a stray pair.
+  // The text is checked before it is wrapped in parentheses, which could balance a stray pair.
   if (std::string why; !llvm::Regex(*text).isValid(why))
     fail<Error>("'{0}' is not a valid regex: {1}", *text, why);
   regex.emplace("^(" + *text + ")$");

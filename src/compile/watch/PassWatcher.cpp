@@ -90,7 +90,8 @@ void PassWatcher::after(StringRef pass, mlir::ModuleOp module) {
   Snapshot old = std::exchange(previous, {});
   if (!printAfter.matches(pass) && !isDumped(pass))
     return;
-  // Elided values still tell, since their sources are named by their hashes.
+  // The text shows a change even in elided constants, since their sources are named by their
+  // hashes.
   Snapshot now = snapshotOf(module);
   hasMatchedFunction |= !now.functions.empty();
   if (now.whole == old.whole)

@@ -19,7 +19,7 @@ public:
   void after(StringRef pass, mlir::ModuleOp module);
   void finish() const;
 
-  /// Empty unless it dumps.
+  /// The folder for dumps, or empty if there are none.
   StringRef folder() const { return dumpFolder; }
   /// Writes the folder's next file, under its number and `name`.
   void addFile(StringRef name, StringRef contents);
@@ -46,7 +46,7 @@ private:
   std::optional<SideFile> side;
   int fileCount = 0;
   bool hasMatchedFunction = false;
-  /// From before the pass that is running, if it is watched.
+  /// The module before the running pass, if that pass is watched.
   Snapshot previous;
 };
 

@@ -6,7 +6,7 @@
 
 namespace glassine {
 
-/// Whether it concerns a group of nodes as a whole, so that its first node can stand for them.
+/// Whether a remark is about a group of nodes as a whole, and so is listed under the first alone.
 static bool isSaidOnce(const Remark &remark) {
   return remark.kind == Remark::Kind::Declined ||
          llvm::is_contained(
@@ -21,16 +21,16 @@ void Remarks::add(const Remark &remark) {
   Line line{topic.str(), remark.kind == Remark::Kind::Declined, remark.text};
   bool isWanted = wanted.matches(topic);
   for (NodeAttr origin : nodesOf(remark.origin)) {
-    // Exporters write one of these for every scalar, and each would repeat its user's remarks.
+    // Exporters write a Constant node for every scalar, and each would repeat its user's remarks.
     if (origin.getOp() == "Constant")
       continue;
     Node &node = nodes[origin.getPosition()];
-    // Of course nothing needs the op of a node whose value is known.
+    // A node that was evaluated on import is always dead, which is not worth a remark.
     if (node.isSettled && topic == nameOf(Rewrite::DeadCode))
       continue;
     if (isWanted || wanted.matches(origin.getName()) || wanted.matches(origin.getOp())) {
       node.title = describe(origin);
-      // A node that is several ops is fused with itself, which is no news.
+      // A node that imports as several ops is fused with itself, which is not worth a remark.
       if (!StringRef(remark.text).ends_with(node.title))
         node.lines.insert(line);
       if (isSaidOnce(remark))

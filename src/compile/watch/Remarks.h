@@ -33,9 +33,9 @@ public:
   /// What the importer settled, assumed and specialised, as its graph shows.
   void addImport(GraphOp graph, const Specialization &specialization);
 
-  /// In the order of execution, and without repeats.
+  /// The remarks in the nodes' order of execution, without repeats.
   std::string text() const;
-  /// The same, by the node's position.
+  /// The same remarks, by the node's position.
   std::map<int64_t, std::vector<Line>> lines() const;
 
 private:
@@ -46,7 +46,7 @@ private:
   };
 
   NamePattern wanted;
-  /// By position. What concerns the whole model comes first.
+  /// The nodes by position. Remarks on the whole model come first.
   std::map<int64_t, Node> nodes;
 };
 

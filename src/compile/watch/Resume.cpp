@@ -60,7 +60,7 @@ void Compilation::parse(StringRef path) {
       !chosen.keptInputs.empty())
     fail<Error>("'{0}' is already imported, so its shapes and inputs cannot be chosen", path);
   FileLedger::noteRead(path, FileLedger::modelRole);
-  // A pipe cannot be read again.
+  // The text is kept, since a pipe cannot be read a second time.
   restart = [text = decodeText(mapFile(path).bytes), path = path.str()](Compilation &compilation) {
     compilation.parseText(text, path);
   };

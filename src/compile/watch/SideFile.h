@@ -6,8 +6,8 @@
 
 namespace glassine {
 
-/// The file beside dumps that holds the sources of their constants which are no files. It only
-/// grows, so it serves every dump of a folder.
+/// A file beside dumps with the bytes of constants that are in none of the model's files. Entries
+/// are only ever added, so one side file serves all the dumps in a folder.
 class SideFile {
 public:
   /// Nothing is written until there is something to hold.

@@ -11,7 +11,7 @@ namespace glassine {
 /// The most memory that this process has held so far.
 int64_t peakMemoryBytes();
 
-/// Divides the time since it was made among steps, with no gap and no overlap.
+/// Divides the time since its construction among named steps, with no gap and no overlap.
 class Timings {
 public:
   using Clock = std::chrono::steady_clock;
@@ -25,7 +25,7 @@ public:
   void lap(StringRef step);
   /// Counts a step that ended before the timings began.
   void addEarlier(StringRef step, Duration time);
-  /// Tells of work on another thread, which is not part of the total.
+  /// Records work on another thread, which is not part of the total.
   void addOverlapped(StringRef step, Duration time);
 
   std::string table() const;

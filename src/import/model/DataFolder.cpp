@@ -31,7 +31,7 @@ DataFolder::DataFolder(StringRef given) : folder(makeAbsolute(given)) {
 
 DataFolder DataFolder::ofModel(StringRef path) {
   DataFolder result(paths::parent_path(makeAbsolute(path)));
-  // A model from /dev/stdin has no claim to /dev/shm.
+  // A model read from /dev/stdin must not get access to files under /dev, such as /dev/shm.
   if (result.folder == "/dev")
     return {};
   if (std::optional<std::string> target = withoutLinks(path))

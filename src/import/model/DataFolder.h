@@ -6,8 +6,8 @@
 
 namespace glassine {
 
-/// Where a model's external data is. A model may come from anyone, and can return whatever it reads
-/// as an output, so it reaches no file elsewhere.
+/// The folder that holds a model's external data. A model may come from anyone, and can return
+/// whatever it reads as an output, so it is confined to this folder.
 class DataFolder {
 public:
   /// For a model in memory, which then can have no external data.

@@ -12,7 +12,8 @@
 
 namespace glassine {
 
-/// Marks a node of a function, so that its copies can be told after inlining.
+/// The metadata key that marks a function's nodes, so that their copies can be recognised after
+/// inlining.
 constexpr StringRef markKey = "glassine.node";
 
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
@@ -20,9 +21,9 @@ using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 namespace {
 /// A node in one call of its function.
 struct Instance {
-  /// Starts with the caller's.
+  /// The node's name, prefixed with its caller's.
   std::string name;
-  /// The innermost node, of it and its callers, that says where in the user's code it is from.
+  /// The innermost of the node and its callers that records a place in the user's source code.
   const onnx::NodeProto *source = nullptr;
 };
 
@@ -115,7 +116,7 @@ private:
   }
 
   std::map<FunctionKey, onnx::FunctionProto *> functions;
-  /// By mark.
+  /// The instances of each marked node, by its mark.
   llvm::StringMap<std::deque<Instance>> instances;
   /// The metadata and doc string of each node that has any. Inlining frees the nodes themselves.
   std::map<const onnx::NodeProto *, onnx::NodeProto> sources;

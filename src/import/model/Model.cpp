@@ -61,7 +61,7 @@ static onnx::ModelProto parseBinary(StringRef bytes) {
     return model;
   if (withoutByteOrderMark(bytes).take_front(4096).contains("ir_version"))
     throw ModelError("it is text\n  hint: a model in ONNX's text syntax must be named .onnxtxt");
-  // Writers begin with the first field, `ir_version`, whose tag this is.
+  // Protobuf writers begin with the first field, `ir_version`, whose tag is 0x08.
   throw ModelError(bytes.starts_with("\x08") ? "it is truncated or damaged"
                                              : "it is not an ONNX model");
 }
@@ -166,7 +166,7 @@ static Signature signatureOf(const onnx::ModelProto &model) {
   for (const onnx::ValueInfoProto &input : model.graph().input()) {
     if (!initialized.contains(input.name()))
       signature.inputs.push_back(declarationOf(input));
-    // Before that version, every initializer had to be listed as an input.
+    // Before IR version 4, every initializer had to be listed as an input.
     else if (model.ir_version() >= 4)
       signature.overridable.push_back(declarationOf(input));
   }

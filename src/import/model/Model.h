@@ -31,7 +31,7 @@ struct Declaration {
   std::optional<DType> dtype;
   /// Absent if even the rank is left open.
   std::optional<std::vector<DeclaredDim>> shape;
-  /// For an optional tensor, whose own `shape` is empty: that of the tensor.
+  /// For an optional tensor, the shape of the tensor that it holds. `shape` is then empty.
   std::vector<DeclaredDim> heldShape;
 
   /// As errors show it: "float32[batch, 3, ?, ?]".
@@ -49,7 +49,7 @@ struct Signature {
 struct ModelMetadata {
   std::string producer, producerVersion, graphName, description, graphDescription, domain;
   int64_t version = 0, irVersion = 0;
-  /// By domain, where ONNX's own is "".
+  /// The opset version of each domain, where ONNX's own is "".
   std::map<std::string, int64_t> opsets;
   std::map<std::string, std::string> properties;
 };
@@ -69,7 +69,7 @@ public:
   /// The absolute paths of the external data, sorted and distinct. They need not exist.
   ArrayRef<std::string> externalFiles() const { return external; }
 
-  /// Those of the main graph.
+  /// The names of the main graph's initializers.
   std::vector<std::string> initializerNames() const;
 
   /// Absolute, or empty for a model from memory.

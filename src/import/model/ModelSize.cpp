@@ -15,9 +15,10 @@ struct Size {
 
 /// Where nodes are measured: in the main graph, or in one call of a function.
 struct Place {
-  /// Of the call's attributes, each of which is copied wherever the function refers to it.
+  /// The sizes of the call's attributes, each of which is copied wherever the function refers to
+  /// it.
   const std::map<StringRef, Size> *arguments = nullptr;
-  /// The names of the nodes around it, with which an inlined node's name begins.
+  /// The length of the enclosing nodes' names, with which an inlined node's name begins.
   int64_t prefixBytes = 0;
   /// The longest name of a tensor, and the most metadata, that a caller hands down.
   int64_t nameBytes = 0, metadataBytes = 0;

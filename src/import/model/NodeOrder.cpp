@@ -68,7 +68,7 @@ std::vector<int> executionOrder(const onnx::GraphProto &graph) {
   if (std::ssize(order) == count)
     return order;
 
-  // Every waiting node has a waiting producer, so following those must come round.
+  // Every waiting node has a waiting producer, so following producers must lead to a cycle.
   auto isWaiting = [&](int index) { return waiting[index] != 0; };
   std::vector<bool> seen(count);
   int index = 0;

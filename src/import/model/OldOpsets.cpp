@@ -30,7 +30,7 @@ static std::optional<onnx::AttributeProto> takeAttribute(onnx::NodeProto &node, 
   return attribute;
 }
 
-/// Of all the tensors whose rank libonnx can infer.
+/// The ranks of all the tensors for which libonnx can infer one.
 static llvm::StringMap<int64_t> inferRanks(onnx::ModelProto model) {
   Nodes sorted;
   for (int index : executionOrder(model.graph()))
@@ -75,7 +75,7 @@ public:
         outdated.push_back(&node);
     }
     convert(outdated, added);
-    // The importer sorts nodes, and at the end these change no other's index.
+    // New nodes go at the end, where they change no other node's index. The importer sorts them.
     graph.mutable_node()->MergeFrom(added);
   }
 

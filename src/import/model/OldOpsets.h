@@ -6,7 +6,7 @@ class ModelProto;
 
 namespace glassine {
 
-/// The first that the importer reads.
+/// The oldest opset that the importer reads directly.
 constexpr int oldestOpset = 7;
 
 /// Rewrites a model whose opset is below `oldestOpset` in that one. Its nodes and tensors

@@ -18,7 +18,7 @@ inline std::string qualifiedOpOf(const onnx::NodeProto &node) {
   return (isDefaultDomain(node.domain()) ? "" : node.domain() + ".") + node.op_type();
 }
 
-/// What a call and its function have in common.
+/// The domain, name and overload by which a call finds its function.
 using FunctionKey = std::tuple<StringRef, StringRef, StringRef>;
 inline FunctionKey functionKey(StringRef domain, StringRef name, StringRef overload) {
   return {isDefaultDomain(domain) ? "" : domain, name, overload};

@@ -29,7 +29,7 @@ static std::string moduleFromName(StringRef name) {
 static std::string moduleFromScopes(StringRef scopes) {
   SmallVector<StringRef> names(llvm::split(scopes.trim("[]"), ','));
   StringRef module = names.size() < 2 ? "" : names[names.size() - 2].trim(" '\"");
-  // What it writes for a node that its own passes have added.
+  // Dynamo writes this name for a node that its own passes have added.
   return module.starts_with("_empty_nn_module_stack") ? "" : module.str();
 }
 
@@ -53,7 +53,7 @@ std::string sourceLine(const onnx::NodeProto &node) {
     if (auto [file, rest] = line.ltrim().split("\", line "); file.consume_front("File \""))
       addFrame(file, rest);
   std::ranges::reverse(frames);
-  // That of TorchScript's tracer: model.py(12): forward
+  // The form of TorchScript's tracer: model.py(12): forward
   for (StringRef line : llvm::split(node.doc_string(), '\n'))
     if (auto [file, rest] = line.split("): ").first.rsplit('('); file.ends_with(".py"))
       addFrame(file, rest);

@@ -22,7 +22,7 @@ StringRef TensorData::embeddedSource() {
     embedded = model.path();
     storeOf(context).add(embedded, bytes, owner);
   } else {
-    // No later process could map it, so it counts as computed, and a dump saves it.
+    // A later process could not map these bytes, so they count as computed, and a dump saves them.
     embedded = storeOf(context).add(
         Tensor(DType::U8, std::ssize(bytes), const_cast<char *>(bytes.data()), owner));
   }

@@ -14,7 +14,8 @@ namespace glassine {
 using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 
-/// Up to this many bytes stay in the message: too few for a constant that the IR does not hold.
+/// A `raw_data` of up to this many bytes stays in the message, since the IR holds such small
+/// constants inline.
 constexpr size_t maxKeptBytes = 64;
 
 namespace {

@@ -7,7 +7,8 @@ namespace glassine {
 
 using enum ScalarFn;
 
-/// [batch, heads, positions, size], from that or from [batch, positions, heads * size].
+/// An operand as [batch, heads, positions, size], from that shape or from [batch, positions, heads
+/// * size].
 static Value headsOf(Node &node, size_t index, StringRef count) {
   Value x = node.input(index);
   check(rankOf(x) == rankOf(node.input(0)), "Q, K and V differ in rank");

@@ -17,7 +17,8 @@ static Value clamp(Node &node, Value x, double low, double high) {
   return node.map(Min, {node.map(Max, {x, low}), high});
 }
 
-/// To a power of two. ONNX leaves negative numbers open, and its reference drops their sign.
+/// Casts to a type that holds only powers of two. ONNX leaves negative numbers open, and its
+/// reference drops their sign.
 static Value castToScale(Node &node, Value x, DType dtype) {
   StringRef mode = node.choiceAttr("round_mode", {"up", "down", "nearest"});
   FloatFormat format = formatOf(dtype).value();

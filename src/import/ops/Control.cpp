@@ -43,7 +43,8 @@ struct Branch {
 };
 } // namespace
 
-/// Both branches in a `gl.if`. Absent if their results differ in a way that it cannot express.
+/// Puts both branches in a `gl.if`. Absent if their results differ in a way that the op cannot
+/// express.
 static std::optional<SmallVector<Value>> branchAtRunTime(Node &node, Branch &taken, Branch &other,
                                                          const Dim &condition) {
   Importer &importer = node.importer();
@@ -172,7 +173,7 @@ static Iteration scanOver(Node &node, ArrayRef<Value> states, ArrayRef<Scanned> 
   return emitLoop(node, length, {llvm::to_vector(states)}, body);
 }
 
-/// One for each of `count` tensors, and 0 where the attribute is left out.
+/// An attribute with a value for each of `count` tensors, or zeros if it is left out.
 static Extents listAttr(Node &node, StringRef name, size_t count) {
   Extents list = node.intsAttr(name, Extents(count, 0));
   check(list.size() == count, "'{0}' needs {1} elements, not {2}", name, count, list.size());

@@ -40,7 +40,7 @@ static Value inGroups(Node &node, Value x, const Dim &groups, const Dim &members
   return node.emit().reshape(x, shape);
 }
 
-/// With the axes of `scores`, each of which it has in full or as 1.
+/// The bias with the axes of `scores`, each of which it has in full or as 1.
 static Value conformBias(Node &node, Value bias, ArrayRef<Dim> scores) {
   constexpr StringRef reason =
       "the mask or bias does not broadcast to [batch, heads, queries, keys]";

@@ -25,18 +25,18 @@ struct Attention {
 
 /// Where heads share keys, these have an axis for the groups and one for their members.
 struct AttentionStages {
-  /// Once they are scaled, capped, biased and made into weights.
+  /// The scores after each stage: scaled, capped, biased, and made into weights.
   Value scores[4];
   Value bias, result;
 };
 
-/// Scales by the node's attribute 'scale'. Is for wide types only.
+/// Attention with the node's attribute 'scale'. The operands must be of float32 or float64.
 AttentionStages attendByHead(Node &node, const Attention &attention);
 
 /// One of the stages, with one axis for the heads.
 Value ungrouped(Node &node, const Attention &attention, Value stage);
 
-/// Its result, with the heads merged.
+/// The result of `attendByHead`, with the heads merged.
 Value attend(Node &node, const Attention &attention);
 
 /// `bias`, which may be null, and the lowest number where `isVisible` is false.

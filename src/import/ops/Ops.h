@@ -6,7 +6,7 @@
 namespace glassine {
 
 struct OpImporter {
-  /// Outside ONNX's own domain, with its domain and a dot before it.
+  /// The op's name. Outside ONNX's own domain, the domain and a dot come before it.
   StringRef op;
   /// Returns the node's first output.
   Value (*import)(Node &node);

@@ -85,7 +85,7 @@ public:
                               shapeOf(index));
   }
 
-  /// In the table of `entry(0)` to `entry(count - 1)`.
+  /// Looks the codes up in the table of `entry(0)` to `entry(count - 1)`.
   template <typename Entry>
   Value lookUp(int count, Entry entry, Value index) {
     auto table = llvm::map_to_vector(llvm::seq(count), entry);

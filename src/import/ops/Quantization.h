@@ -19,7 +19,7 @@ Value dequantize(Node &node, const Quantized &x);
 Value quantize(Node &node, Value x, Value scale, Value zero, DType dtype);
 /// The same for a node's result, whose scale is the input `first` and whose zero point is the next.
 Value quantizeResult(Node &node, Value x, size_t first, DType dtype);
-/// As DynamicQuantizeLinear does.
+/// Quantises by the tensor's own range, as DynamicQuantizeLinear does.
 Quantized quantizeByRange(Node &node, Value x);
 
 /// A parameter with one element for each block along `axis`, repeated to `shape`.

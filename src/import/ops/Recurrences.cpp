@@ -99,7 +99,7 @@ struct Layer {
   /// [hidden, gates * hidden]. Only an LSTM's may be quantised, and that takes all gates at once.
   Quantized recurrence;
   Value recurrenceBias;
-  /// An LSTM's, if it has them.
+  /// The peephole weights of an LSTM, if it has them.
   Value peepholes;
   ArrayRef<Activation> activations;
 };
@@ -174,7 +174,7 @@ public:
       requireWithin(node, lengths, 0, length,
                     "'sequence_lens' must be from 0 to the number of steps");
       if (isQuantized) {
-        // Steps that no sequence reaches must not widen the range that the input is quantised to.
+        // Steps that no sequence reaches must not extend the range that the input is quantised to.
         Value longest = node.emit().reduce(Reduction::Max, lengths, {0, 1});
         x = node.map(Select,
                      {node.map(Less, {node.emit().iota({length, 1, 1}, 0), longest}), x, 0.0});

@@ -36,7 +36,7 @@ static Value plain(Node &node, Value x, ArrayRef<int64_t> axes) {
   return reduce(node, Kind, x, axes);
 }
 
-/// Integers go through a formula that needs floats in float64, and are truncated.
+/// A reduction whose formula needs floats. Integers go through it in float64, and are truncated.
 template <Formula Compute>
 static Value inFloats(Node &node, Value x, ArrayRef<int64_t> axes) {
   DType dtype = dtypeOf(x);

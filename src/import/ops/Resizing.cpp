@@ -18,7 +18,7 @@ struct Ratio {
 struct ResizedAxis {
   int64_t axis;
   Dim from, to;
-  /// In float32 of rank 0, and exactly in float64.
+  /// The scale, as float32 of rank 0 and as an exact ratio in float64.
   Value scale;
   Ratio ratio;
   /// Whether the scale comes from 'scales', and not from the sizes.
@@ -55,7 +55,8 @@ static Dim scaledExtent(Node &node, const Dim &from, Value scale, Value width) {
   if (std::optional<Tensor> known = node.values().constantOf(scale)) {
     double factor = known->floatAt(0);
     check(factor > 0 && std::isfinite(factor), "a scale must be positive, not {0}", factor);
-    // Such factors multiply exactly, so the size stays an expression that later ops can match.
+    // A scale that is a multiple of 1 / 256 multiplies exactly, so the size stays an expression
+    // that later ops can match.
     constexpr int64_t denominator = 256;
     double numerator = factor * denominator;
     if (factor <= denominator && numerator == std::floor(numerator)) {

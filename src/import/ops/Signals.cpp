@@ -14,7 +14,8 @@ static Dim positive(Node &node, const Dim &dim, StringRef what) {
   return node.extent(dim, reason);
 }
 
-/// Along the last axis but one. The last has the real parts, and perhaps the imaginary ones.
+/// A Fourier transform along the last axis but one. The last has the real parts, and perhaps the
+/// imaginary ones.
 static Value fourier(Node &node, Value x, const Dim &length, bool isInverse, bool isOneSided) {
   ArrayRef<Dim> shape = shapeOf(x);
   for (const Condition &condition : {isAtMost(1, shape.back()), isAtMost(shape.back(), 2)})

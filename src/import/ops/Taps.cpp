@@ -29,7 +29,7 @@ static Value cellsOfTaps(Node &node, const SlidingWindow &window, ArrayRef<Dim> 
                              {product(size), product(windows)});
 }
 
-/// Those of row-major positions in `shape`. The first is not bounded.
+/// The coordinates of row-major positions in `shape`. The first coordinate is not bounded.
 static SmallVector<Value> coordinatesOf(Node &node, Value position, ArrayRef<Dim> shape) {
   SmallVector<Value> coordinates(shape.size());
   for (size_t axis = shape.size() - 1; axis > 0; --axis) {
@@ -100,7 +100,7 @@ static Value importMaxUnpool(Node &node) {
   Value perSample = node.scalar(max(product(ArrayRef(shape).drop_front()), 1));
   Value own = node.map(Add, {node.map(Mul, {indicesAlong(node, shapeOf(x), 0), perSample}),
                              node.map(Mod, {positions, perSample})});
-  // One that is out of range stays, and fails the run.
+  // An index that is out of range is left as it is, and fails the run.
   Value isInRange = node.map(And, {node.map(LessEqual, {node.map(Neg, {total}), positions}),
                                    node.map(Less, {positions, total})});
   positions = node.map(Select, {isInRange, own, positions});

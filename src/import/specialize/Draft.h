@@ -24,7 +24,7 @@ public:
 private:
   Importer &importer;
   std::unique_ptr<mlir::Block> own = std::make_unique<mlir::Block>();
-  /// Null once it is closed.
+  /// The block around this one, or null once the draft is closed.
   mlir::Block *outer;
   Assumptions::Snapshot facts;
   KnownValues::Snapshot symbols;

@@ -94,7 +94,7 @@ std::optional<Tensor> KnownValues::evaluate(Value value) {
     for (Value operand : op->getOperands())
       if (!operands.emplace_back(*find(operand)))
         return {};
-    // Once it is spent, more sizes could overflow it.
+    // Subtracting more sizes from a spent budget could overflow it.
     if (budget < 0)
       return {};
     try {

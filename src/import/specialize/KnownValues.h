@@ -6,7 +6,8 @@
 
 namespace glassine {
 
-/// What can be told of each value's elements before the run. It listens as ops are made.
+/// What is known of each value's elements at compile time. It learns of ops as the builder makes
+/// them.
 class KnownValues : public mlir::OpBuilder::Listener {
 public:
   KnownValues(Cursor &cursor, Assumptions &assumptions)
@@ -26,23 +27,23 @@ public:
   /// The same extents, with symbols for those that would make arithmetic on the shape slow.
   Shape abbreviate(ArrayRef<Dim> shape);
 
-  /// The value of a dim that must be known to compile: the witness's, under a guard. Throws
-  /// `NeedsInputShapes` or `NeedsInputValues` where there is none. `what` names it in errors.
+  /// The value of a dim that must be known to compile, which is the witness's, under a guard.
+  /// Throws `NeedsInputs` if there is none. `what` names the dim in errors.
   int64_t specialize(const Dim &dim, StringRef what);
   /// As `constantOf`, for a value that must be known to compile.
   Tensor specialize(Value value, StringRef what);
-  /// Throws `NeedsInputValues` for the inputs that opaque dims depend on.
+  /// Throws `NeedsInputs` for the values of the inputs that these opaque dims depend on.
   [[noreturn]] void needValuesOf(ArrayRef<Dim> dims, StringRef what);
 
   void notifyOperationInserted(Operation *op, mlir::OpBuilder::InsertPoint) override;
   /// Erases an op that has no uses.
   void erase(Operation *op);
-  /// For a value that is about to be erased.
+  /// Drops what is known of a value that is about to be erased.
   void forget(Value value);
   /// Notes that the op that makes `value` defines `symbol`.
   void setSource(const Dim &symbol, Value value) { sourcesOfSymbols[symbol] = value; }
 
-  /// How many symbols can be used again. Those of a region end with it.
+  /// The numbers of reusable symbols so far. `restore` drops the later ones when a region ends.
   struct Snapshot {
     size_t read, abbreviations;
   };

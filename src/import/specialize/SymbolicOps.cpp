@@ -122,7 +122,8 @@ static std::optional<Dim> apply(ScalarFn fn, DType dtype, ArrayRef<Dim> operands
 
 //===--- Ops --------------------------------------------------------------------------------===//
 
-/// A tensor shaped like `value` that counts from `first`. Moving it shows where elements go.
+/// A tensor shaped like `value` that counts from `first`. Running an op on it shows where the op
+/// moves each element.
 static Tensor positionsOf(Value value, int64_t first = 0) {
   Tensor positions = Tensor::uninitialized(DType::I64, extentsOf(value));
   for (int64_t &position : positions.values<int64_t>())

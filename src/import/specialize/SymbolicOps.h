@@ -5,8 +5,8 @@
 /// The graph ops on small integer and bool tensors whose elements are dims. A bool is 0 or 1.
 namespace glassine {
 
-/// One element of a tensor: a dim if that is known, and else where it first appears, so that it
-/// becomes the same symbol wherever it is moved to.
+/// One element of a tensor: a dim if its value is known, and otherwise the place where it first
+/// appears, so that it becomes the same symbol wherever it is moved.
 struct Element {
   std::optional<Dim> dim;
   Value source;

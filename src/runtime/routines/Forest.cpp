@@ -7,7 +7,7 @@
 using namespace glassine::runtime;
 using namespace glassine::runtime::forest;
 
-/// Walks that go on side by side, so that each one's loads wait behind the others'.
+/// The number of rows that walk a tree side by side, so that their loads overlap.
 constexpr int64_t lanes = 8;
 /// The rows that pass through one tree while it is in the cache.
 constexpr int64_t rowsInBlock = 64;

@@ -8,7 +8,7 @@
 using namespace glassine::runtime;
 
 namespace {
-/// `std::complex` would make a call for each product that is NaN.
+/// A complex number. `std::complex` would call a library function for each product that is NaN.
 struct Complex {
   double re, im;
 

@@ -71,7 +71,7 @@ GLASSINE_ROUTINE(map_rows) {
         keys, {values.dtype, 1, keys.shape, own.data(), own.size_bytes()}};
     maps.push_back(call.objects.list(entries));
   }
-  // Copied as bytes, since the pool owns what they point to already.
+  // The keys are copied as plain bytes, since the pool already owns what they point to.
   glassine_tensor held =
       call.objects.copy({GLASSINE_UINT8, 0, nullptr, maps.data(), maps.size() * sizeof(void *)});
   std::vector<glassine_tensor> items;
@@ -87,7 +87,7 @@ struct Grams {
 
   uint64_t words;
   std::unordered_map<uint64_t, int64_t> children;
-  /// Of each node, or -1 if it only starts longer n-grams.
+  /// The output column of each node, or -1 if the node only starts longer n-grams.
   std::vector<int64_t> columns{-1};
 };
 } // namespace

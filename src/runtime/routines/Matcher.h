@@ -16,7 +16,7 @@ public:
   Matcher(std::span<const Instruction> program, std::span<const CodeRange> ranges)
       : program(program), ranges(ranges), visits(program.size() + 1) {}
 
-  /// In bytes.
+  /// The ends of a match, in bytes.
   struct Match {
     size_t start, end;
   };
@@ -43,7 +43,7 @@ private:
   /// The last step in which each instruction was reached.
   std::vector<uint64_t> visits;
   uint64_t step = 0;
-  /// Earliest start first, so that is the one to reach an instruction.
+  /// Both are sorted by start, so that the earliest start is the first to reach each instruction.
   std::vector<Path> waiting, advancing;
   std::vector<int32_t> pending;
   std::optional<Match> best;

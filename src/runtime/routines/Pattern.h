@@ -6,7 +6,7 @@
 /// A regular expression as the importer compiles it: two int32 tables, whose rows are these.
 namespace glassine::runtime::pattern {
 
-/// Inclusive.
+/// A range of code points, with both ends included.
 struct CodeRange {
   int32_t low, high;
   auto operator<=>(const CodeRange &) const = default;
@@ -26,7 +26,7 @@ enum class Action : int32_t {
   NoWordEdge,
 };
 
-/// Going on from the last one is a match.
+/// One instruction of a pattern. A path that runs past the last one has matched.
 struct Instruction {
   Action action;
   int32_t a = 0, b = 0;

@@ -28,7 +28,8 @@ static bool canHold(DType dtype, int64_t value) {
   return visitDType(dtype, [&]<typename T>() { return convertElement<T>(value).has_value(); });
 }
 
-/// Absent for real numbers in [0, 1), where logarithms and roots are defined.
+/// The default range for an input's elements. Absent for floats, which are drawn from [0, 1), where
+/// logarithms and roots are defined.
 static std::optional<Fill> usualFill(const Declaration &input, const InputHint &hint) {
   if (StringRef(input.name).contains_insensitive("mask"))
     return Fill{1, 1};
@@ -40,7 +41,7 @@ static std::optional<Fill> usualFill(const Declaration &input, const InputHint &
   }
   if (!canHold(*input.dtype, 9) && !isFloat(*input.dtype))
     return Fill{0, 1};
-  // Small, since they may be sizes, and not zero, since they may be divisors.
+  // Integers are small, since they may be sizes, and not zero, since they may be divisors.
   return isFloat(*input.dtype) ? std::nullopt : std::optional(Fill{1, 9});
 }
 

@@ -7,9 +7,9 @@
 namespace glassine {
 
 enum class Check : uint8_t {
-  /// NaNs, and infinities from finite inputs, unless they prove harmless.
+  /// NaNs, and infinities made from finite inputs, unless they prove harmless.
   NaN,
-  /// The harmless ones too.
+  /// All of those, even the harmless ones.
   EveryNaN,
   /// Values that float16 cannot hold, apart from masks.
   Float16
@@ -33,7 +33,7 @@ struct Finding {
   };
 
   Cause cause = Cause::Node;
-  /// Empty for a given tensor that no node reads.
+  /// The node, or empty for a given tensor that no node reads.
   std::string node, op;
   std::string tensor, type;
   /// The first element at fault.
@@ -47,9 +47,9 @@ struct Finding {
 
 struct CheckResult {
   Check check = Check::NaN;
-  /// In the order of the nodes. A check for NaNs has at most one.
+  /// The findings in the order of the nodes. A check for NaNs has at most one.
   std::vector<Finding> findings;
-  /// The harmless ones, up to the finding of a check for NaNs.
+  /// The harmless findings. A check for NaNs lists those before its first harmful one.
   std::vector<Finding> notes;
   /// For `Float16`: the nodes that make, pass on or read the findings' elements, in order.
   std::vector<std::string> keepInFloat32;

@@ -18,7 +18,7 @@ static Tensor greatest(ArrayRef<Tensor> marks, ArrayRef<int64_t> shape) {
   return result;
 }
 
-/// Over no elements it is no mark, rather than the lowest integer.
+/// The maximum over no elements must be no mark, and not the lowest integer.
 static Tensor atLeastNone(const Tensor &marks) {
   return greatest({marks, Tensor(DType::I64, {})}, marks.shape());
 }

@@ -2,8 +2,9 @@
 
 #include "tools/observe/RunTensors.h"
 
-/// A check follows each suspect element through the graph by a mark, in an int64 tensor beside the
-/// value. Where several meet, the greatest goes on: the gravest kind, and then the earliest source.
+/// A check follows each suspect element through the graph by a mark, which is kept in an int64
+/// tensor beside the value. Where several marks meet, the greatest wins: that of the gravest kind,
+/// and then of the earliest source.
 namespace glassine {
 
 /// In rising order of gravity.
@@ -18,9 +19,10 @@ enum class Suspicion : uint8_t {
 
 class Mark {
 public:
-  /// The source of what the model spells out, such as a mask's constant. It is never reported.
+  /// The source of elements that the model spells out, such as a mask's constant. It is never
+  /// reported.
   static constexpr int64_t intended = (int64_t{1} << 59) - 2;
-  /// The source of what arises among a node's own ops, until it shows in the node's output.
+  /// The source of elements that arise among a node's own ops, until they reach the node's output.
   static constexpr int64_t pending = intended - 1;
 
   explicit Mark(int64_t bits) : packed(bits) {}

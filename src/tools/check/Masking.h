@@ -2,7 +2,7 @@
 
 #include "ir/GraphOps.h"
 
-/// The shapes of graph in which healthy models get rid of infinities and NaNs.
+/// The patterns by which healthy models get rid of infinities and NaNs.
 namespace glassine {
 
 /// No activation is this large: it stands for infinity, as a mask or as a bound of Clip.

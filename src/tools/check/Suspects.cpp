@@ -15,7 +15,8 @@ namespace {
 
 /// The least magnitude that rounds to infinity in float16.
 constexpr double float16Overflow = 65520;
-/// A positive constant on its way to a softmax is a mask from here on, and below it a scale.
+/// A positive constant on its way to a softmax is a mask if it is this large, and otherwise a
+/// scale.
 constexpr double leastPositiveMask = 1e9;
 
 /// An ONNX tensor, with the node that makes it or else the first that reads it.
@@ -35,7 +36,8 @@ struct Source {
   /// The nodes that make, read or pass on its elements.
   std::set<const ModelNode *> reach;
 
-  /// Held only while its elements are followed, since the one to show is not known until then.
+  /// The tensor, which is held while its elements are followed, since the one to report is not
+  /// known until then.
   Tensor tensor;
   std::vector<Tensor> nodeInputs;
   std::optional<Finding> settled;
@@ -163,8 +165,8 @@ private:
     return isFlow(op) ? op : nullptr;
   }
 
-  /// Marks do not pass through a branch, a loop or a call. What comes out of one that had suspect
-  /// elements put into it is like an input, and otherwise like any other result.
+  /// Whether the value counts as an input. Marks do not pass through a branch, a loop or a call, so
+  /// the results of one that was given suspect elements count as inputs.
   bool isGiven(Value value) const {
     if (Operation *flow = flowOf(value))
       return fedSuspects.contains(flow);
@@ -233,7 +235,7 @@ private:
   bool isHarmless(const Source &source) const {
     if (check == Check::EveryNaN || source.firstHarmful || source.cause == Finding::Cause::Kernel)
       return false;
-    // A NaN that no node computes may be merely on offer, as to a Where.
+    // A NaN in an input or a constant may never be used, as when a Where does not select it.
     return source.isExcused || (check == Check::NaN && source.nodeInputs.empty());
   }
 

@@ -11,7 +11,7 @@ class SourceGraph;
 /// to learn whether it does harm.
 class SuspectFinder : public Follower {
 public:
-  /// On what has run so far.
+  /// The result for the part of the model that has run so far.
   virtual CheckResult verdict() const = 0;
 };
 

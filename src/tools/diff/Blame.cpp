@@ -66,8 +66,9 @@ private:
     return bits;
   }
 
-  /// Whether that application changes the tensor that is wrong after it. One that does not, such as
-  /// a fusion, has only hidden the tensors from which each step could be judged on its own.
+  /// Whether that rewrite application changes the bits of the tensor that is wrong after it. If
+  /// not, as for a fusion, it has only hidden the intermediate tensors, so that rounding looks like
+  /// a fault.
   bool makesWrongBits(size_t number) {
     auto fault = findFault(number + 1);
     return !fault || bitsOf(fault->first, number) != bitsOf(fault->first, number + 1);

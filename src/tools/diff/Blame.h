@@ -7,13 +7,15 @@ namespace glassine {
 
 /// A fault of the compiled code, narrowed down.
 struct Blame {
-  /// The fewest that show it. Empty if it cannot be made to show again.
+  /// The fewest nodes that show the fault. Empty if it cannot be repeated.
   Nodes nodes;
-  /// Where it first shows among those, which may be within the kernel that it was found after.
+  /// The first wrong tensor among those nodes. It may be inside the kernel whose result was found
+  /// wrong.
   CheckedTensor where;
-  /// Absent if the kernels are wrong without any.
+  /// The rewrite to blame. Absent if the kernels are wrong without any.
   std::optional<GuiltyRewrite> rewrite;
-  /// Whether it is no fault after all: the same bits come of steps that each pass on their own.
+  /// Whether it is only rounding: the same bits result from steps that each pass when checked
+  /// alone.
   bool isRounding = false;
 };
 

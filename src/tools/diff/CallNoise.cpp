@@ -1,4 +1,5 @@
-// The noise of the runtime's routines, most of which are only known by calling them.
+// The noise of the runtime's routines. For most, it is estimated by calling them on perturbed
+// operands.
 
 #include "interp/Interpreter.h"
 #include "support/Error.h"
@@ -11,7 +12,7 @@ namespace glassine::noise {
 
 /// A routine's own error, in units of rounding of a typical element and of the element itself.
 constexpr double routineUnits = 64;
-/// How often to call a routine on shaken operands. A threshold takes more tries to cross.
+/// How often to call a routine on perturbed operands. A threshold takes more tries to cross.
 constexpr int smoothTrials = 2, discreteTrials = 12;
 
 /// A position is in doubt if its element is within noise of its neighbour in sorted order.
@@ -105,7 +106,7 @@ void addCallNoise(CallOp op, ArrayRef<Estimate> operands, MutableArrayRef<Estima
   }
 
   SmallVector<Estimate> loose(operands);
-  // It rounds the overlaps that it compares, which is as if the boxes had been rounded.
+  // The routine rounds the overlaps that it compares, which is as if the boxes had been rounded.
   if (op.getRoutine() == "non_max_suppression") {
     double unit = (Precision::of(DType::F32) | storage).unit;
     for (Estimate &x : MutableArrayRef(loose).take_front(2))

@@ -7,10 +7,10 @@ namespace glassine {
 
 struct Comparison {
   Verdict verdict = Verdict::Ok;
-  /// Without that, there is no distance.
+  /// Whether the shapes are equal. If not, there is no distance.
   bool hasOneShape = true;
   Distance distance;
-  /// For a fault or a different shape.
+  /// The worst element, for a fault or a different shape.
   Mismatch worst;
 };
 

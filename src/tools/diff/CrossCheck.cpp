@@ -23,7 +23,8 @@ void requireSameInputs(const Reference &reference, const Signature &signature,
                        name, reference.title);
 }
 
-/// By name, or by their order if the other model's are as many but named otherwise.
+/// Our inputs under the other model's names. They are matched by name or, if the other model has as
+/// many inputs under other names, by order.
 static std::vector<NamedTensor> inputsFor(const Signature &other, const Session &session,
                                           ArrayRef<NamedTensor> inputs) {
   const Signature &ours = session.signature();
@@ -71,8 +72,8 @@ static std::vector<NamedTensor> tensorsOfModel(const Reference &reference, const
   fail<RunError>("in {0}: {1}", reference.title, error.what());
 }
 
-/// That of the coarsest type that the other side computes in where we use a finer one. One that is
-/// only cast to is too narrow to compute in.
+/// The precision of the coarsest type that the other side computes in where we use a finer one.
+/// Types of under 16 bits are only cast to, and do not count.
 static Precision storageOf(ArrayRef<Pairing::Pair> pairs) {
   Precision storage;
   for (const Pairing::Pair &pair : pairs)
@@ -159,12 +160,12 @@ static CrossCheck checkPairs(const RecordedRun &run, const Pairing &pairing,
   return result;
 }
 
-/// Puts to the test each tensor that was paired by its module alone. If ours is wrong, going on
-/// from theirs brings the next paired tensors nearer. If it takes them further off, the exporter
-/// has only moved work across the module's border, and the two are no pair. Returns whether any was
-/// dropped.
+/// Drops pairs that were made by module path alone and prove wrong, and returns whether there were
+/// any. If our tensor is faulty, continuing from theirs brings the next paired tensors nearer. If
+/// it takes them further off, the exporter has only moved work across the module's border.
 static bool dropRefutedPairs(const SourceGraph &graph, const CrossCheck &cross, Pairing &pairing) {
-  // In squared error, so that one which inherits nothing and is merely wrong itself stays below it.
+  // The factor in squared error that refutes a pair. A tensor that is merely wrong itself stays
+  // below it.
   constexpr double worsening = 4;
   llvm::DenseSet<Value> refuted;
   for (const auto &[node, name, tally] : cross.checked.tensors) {

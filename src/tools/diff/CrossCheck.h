@@ -10,12 +10,12 @@ struct CrossCheck {
   CheckedRun checked;
   /// The other side's tensors, as values of our graph.
   TensorLog theirs;
-  /// Each as the other side has it, by our name, for the first iteration with a finding.
+  /// The other side's tensor for each of our names, from the first iteration with a finding.
   llvm::StringMap<Tensor> expected;
   std::vector<TensorPair> pairs;
   std::vector<std::string> unpaired;
-  /// The modules of which the model has no node, by the paired tensors that the other side made
-  /// next.
+  /// The modules that have no node in the model, keyed by the next paired tensor that the other
+  /// side made.
   llvm::StringMap<std::vector<std::string>> modulesBefore;
 };
 

@@ -120,7 +120,7 @@ CutModel Cutter::write(const Nodes &nodes, StringRef path, StringRef output) con
       Tensor tensor = tensorOf(name);
       if (!tensor)
         fail<Error>("the run has no value of '{0}' for a reproducer", name);
-      // The compiler knows shapes as it knows constants.
+      // Shapes become initializers too, since the compiler knows them as it knows constants.
       Value value = source.valueOf(name);
       if ((run.isConstant(value) || value.getDefiningOp<DimsOp>()) && !isList(tensor.dtype())) {
         *graph.add_initializer() = toProto({name, tensor});
@@ -224,7 +224,7 @@ bool Cutter::save(const Nodes &nodes, StringRef folder, const Reporter &reporter
       for (auto [port, tensor] : llvm::zip(interpreter.signature().outputs, results))
         outputs.push_back({port.name, tensor});
     } catch (const Error &) {
-      // The failure is what it reproduces.
+      // The failure is what the reproducer is for, so it has no expected outputs.
     }
   }
 

@@ -5,10 +5,10 @@
 /// Parts of a model as models of their own.
 namespace glassine {
 
-/// In the order of execution, and all in one graph.
+/// Nodes of one graph, in the order of execution.
 using Nodes = std::vector<const ModelNode *>;
 
-/// What a node reads, in its own graphs too.
+/// The tensors that a node reads, including from within its subgraphs.
 std::vector<std::string> tensorsReadBy(const ModelNode &node);
 
 /// The nodes that make `tensors` from the nearest values that are `known`, or else from the inputs.
@@ -34,7 +34,7 @@ public:
   /// Throws `Error` if the run did not get to one of its inputs.
   CutModel write(const Nodes &nodes, StringRef path, StringRef output = "") const;
 
-  /// Opens a cut with the engine options of the whole, and without the cache.
+  /// Opens a cut with the whole model's engine options, and without the cache.
   Session open(const CutModel &cut, function_ref<void(Options &)> adjust = nullptr) const;
 
   /// The fewest nodes that it finds whose model still `shows` something. It starts from the first
@@ -48,7 +48,7 @@ public:
   bool save(const Nodes &nodes, StringRef folder, const Reporter &reporter,
             const NamedTensor *expected = nullptr) const;
 
-  /// Null if the run did not get to it.
+  /// The tensor that the run had under that name, or null if the run did not get that far.
   Tensor tensorOf(StringRef name) const;
 
 private:

@@ -13,7 +13,8 @@
 
 namespace glassine {
 
-/// A traced length is a scalar, or an element of a shape.
+/// The most elements of an int64 constant to show with a finding: enough for a shape that an
+/// exporter's tracing has frozen.
 constexpr int64_t maxShapeConstant = 6;
 
 /// As one word of a POSIX shell.
@@ -101,7 +102,8 @@ static DiffFinding describeFinding(const CheckedTensor &found, bool isOurs, cons
   return finding;
 }
 
-/// Returns false if it turns out to be no fault.
+/// Narrows down a disagreement with the interpreter. Returns false if it proves to be only
+/// rounding.
 static bool explainOurFault(const Session &session, const RecordedRun &run,
                             const CheckedTensor &found, const Tolerance &tolerance,
                             const DiffOptions &options, const Reporter &reporter,
@@ -122,7 +124,8 @@ static bool explainOurFault(const Session &session, const RecordedRun &run,
   return true;
 }
 
-/// The other side's tensors are known only at the ends of the region, so no less will show it.
+/// Describes the first difference from the reference. The reference has tensors only at the ends of
+/// the differing region, so the reproducer cannot be smaller than that.
 static void explainDifference(const Session &session, const RecordedRun &run,
                               const CrossCheck &cross, const DiffOptions &options,
                               const Reporter &reporter, DiffResult &result) {
@@ -155,7 +158,8 @@ DiffResult diff(const Session &session, ArrayRef<NamedTensor> inputs, const Diff
     std::rethrow_exception(run.failure());
   }
 
-  // Another reference is compared with what the graph means. This shows that the run is that too.
+  // The run is always checked against the interpreter, since the comparison with another reference
+  // relies on the two agreeing.
   Tolerance ownTolerance = reference.isInterpreter() ? options.tolerance : Tolerance();
   CheckedRun own = checkAgainstInterpreter(run, ownTolerance);
   CrossCheck cross;

@@ -47,7 +47,7 @@ enum class Verdict : uint8_t {
 /// The worst element of a tensor.
 struct Mismatch {
   Extents index;
-  /// One element each, or the two shapes.
+  /// The two elements or, if the shapes differ, the two shapes.
   Tensor expected, actual;
   double tolerance = 0;
   /// How many of `total` elements are beyond their tolerance.
@@ -67,7 +67,7 @@ struct DiffRow {
   /// The error made since the nearest tensors that both sides have. Absent for a tensor within a
   /// fused kernel, and where the two sides cannot be given the same inputs.
   std::optional<Distance> own;
-  /// With what it inherited. Absent if the shapes differ.
+  /// The error including what was inherited from earlier nodes. Absent if the shapes differ.
   std::optional<Distance> total;
 
   bool isJudged() const { return own || verdict != Verdict::Ok; }
@@ -93,15 +93,15 @@ struct DiffFinding {
   std::string node, op, tensor;
   Verdict verdict = Verdict::Fault;
   Mismatch worst;
-  /// Of the loops that the node is in.
+  /// The iterations of the loops around the node.
   Extents iterations;
   /// Whether the compiled code disagrees with the interpreter, and so Glassine is at fault.
   bool isOurs = false;
-  /// For a fault of ours: whether it showed again, so that its cause could be sought.
+  /// For a fault of Glassine's: whether a second run had it too, so that its cause could be sought.
   bool isRepeatable = true;
   /// The latest tensor before it that both sides have, or empty.
   std::string lastGood;
-  /// The nodes from there to this one, as "name" and op, and the small constants that they read.
+  /// The nodes from `lastGood` to this one, as name and op, and the small constants that they read.
   std::vector<std::pair<std::string, std::string>> between;
   std::vector<NamedTensor> constants;
   /// The innermost module that has all those nodes, or empty.
@@ -131,10 +131,10 @@ struct DiffResult {
   /// In the order of the nodes.
   std::vector<DiffRow> rows;
   std::vector<DiffOutput> outputs;
-  /// The greatest first.
+  /// The jumps in error, the greatest first.
   std::vector<ErrorJump> jumps;
   std::optional<DiffFinding> first;
-  /// For a fault of ours. Absent if it shows with no rewrite at all.
+  /// For a fault of Glassine's, the rewrite to blame. Absent if the fault shows without any.
   std::optional<GuiltyRewrite> rewrite;
   std::vector<TensorPair> pairs;
   /// The reference's tensors that the model has no counterpart of.

@@ -28,7 +28,7 @@ static StringRef nameOf(TensorPair::Basis basis) {
   return names[static_cast<size_t>(basis)];
 }
 
-/// Findings first, and then by the noise that each adds.
+/// The rows with findings first, and then in order of the error that each adds.
 static std::vector<const DiffRow *> ranked(const DiffResult &result) {
   std::vector<const DiffRow *> rows;
   for (const DiffRow &row : result.rows)
@@ -55,7 +55,7 @@ static std::string describeValues(const Tensor &tensor) {
   return tensor.rank() == 0 ? elements.front() : "[" + llvm::join(elements, ", ") + "]";
 }
 
-/// One to a line. Of a long list, the end is what counts.
+/// The texts, one to a line. A long list keeps its end, which is nearest to the finding.
 static std::string listed(ArrayRef<std::string> lines) {
   std::string text;
   if (lines.size() > maxListed)
@@ -152,7 +152,7 @@ static std::string inDecibels(double sqnr) {
 
 static std::string describeOutputs(const DiffResult &result) {
   Table table({"output", "max error", "cosine", "SQNR dB", "note"});
-  // Of many, the far ones and then the worst.
+  // If there are many outputs, the text shows those that are far off and then the worst others.
   std::vector<DiffOutput> outputs = result.outputs;
   if (outputs.size() > maxListed)
     std::ranges::stable_sort(outputs, {}, [](const DiffOutput &output) {

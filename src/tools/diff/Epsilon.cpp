@@ -57,7 +57,7 @@ static std::optional<EpsilonSlope> slopeOfSum(MapOp add, ArrayRef<Estimate> oper
   return {};
 }
 
-/// Through a view or an elementwise op, by a central difference in float64.
+/// Carries the slope through a view or an elementwise op, by a central difference in float64.
 static Tensor carriedSlope(Operation *op, ArrayRef<Estimate> operands, const Estimate &result,
                            const EpsilonSlope &source, const Bindings &bindings) {
   auto map = dyn_cast<MapOp>(op);
@@ -123,7 +123,8 @@ std::optional<double> impliedEpsilon(const Tensor &expected, const Estimate &com
     double change = epsilon - own.epsilon;
     if (double left = errors - 2 * change * products + squared(change) * slopes; left < least) {
       best = epsilon;
-      // A later one must be clearly better, so that all that are too small to tell apart read as 0.
+      // A larger epsilon must fit clearly better, so that all those too small to tell apart read as
+      // 0.
       least = left / 2;
     }
   };

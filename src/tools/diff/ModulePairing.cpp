@@ -19,8 +19,8 @@ using Basis = TensorPair::Basis;
 constexpr int64_t sampleSize = 512;
 /// The relative distance up to which two float32 tensors are taken for the same.
 constexpr double nearness = 1e-3;
-/// And that up to which one is taken for the other with a fault. Unrelated ones are about 1.4
-/// apart.
+/// The relative distance up to which two are taken for the same tensor with a fault. Unrelated
+/// tensors are about 1.4 apart.
 constexpr double resemblance = 0.5;
 /// How many modules may wrap the network on one side alone.
 constexpr size_t maxWrappers = 2;
@@ -28,7 +28,7 @@ constexpr size_t maxWrappers = 2;
 using Sample = std::vector<double>;
 
 Sample sampleOf(const Tensor &tensor) {
-  // A prime, so that the elements are of all rows and channels.
+  // The stride is a prime, so that the sample has elements of all rows and channels.
   constexpr int64_t stride = 1000003;
   Sample sample(isReference(tensor.dtype()) ? 0 : std::min(tensor.size(), sampleSize));
   for (auto [index, element] : llvm::enumerate(sample)) {
@@ -74,7 +74,8 @@ SmallVector<StringRef> scopesOf(StringRef path) {
   return scopes;
 }
 
-/// What goes into a module is paired as the result of a module of its own, whose path ends in this.
+/// The suffix of a path that stands for a module's input, which is paired as if it were the result
+/// of a module of its own.
 constexpr StringRef entrance = "<";
 
 std::string pathOf(StringRef name) {
@@ -349,7 +350,7 @@ private:
   std::vector<Pairing::Pair> &pairs;
   std::vector<Theirs> theirs;
   std::vector<Ours> ours;
-  /// Those that make any tensor.
+  /// The modules that make any tensor.
   llvm::StringSet<> modules;
 };
 

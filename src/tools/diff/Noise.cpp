@@ -100,7 +100,8 @@ private:
     return noise;
   }
 
-  /// An index that may be one off picks a neighbour, and one that may be further off anything.
+  /// The noise from a doubtful index. If it may be one off, it picks a neighbour, and if further,
+  /// any element.
   Tensor swingOfIndex(size_t position) const {
     Tensor doubt = broadcast(in[position].noise, shape);
     Tensor swing = zipWith([](double e) { return e > 0 ? unbounded : 0; }, doubt);
@@ -124,7 +125,7 @@ private:
 
   //===--- Elementwise ----------------------------------------------------------------------===//
 
-  /// Its own error, which for a function with a bounded result is also absolute.
+  /// The op's own rounding error. For a function with a bounded result, part of it is absolute.
   Tensor ownNoiseOfMap(MapOp map, const Tensor &y) const {
     using enum ScalarFn;
     ScalarFn fn = map.getFn();
@@ -170,8 +171,8 @@ private:
     return swing;
   }
 
-  /// What the ends of the noise do not show: a peak, a pole or a wrap between them. Null if the
-  /// function has none.
+  /// The change that sampling the two ends of the noise misses: a peak, a pole or a wrap between
+  /// them. Null if the function has none.
   Tensor swingBetweenEnds(MapOp map, const Tensor &y) const {
     using enum ScalarFn;
     auto ofOperand = [&](size_t index, auto fn) {
@@ -216,7 +217,7 @@ private:
     }
   }
 
-  /// Corners would miss the one point at which two numbers are equal.
+  /// The noise of a test for equality, which sampling the ends of the operands' noise would miss.
   Tensor ofEquality(MapOp map) const {
     auto full = [&](const Tensor &tensor) { return broadcast(tensor, shape); };
     Tensor near =
@@ -255,7 +256,8 @@ private:
 
   //===--- Sums -----------------------------------------------------------------------------===//
 
-  /// Terms of one sign may all round the same way, so this grows with their number itself.
+  /// The systematic error of a sum. Terms of one sign may all round the same way, so it grows with
+  /// their number and not with its root.
   double drift(double terms, double y) const { return terms * sumUnit / 2 * std::abs(y); }
 
   Tensor ofContraction() const {

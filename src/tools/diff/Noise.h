@@ -39,11 +39,13 @@ struct EpsilonSlope {
 /// A tensor that the interpreter has computed.
 struct Estimate {
   Tensor tensor;
-  /// In float64, or null if the tensor is exact. That of a list holds for all its items.
+  /// The error bound of each element in float64, or null if the tensor is exact. That of a list
+  /// holds for all its items.
   Tensor noise;
   /// Whether some of the noise comes from a threshold that was within rounding.
   bool hasTie = false;
-  /// Whether it comes from something that the other side did differently by right, such as a draw.
+  /// Whether it depends on something that may rightly differ on the other side, such as a random
+  /// draw.
   bool isUnrelated = false;
   /// Whether it depends on no input.
   bool isConstant = false;

@@ -54,7 +54,7 @@ Pairing pairTensors(const SourceGraph &graph, ArrayRef<NodeTensor> ours,
     taken.insert(other);
   };
   for (const auto &[left, right] : map) {
-    // Either way round, since the names tell which is which.
+    // A map may have either side first, since the names tell which is which.
     bool isTurned = !(findTheirs(left) && oursByKey.contains(right)) &&
                     (findTheirs(right) && oursByKey.contains(left));
     auto [reference, tensor] = isTurned ? std::pair(right, left) : std::pair(left, right);

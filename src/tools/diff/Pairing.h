@@ -16,8 +16,8 @@ struct NodeTensor {
   std::string key;
 };
 
-/// Those of a completed run, in the order of the nodes. Weights and what is made of them alone are
-/// left out, unless they are outputs: they belong to the nodes that read them.
+/// The tensors of a completed run, in the order of the nodes. Weights, and what is made of them
+/// alone, are left out unless they are outputs: they belong to the nodes that read them.
 std::vector<NodeTensor> nodeTensorsOf(const RecordedRun &run);
 
 struct Pairing {
@@ -29,7 +29,7 @@ struct Pairing {
   /// Several may share one of our tensors, and then have the same elements.
   std::vector<Pair> pairs;
   std::vector<std::string> unpaired;
-  /// Those of a module of which the model has no node, with the module's path.
+  /// The other side's tensors from a module that has no node in the model, with the module's path.
   llvm::DenseMap<const NamedTensor *, std::string> withoutNodes;
 };
 

@@ -51,7 +51,8 @@ RecordedRun::RecordedRun(const Session &session, ArrayRef<NamedTensor> given) {
 
 std::optional<ReplayFailure> RecordedRun::replay(ReplayRequest request) const {
   request.stored = &storedTensors;
-  // Unoptimised code runs them, and one of them may be what failed.
+  // After a failure, dead ops are replayed too: unoptimised code runs them, and one may be the
+  // cause.
   request.skipsDeadOps = !error;
   return glassine::replay(*source, inputs, request);
 }

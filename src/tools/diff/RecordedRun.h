@@ -19,8 +19,8 @@ public:
   /// Replays the graph on the run's inputs and draws.
   std::optional<ReplayFailure> replay(ReplayRequest request) const;
 
-  /// Forgets what the run stored but its draws, so that `complete` makes every tensor from those
-  /// before it, as a fused kernel does not.
+  /// Forgets all that the run stored except its random draws, so that `complete` computes every
+  /// tensor from the ones before it, which a fused kernel does not.
   void keepOnlyDraws() { storedTensors.keepOnly(isDraw); }
 
   /// Replays it from the stored tensors, which fills `tensors`. `show` is as in `ReplayRequest`,

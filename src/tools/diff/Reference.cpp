@@ -88,7 +88,8 @@ static std::vector<const NamedTensor *> argumentsFor(ArrayRef<Declaration> input
                                                      ArrayRef<NamedTensor> arguments) {
   if (inputs.size() == arguments.size())
     return takeInTurn(inputs, arguments, [](auto &, auto &) { return true; });
-  // Sizes count last, so that an argument of the wrong size is refused as that.
+  // Sizes are matched only in a second pass, so that an argument of the wrong size is reported as
+  // such.
   for (bool bySize : {false, true}) {
     auto fits = [&](const Declaration &input, const Tensor &tensor) {
       return input.dtype && isFloat(*input.dtype) == isFloat(tensor.dtype()) &&

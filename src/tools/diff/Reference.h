@@ -13,7 +13,7 @@ struct Reference {
   bool isInterpreter() const { return !saved && !model; }
 
   std::string title = "the float64 interpreter";
-  /// In the order in which they came to exist.
+  /// The reference's tensors, in the order in which they were computed.
   std::optional<std::vector<NamedTensor>> saved;
   std::shared_ptr<const Session> model;
   /// Whether a tensor may be paired by its values, and not only by its name.
@@ -23,11 +23,11 @@ struct Reference {
 /// Whether it is the name under which `glassine.torch.capture` saves an input.
 inline bool isCapturedInput(StringRef name) { return name.starts_with("#input:"); }
 
-/// The model's inputs among saved tensors, under the model's names. Those of a capture go by their
-/// order unless their names fit.
+/// The model's inputs among saved tensors, under the model's names. Those of a PyTorch capture are
+/// matched by order unless their names fit.
 std::vector<NamedTensor> inputsAmong(ArrayRef<NamedTensor> saved, const Signature &signature);
 
-/// Those of an ONNX test data set. Throws `InputError`.
+/// The inputs in an ONNX test data set. Throws `InputError`.
 std::vector<NamedTensor> readDataSetInputs(StringRef folder, const Signature &signature);
 
 /// Reads a JSON object of names. Throws `InputError`.

@@ -41,7 +41,7 @@ bool isWorthComparing(Value value) {
          llvm::any_of(value.getUsers(), llvm::IsaPred<ReturnOp>);
 }
 
-/// Adds the ops that the real run did not do and had no need of. They may well fail.
+/// Adds to `dead` the ops that the real run neither did nor needed. Running them might fail.
 static void findDeadOps(mlir::Block &block, const TensorLog &stored,
                         llvm::DenseSet<Operation *> &dead) {
   for (Operation &op : llvm::reverse(block)) {
@@ -105,7 +105,8 @@ private:
       entered.erase(op);
   }
 
-  /// What a branch or a loop hands on: its inputs, until one of its regions has run.
+  /// The estimates that a branch or a loop carries: those that its last region yielded or, before
+  /// any has run, those of its operands.
   SmallVector<Estimate> handedOn(Operation *flow) const {
     mlir::Block *block = entered.lookup(flow);
     return estimatesOf(block ? block->back().getOperands() : flow->getOperands());
@@ -143,7 +144,8 @@ private:
     });
   }
 
-  /// The interpreter sums in float64, but calls the C library's functions in their own type.
+  /// The result of a float32 function such as exp, recomputed in float64. The interpreter sums in
+  /// float64, but calls the C library's functions in their own type.
   static Tensor refined(Operation *op, ArrayRef<Estimate> operands, const Tensor &result) {
     auto map = dyn_cast<MapOp>(op);
     if (!map || !isExpensive(map.getFn()) || result.dtype() != DType::F32 ||
@@ -190,7 +192,7 @@ private:
     return results;
   }
 
-  /// Shows a value, and goes on from its anchor if it has one.
+  /// Reports a value to the caller, and then replaces it with its substitute if it has one.
   void settle(Value value, Estimate &estimate) {
     Tensor anchor = request.anchors ? request.anchors->find(value, iterations) : Tensor();
     bool fits = anchor && anchor.shape() == estimate.tensor.shape();
@@ -206,8 +208,8 @@ private:
       estimate.tensor = castElements(anchor, estimate.tensor.dtype());
       estimate.isUnrelated = false;
       estimate.byEpsilon = {};
-      // Within a kernel the noise goes on: the other side may have fused it too, and then its later
-      // tensors were not made from this one.
+      // The noise of a tensor inside one of our kernels is kept: the other side may have fused it
+      // too, and then its later tensors were not made from this one.
       if (request.stored->has(value)) {
         estimate.noise = {};
         estimate.hasTie = false;
@@ -227,7 +229,7 @@ private:
   llvm::DenseMap<Operation *, mlir::Block *> entered;
   Operation *running = nullptr;
   Extents iterations;
-  /// Whether a shape has differed from its anchor's, after which others may do so by right.
+  /// Whether a shape has differed from its substitute's, after which others may rightly differ too.
   bool hasDiverged = false;
   /// Whether a size or a condition was read from an element that is in doubt.
   bool hasTiedDims = false;

@@ -13,7 +13,8 @@ public:
   Tensor &at(Value value, ArrayRef<int64_t> iterations) {
     return tensors[value][Extents(iterations)];
   }
-  /// Null if it is not there. Iterations of loops that the value is not in are ignored.
+  /// The tensor, or null if it is not there. Iterations of loops that the value is not in are
+  /// ignored.
   Tensor find(Value value, ArrayRef<int64_t> iterations) const;
   bool has(Value value) const { return tensors.contains(value); }
   void keepOnly(function_ref<bool(Value)> wanted) {
@@ -21,7 +22,7 @@ public:
       if (!wanted(entry.first))
         tensors.erase(entry.first);
   }
-  /// In the order of the iterations.
+  /// The value's tensors, in the order of the iterations.
   const Entries &entriesOf(Value value) const { return tensors.at(value); }
 
 private:
@@ -29,18 +30,19 @@ private:
 };
 
 struct ReplayRequest {
-  /// Each takes the place of the computed value once that has been shown, so that no error is
-  /// handed on past it.
+  /// Tensors that replace the computed ones once those have been visited, so that each comparison
+  /// sees only the error made since the last such tensor.
   const TensorLog *anchors = nullptr;
   /// The tensors of the real run, which include what its random ops drew.
   const TensorLog *stored = nullptr;
   /// Whether to leave out what neither an output nor a stored tensor needs.
   bool skipsDeadOps = false;
-  /// Whether the anchors come from a run that had draws of its own.
+  /// Whether the substitutes come from a run that had random draws of its own.
   bool hasOtherDraws = false;
-  /// Whether to estimate noise, and if so what the anchors' run kept its floats in.
+  /// Whether to estimate noise and, if so, the precision in which the substitutes' run kept its
+  /// floats.
   std::optional<Precision> storage;
-  /// Whether to follow epsilons too, which takes `storage`.
+  /// Whether to track the effect of normalisations' epsilons too. It needs `storage`.
   bool followsEpsilons = false;
   /// Gets each value that has an ONNX name, but a constant only if it is an output.
   std::function<void(Value value, ArrayRef<int64_t> iterations, const Estimate &computed)> show;

@@ -3,12 +3,13 @@
 #include "session/Session.h"
 #include "tools/check/Checks.h"
 
-/// Each cuts the model down to the fewest nodes that it finds to do the same, and writes those into
-/// a folder as model.onnx, with their real inputs in test_data_set_0. Each reports what it wrote,
-/// or that it could write nothing, and throws `Error` for a library or an unwritable folder.
+/// Both functions cut the model down to the fewest nodes that still show the problem, and write
+/// those into a folder as model.onnx, with their real inputs in test_data_set_0. They report what
+/// they wrote, or that they could write nothing, and throw `Error` for a library or an unwritable
+/// folder.
 namespace glassine {
 
-/// The sentence that tells the user of one.
+/// The sentence that tells the user where a reproducer is.
 inline std::string describeReproducer(StringRef folder, size_t nodes) {
   return format("wrote a reproducer of {0} node{1}: '{2}/model.onnx', with test_data_set_0", nodes,
                 nodes == 1 ? "" : "s", folder);

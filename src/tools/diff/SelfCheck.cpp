@@ -61,7 +61,8 @@ void addInheritedErrors(const RecordedRun &run, CheckedRun &checked) {
     if (Tensor real = run.tensors().find(value, iterations); real && tallies.contains(value))
       tallies[value]->addTotal(compare(computed.tensor, real, {value}));
   };
-  // After a tie it may take another way, and fail on it. The errors until then still hold.
+  // After a tie, the interpreter may take another path and fail on it. The errors up to there still
+  // hold.
   std::ignore = run.replay({.show = show});
 }
 

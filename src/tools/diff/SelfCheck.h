@@ -15,7 +15,7 @@ struct Tally {
   std::optional<Distance> own, total;
   /// Whether the two runs gave it different shapes.
   bool hasTwoShapes = false;
-  /// Of the first iteration with a finding.
+  /// The worst element of the first iteration with a finding.
   Mismatch worst;
   Extents iterations;
 };
@@ -39,7 +39,7 @@ struct CheckedRun {
 /// those that it stored before.
 CheckedRun checkAgainstInterpreter(RecordedRun &run, const Tolerance &tolerance);
 
-/// Adds the errors against an interpreter that is left to itself from the inputs on.
+/// Adds each tensor's error against an interpreter that runs from the inputs alone.
 void addInheritedErrors(const RecordedRun &run, CheckedRun &checked);
 
 } // namespace glassine

@@ -7,17 +7,18 @@
 
 namespace glassine {
 
-/// The uses of a value that a region reads, since that may run any number of times.
+/// The use count of a value that a region reads, since a region may run any number of times.
 constexpr int64_t countlessUses = INT64_MAX / 2;
 
-/// What it takes to compute the op's results on the side.
+/// The values that recomputing the op's results needs.
 static SmallVector<Value> inputsOf(Operation *op) {
   SmallVector<Value> inputs;
   forEachValueUsed(op, [&](Value value) { inputs.push_back(value); });
   return inputs;
 }
 
-/// What it takes to run a control. A dead branch, loop or call binds its symbols as it is computed.
+/// The values that running a control op needs. A dead branch, loop or call binds its symbols when
+/// its first result is recomputed.
 static mlir::ValueRange needsOf(Operation *control) {
   return isFlow(control) ? mlir::ValueRange(control->getResults().take_front())
                          : control->getOperands();
@@ -54,7 +55,7 @@ void RunTensors::addBlock(mlir::Block &block, Frame *outer, Moment dimsReady) {
 
     for (Value result : op.getResults()) {
       std::optional<Moment> stored = timeline.storedAt(result);
-      // The file has a constant at any time, and no run changes it.
+      // A constant can be read from the model at any time, so it depends on nothing.
       slots[result] = isa<ConstantOp>(op)
                           ? Slot{.ready = timeline.startOf(&block)}
                           : Slot{stored.has_value(), stored ? std::max(*stored, dimsReady) : ready,
@@ -135,7 +136,7 @@ void RunTensors::reach(const Sight &sight) {
     auto found = slots.find(value);
     if (found == slots.end())
       continue;
-    // The symbols of a branch, a loop or a call are dims of what it hands on.
+    // The symbols that a branch, a loop or a call defines are dims of its results.
     if (isInternalName(view.name))
       for (auto [axis, dim] : llvm::enumerate(shapeOf(value)))
         if (dim.isSymbol())
@@ -168,7 +169,8 @@ void RunTensors::runControl(Frame &frame, Operation *op) {
   }
 }
 
-/// Runs the frame's first `count` controls, or else returns a value that one of them needs.
+/// Runs the frame's first `count` control ops, or else returns a value that one of them needs
+/// first.
 Value RunTensors::runControls(Frame &frame, size_t count) {
   if (frame.outer) {
     if (Value missing = runControls(*frame.outer, frame.controlsBefore))
@@ -200,7 +202,8 @@ Tensor RunTensors::evaluate(Operation *op, ArrayRef<Tensor> operands) const {
   return evaluateOp(op, operands, symbols);
 }
 
-/// A failure is kept and not thrown: the op may be dead, and otherwise its kernel will report it.
+/// Recomputes a value. A failure is kept and not thrown: the op may be dead, and otherwise its
+/// kernel will report it.
 void RunTensors::compute(Value value) {
   if (isStored(value))
     fail<InternalError>("the tensor '{0}' is wanted before its kernel has run", nameOf(value));

@@ -17,9 +17,9 @@ struct ModelNode {
   std::string module;
   /// The tensors' names. Optional ones that are absent are left out.
   std::vector<std::string> inputs, outputs;
-  /// As in the origins of any import with the same options.
+  /// The node's number in the origins of any import with the same options.
   int64_t position = 0;
-  /// Null in a library.
+  /// The node's message, or null for a compiled library.
   std::shared_ptr<const onnx::NodeProto> proto;
 };
 
@@ -34,9 +34,9 @@ struct Outline {
   /// The tensors that no node makes: inputs and initializers.
   std::vector<std::string> sources;
 
-  /// Each tensor has a name of its own here, though graphs in the file may reuse one. Where only
-  /// one of two such tensors can exist, as in the branches of an If, users know both by the file's
-  /// name.
+  /// The file's name for tensors that the importer had to rename. Subgraphs may reuse a name, and
+  /// where only one such tensor can exist, as in the branches of an If, users know both by the
+  /// file's name.
   llvm::StringMap<std::string> spellings;
 
   StringRef spellingOf(StringRef tensor) const {
@@ -49,7 +49,7 @@ struct Outline {
 /// Imports the model, and throws as `importModel` does.
 Outline outlineOf(const ModelSource &source, const Options &options);
 
-/// It points into an outline, and keeps its order.
+/// Nodes and tensors of an outline, in its order. The outline must outlive it.
 struct Selection {
   std::vector<const ModelNode *> nodes;
   std::vector<StringRef> sources;

@@ -41,7 +41,8 @@ std::vector<Tensor> runFollowed(const Session &session, ArrayRef<NamedTensor> in
                                 const std::function<void(const std::string &)> &running) {
   const Attempt *attempt = nullptr;
   Follower *follower = nullptr;
-  // Not at once, since following a variant imports it, and most that refuse the inputs do so early.
+  // The listener is made at the first step, since that imports the model, and most variants that
+  // refuse the inputs do so before any step.
   auto start = [&] {
     if (!follower)
       (follower = &follow(*attempt))->reach({});

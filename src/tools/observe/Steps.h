@@ -16,21 +16,21 @@ inline ArrayRef<glassine_view> viewsOf(glassine_phase phase, const glassine_step
                                   : ArrayRef(step.writes, step.write_count);
 }
 
-/// The elements, row-major and in memory of their own.
+/// A row-major copy of the view's elements.
 Tensor copyOf(const glassine_view &view);
 
 /// "the kernel k3_Conv, which runs 'conv' (Conv), 'relu' (Relu)".
 std::string describeKernel(const glassine_step &step);
 
-/// What a run shows at one moment.
+/// The tensors that a run has in memory at one moment.
 struct Sight {
   Moment moment = startOfRun;
   ArrayRef<glassine_view> views;
-  /// Of the loops that it is in, outermost first.
+  /// The iterations of the loops around the step, outermost first.
   ArrayRef<int64_t> iterations;
 };
 
-/// Follows one variant through one run.
+/// Hears of each step of one variant in one run.
 class Follower {
 public:
   virtual ~Follower() = default;
@@ -38,8 +38,9 @@ public:
   virtual void reach(const Sight &sight) = 0;
 };
 
-/// Runs the session. `follow` is called for each variant that gets past its first guards, and
-/// `running` as in `ProbeListener`.
+/// Runs the session. `listen` is called for each variant that gets past its first guards.
+/// `running`, unless it is empty, gets a description of each kernel as it starts, and an empty one
+/// once it has ended.
 std::vector<Tensor> runFollowed(const Session &session, ArrayRef<NamedTensor> inputs,
                                 function_ref<Follower &(const Attempt &)> follow,
                                 const std::function<void(const std::string &)> &running = {});

@@ -11,7 +11,7 @@ class Timeline {
 public:
   Timeline(const SourceGraph &graph, const Engine &engine);
 
-  /// Whether the compiled form has the block, or the branch, loop or call. Otherwise it is dead.
+  /// Whether the compiled model has the block, or the branch, loop or call. If not, it is dead.
   bool has(mlir::Block *block) const { return spans.contains(block); }
   bool has(Operation *flow) const { return ends.contains(flow); }
 
@@ -23,7 +23,8 @@ public:
   /// The innermost block that is running.
   mlir::Block *blockAt(Moment moment) const { return blocks[moment]; }
 
-  /// The nearest moment that is the block's own, and so comes once each time that it runs.
+  /// The nearest moment that belongs to the block itself and not to a region in it, and so comes
+  /// once each time that the block runs.
   Moment within(mlir::Block *block, Moment moment) const;
 
   /// The first moment at which the run has the value in memory, if it ever does.

@@ -12,8 +12,8 @@ struct Turn {
   Moment inputs, outputs;
 };
 
-/// The turn of each node of the outline. One that kernels run comes just before them. A view or a
-/// folded node waits for its first reader, so that neither it nor a weight is held for long.
+/// When to show each node of the outline. A node that kernels run is shown just before them. A view
+/// or a folded node waits for its first reader, so that neither it nor a weight is held for long.
 std::vector<Turn> turnsOf(const SourceGraph &graph, const Engine &engine,
                           const RunTensors &tensors) {
   std::map<std::pair<std::string, std::string>, Turn> inKernels;
@@ -94,7 +94,8 @@ public:
   }
 
 private:
-  /// Shows it each time that `block` runs. Returns the moment that it gets.
+  /// Arranges to show the probe each time that `block` runs, and returns the moment at which it
+  /// will be.
   Moment schedule(mlir::Block *block, Moment earliest, Probe probe) {
     Value value = graph.valueOf(probe.name);
     if (!tensors.isAvailable(value, block))
@@ -110,7 +111,7 @@ private:
   const SourceGraph &graph;
   RunTensors tensors;
   Receiver receive;
-  /// In the order of the nodes within each moment.
+  /// The probes to show at each moment, in the order of their nodes.
   std::map<Moment, std::vector<Probe>> due;
 };
 

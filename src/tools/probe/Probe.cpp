@@ -35,7 +35,7 @@ static bool hasGuesses(const SourceGraph &graph) {
 }
 
 namespace {
-/// The follower of the latest attempt, and the graph that it reads.
+/// The listener for the latest attempt, and the graph that it reads.
 struct Following {
   Follower &restart(std::shared_ptr<const SourceGraph> next, const Attempt &attempt,
                     const Wanted &wanted, const Receiver &receive) {
@@ -70,7 +70,8 @@ struct Following {
 
 std::vector<Tensor> Prober::probe(ArrayRef<NamedTensor> inputs, ArrayRef<std::string> selectors,
                                   const ProbeListener &listener) const {
-  // A guard on data may fail part of the way, and the next variant then starts from the top.
+  // A guard on data may fail part-way through a run, and the next variant then starts again. Each
+  // tensor is still shown only once.
   std::set<std::tuple<int64_t, bool, std::string>> shown;
   Receiver receiveOnce = [&](const Probe &probe) {
     if (shown.emplace(probe.node ? probe.node->position : -1, probe.isInput, probe.key()).second)

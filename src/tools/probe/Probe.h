@@ -21,16 +21,16 @@ struct Probe {
   StringRef failure;
   /// Whether the interpreter made it on the side, because the run itself never stores it.
   bool isRecomputed = false;
-  /// Of the loops that its node is in, outermost first.
+  /// The iterations of the loops around its node, outermost first.
   ArrayRef<int64_t> iterations;
 
-  /// What tells it from the same tensor in other iterations: "x" or, within a loop, "x@3".
+  /// The name with the iterations: "x" or, within a loop, "x@3".
   std::string key() const;
 };
 
 struct ProbeListener {
-  /// Gets each tensor as soon as it is known, so a node's inputs before the kernel that runs it.
-  /// The probe's node and text last until it returns.
+  /// Gets each tensor as soon as it is known, so a node's inputs arrive before its kernel runs. The
+  /// probe's node and text last until the call returns.
   std::function<void(const Probe &probe)> receive;
   /// May be empty. Gets a description of each kernel and its nodes as it starts, and an empty one
   /// once it has ended.
@@ -45,7 +45,7 @@ public:
   explicit Prober(const Session &session) : session(session) {}
 
   /// Runs the model and returns its outputs, while `listener` gets the inputs and outputs of the
-  /// selected nodes. A library knows only those of its kernels, which then stand in for them.
+  /// selected nodes. For a compiled library it gets those of the nodes' kernels instead.
   std::vector<Tensor> probe(ArrayRef<NamedTensor> inputs, ArrayRef<std::string> selectors,
                             const ProbeListener &listener) const;
 

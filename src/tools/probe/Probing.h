@@ -3,7 +3,7 @@
 #include "tools/observe/Steps.h"
 #include "tools/probe/Probe.h"
 
-/// The followers that hand tensors to a listener.
+/// The step listeners that pass tensors to a probe's receiver.
 namespace glassine {
 
 /// What to show: all that selectors match, and tensors by themselves.

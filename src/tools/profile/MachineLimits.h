@@ -6,9 +6,9 @@ namespace glassine {
 
 /// What this machine manages right now on a number of threads.
 struct MachineLimits {
-  /// Of float32 multiply-adds in registers, counting two operations for each.
+  /// The rate of float32 multiply-adds in registers, counting two operations for each.
   double gigaflops = 0;
-  /// Of reading from main memory.
+  /// The rate of reading from main memory.
   double gigabytesPerSecond = 0;
 };
 

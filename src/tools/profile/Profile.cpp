@@ -32,7 +32,7 @@ double Profile::kernelMs() const {
 }
 
 namespace {
-/// In milliseconds from the first timed run.
+/// A stretch of time, in milliseconds from the first timed run.
 struct Span {
   double start = 0, end = 0;
 };
@@ -61,7 +61,8 @@ static ProfileRow describe(const glassine_step &step) {
   return row;
 }
 
-/// Many CPUs take a hundred cycles over each, so even a few in a hundred show.
+/// Notes denormal numbers as a cause of slowness. Many CPUs take a hundred cycles over each, so
+/// even a few in a hundred elements matter.
 static void noteDenormals(ArrayRef<glassine_view> tensors, ProfileRow &row) {
   for (const glassine_view &view : tensors) {
     if (view.dtype != GLASSINE_FLOAT32 && view.dtype != GLASSINE_FLOAT64)
@@ -157,7 +158,7 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
   if (request.depth > 0 && request.by != ProfileRequest::Grouping::Module)
     throw Error("a depth is for module paths\n  hint: add --by module");
   Profile result{.request = request};
-  // By step. One in a loop has one row for all its iterations.
+  // The row of each step. A step in a loop has one row for all its iterations.
   llvm::DenseMap<size_t, size_t> places;
   // This run makes any variant that the inputs need, and is the only one that looks at tensors.
   auto begin = [&](const Attempt &attempt) {
@@ -189,7 +190,7 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
   for (TimedRun &run : runs) {
     run.steps.reserve(result.kernels.size());
     auto time = [&](glassine_phase phase, const glassine_step &step) {
-      // Random numbers may lead this run where the first did not go.
+      // With random ops, this run may reach a step that the first did not.
       auto place = places.find(step.index);
       if (place != places.end() && phase == GLASSINE_BEFORE)
         run.steps.emplace_back(place->second, Span{now()});

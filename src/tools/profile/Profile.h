@@ -28,7 +28,7 @@ struct ProfileRequest {
 struct ProfileRow {
   std::string name;
   std::vector<std::string> nodes;
-  /// Those of the node that the kernel is built around.
+  /// The op and the module of the node that the kernel is built around.
   std::string op, module;
   /// The number of its first step, and how many it has.
   size_t number = 0;

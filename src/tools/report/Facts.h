@@ -9,7 +9,7 @@ namespace glassine {
 
 /// All that is known of one run of a model.
 struct Facts {
-  /// Those of the variant that served the run.
+  /// The options of the variant that served the run.
   Options options;
   ModelMetadata metadata;
   /// Why the run failed, if it did, and the number of the step that was under way, if one was.

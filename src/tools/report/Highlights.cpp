@@ -78,7 +78,7 @@ private:
     for (const Finding &finding : nans.findings)
       add(Error, "ranges", "Values stop being finite: " + summarize(finding),
           nodeOf(finding.node, finding.tensor));
-    // An infinity is beyond float16 too, which is no news.
+    // An infinity is beyond float16 too, but has been reported already.
     auto large = llvm::filter_to_vector<0>(
         float16.findings, [](const Finding &finding) { return std::isfinite(finding.value); });
     if (!large.empty())

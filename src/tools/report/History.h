@@ -18,7 +18,7 @@ struct History {
     std::string name;
     Stage stage = Stage::Graph;
     double ms = 0;
-    /// Those of the whole module, after the pass.
+    /// All the functions of the module after the pass.
     std::vector<Function> functions;
   };
 
@@ -27,22 +27,22 @@ struct History {
     std::string name;
     /// The function that it launches, if it does. Equal kernels share one.
     std::string function;
-    /// The one that it is built around comes first.
+    /// The positions of its nodes. The node that the kernel is built around comes first.
     std::vector<int64_t> nodes;
   };
 
   /// The name of the model's file, or empty for a model from memory.
   std::string file;
   std::string cpu;
-  /// From the import to LLVM, whose functions are assembly.
+  /// The passes from the import to LLVM, whose functions are assembly.
   std::vector<Pass> passes;
-  /// By number.
+  /// The steps, by number.
   std::vector<Step> steps;
   std::map<int64_t, std::vector<Remarks::Line>> remarks;
   std::vector<std::string> warnings;
 };
 
-/// Compiles the model as a session with these options has, up to assembly, and watches.
+/// Compiles the model up to assembly, as a session with these options does, and records each pass.
 History recordHistory(const ModelSource &source, Options options, Parts &parts);
 
 } // namespace glassine

@@ -23,7 +23,8 @@ static json::Value remarksJson(const Facts &facts, int64_t position) {
   });
 }
 
-/// Numbers and text, cut short. Tensors and graphs have other places on the page.
+/// A node's attributes of numbers and text, cut short. Tensors and graphs appear elsewhere on the
+/// page.
 static json::Array attributesJson(const onnx::NodeProto &node) {
   constexpr int maxItems = 16;
   constexpr size_t maxBytes = 200;

@@ -61,7 +61,8 @@ static std::vector<std::string> selectorsFor(const Outline &outline, ArrayRef<Na
   return selectors;
 }
 
-/// The caller has met the failure already, and shows what comes before it.
+/// Runs until the model fails. The caller has met that failure already, and shows what comes before
+/// it.
 static void untilFailure(function_ref<void()> run) try { run(); } catch (const RunError &) {
   return;
 }

@@ -8,9 +8,9 @@ namespace glassine {
 struct TensorRange {
   std::string name;
   DType dtype = DType::F32;
-  /// In a loop, the last iteration's.
+  /// The tensor's type. In a loop, it is the last iteration's.
   std::string type;
-  /// Over all iterations. Its texts are not kept up.
+  /// The statistics over all iterations, without `minText` and `maxText`.
   Statistics statistics;
   int64_t elements = 0, iterations = 0;
   /// The most that it took in any iteration.
@@ -21,7 +21,7 @@ struct TensorRange {
 };
 
 struct Ranges {
-  /// In the order in which the run came to them.
+  /// The tensors, in the order in which the run computed them.
   std::vector<TensorRange> tensors;
   CheckResult nans{Check::NaN}, float16{Check::Float16};
 };

@@ -42,7 +42,7 @@ static Facts gather(const Session &session, ArrayRef<NamedTensor> inputs,
   const ModelSource &source = session.source();
   Facts facts{.metadata = session.metadata()};
   tryRun(session, inputs, facts);
-  // Before the rest, which would raise the peak of memory.
+  // The profile comes first, since the other measurements would raise the peak of memory.
   if (facts.error.empty() && facts.options.backend == Backend::Native)
     facts.profile = profile(session, inputs, request.timing);
   if (facts.error.empty() && request.comparison)
@@ -59,7 +59,7 @@ static Facts gather(const Session &session, ArrayRef<NamedTensor> inputs,
   return facts;
 }
 
-/// So that a slip in the path does not cost the whole work.
+/// Fails early, so that a mistyped path does not waste the whole analysis.
 static void checkFolderOf(StringRef path) {
   StringRef folder = llvm::sys::path::parent_path(path);
   if (!folder.empty())

@@ -8,7 +8,7 @@ namespace glassine {
 struct ReportRequest {
   /// Where the page goes.
   std::string path;
-  /// Only its numbers of runs count.
+  /// How to profile. Only the numbers of runs are used.
   ProfileRequest timing;
   /// What to compare the run with, if anything.
   std::optional<DiffOptions> comparison;

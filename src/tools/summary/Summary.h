@@ -9,7 +9,7 @@ namespace glassine {
 
 /// What `glassine inspect` tells of a model, without running it.
 struct Summary {
-  /// A number for the `assumedDims`, and a formula that holds for any.
+  /// A size, as a number for the `assumedDims` and as a formula that holds for any dims.
   struct Amount {
     int64_t value = 0;
     /// Empty if it has no symbols.
@@ -52,7 +52,7 @@ struct Summary {
   std::vector<Buffer> buffers;
   /// Outside it, since their sizes depend on data.
   std::vector<Buffer> heapBuffers;
-  /// The `kernels` stage, if it was asked for.
+  /// The IR at the `kernels` stage, if it was asked for.
   std::string ir;
 };
 

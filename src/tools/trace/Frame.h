@@ -25,11 +25,11 @@ public:
   void enter(const Site &site, const std::byte *values);
 
   int64_t integer(const Recorded &place, int64_t lane = 0) const;
-  /// As a tensor of rank 0.
+  /// The recorded value of one lane, as a tensor of rank 0.
   Tensor scalar(const Recorded &place, int64_t lane) const;
 
   bool isActive(const Term &term, int64_t lane) const;
-  /// For an element or a variable.
+  /// The cell of a term that is an element or a variable.
   Cell cellOf(const Term &term, int64_t lane) const;
   const std::byte *addressOf(const Access &access, int64_t lane) const;
   Extents indicesOf(const Access &access, int64_t lane) const;
@@ -39,7 +39,8 @@ public:
   /// Visits the cells that a lane of an expression reads.
   void forEachOperand(const Term &term, int64_t lane, function_ref<void(Cell)> visit) const;
 
-  /// Numbers the passes of outermost loops from the start of the kernel.
+  /// The number of the current unit: a kernel's run is divided into one unit for each iteration of
+  /// an outermost loop.
   int64_t unit() const { return unitCount; }
 
 private:

@@ -9,7 +9,8 @@
 
 namespace glassine::trace {
 
-/// A whole float goes without its ".0", since lines are long and the buffer's type is in the log.
+/// A scalar as text. A whole float has no ".0", since lines are long and the log gives each
+/// buffer's type.
 static std::string show(const Tensor &scalar) {
   std::string text = formatElement(scalar, 0);
   return text.ends_with(".0") ? text.substr(0, text.size() - 2) : text;

@@ -30,7 +30,7 @@ private:
   void leaveKernel(const Launch &launch);
   void statement(const Site &site, const Frame &frame, int64_t lane);
   std::string bufferName(size_t buffer) const;
-  /// With the indices of the whole tensor, if the place is in a part of it.
+  /// The same place with the indices of the whole tensor, if it is in a part of that.
   Place inWhole(Place place) const;
   Place placeIn(const Filling &tensor, int64_t element) const;
   Place placeOf(const Term &term, const Frame &frame, int64_t lane) const;

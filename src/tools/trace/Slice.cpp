@@ -55,7 +55,8 @@ struct Statement {
 static Cells sliceLaunch(const Instrumentation &code, size_t launch, const Cells &wanted,
                          Rerun rerun, Selection &selection,
                          std::optional<int64_t> beforeUnit = std::nullopt) {
-  // Operands that no traced statement can have stored lead nowhere, and are most of a layer's.
+  // The buffers that traced statements store to. Operands from any other buffer need not be
+  // followed, and are most of a layer's.
   std::set<int64_t> written{Cell::variable};
   for (const Launch &before : ArrayRef(code.launches).take_front(launch))
     written.insert(before.buffers.begin(), before.buffers.end());

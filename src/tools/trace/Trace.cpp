@@ -36,11 +36,12 @@ public:
         if (dim.isSymbol())
           bindings.bind(dim, extent);
     }
-    // Parts get their names after the last pass that makes any, and before kernels are planned.
+    // Parts of tensors are named after the last pass that slices any, and before kernels are
+    // planned.
     compilation.lowerTo(Stage::Optimized);
     compilation.run({passNamed("pad-inputs"), passNamed("share-heads")});
     parts = trace::nameParts(compilation.graph(), bindings);
-    // A shared kernel has the names of its first launch.
+    // Kernels are not shared, since a shared kernel has only the tensor names of its first launch.
     compilation.lowerTo(Stage::Loops, {"pad-inputs", "share-heads", "share-kernels"});
     code = trace::instrument(
         compilation.module(), isChosen, [&](const Dim &dim) { return bindings.lookup(dim); },
@@ -95,7 +96,8 @@ private:
 };
 } // namespace
 
-/// Of several, as in the two branches of an If, it may be that only one runs.
+/// The one node that a selector means. If it matches several, as in the two branches of an If, only
+/// those that run count.
 static const ModelNode &onlyNode(const Outline &outline, const std::string &selector,
                                  const Session &session, ArrayRef<NamedTensor> inputs) {
   std::vector<const ModelNode *> nodes = select(outline, selector).nodes;
@@ -116,8 +118,8 @@ static const ModelNode &onlyNode(const Outline &outline, const std::string &sele
                    abbreviated(llvm::map_to_vector(nodes, [](auto *node) { return node->name; })));
 }
 
-/// The distinct tensors that the real run gives the node, even if the node or a later one fails. In
-/// a loop they are the last.
+/// The distinct tensors that the real run gives the node, even if that node or a later one fails.
+/// In a loop, they are those of the last iteration.
 static std::vector<NamedTensor> realOperands(const Session &session, ArrayRef<NamedTensor> inputs,
                                              const Outline &outline, const ModelNode &node) {
   std::map<std::string, Tensor> seen;
@@ -203,7 +205,8 @@ static std::optional<Cell> findStored(TracedModel &traced, StringRef tensor, Arr
   return found;
 }
 
-/// Where that element of the tensor is. If fusion left it no place, one of the kernel's result.
+/// The memory cell of that element of the tensor. If fusion left the tensor unstored, the cell of
+/// the kernel's result at the same indices.
 static std::optional<Cell> findElement(TracedModel &traced,
                                        const std::map<size_t, trace::Filling> &ports,
                                        StringRef tensor, ArrayRef<int64_t> at) {

@@ -30,7 +30,7 @@ struct TraceLine {
     /// An ONNX tensor, or else "tmpN", "scratch", or a variable "accN" or "tN" indexed by lane.
     std::string tensor;
     Extents indices;
-    /// Of rank 0. `before` is null unless the log has shown the element with a value.
+    /// The element's values, of rank 0. `before` is null unless the log has shown an earlier value.
     Tensor before, after;
     std::string expression;
   };

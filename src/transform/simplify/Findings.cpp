@@ -74,7 +74,8 @@ static llvm::StringSet<> guessedTensors(GraphOp graph, const Nodes &nodes) {
   return guessed;
 }
 
-/// Says with 0 and -1 what `target` computes, if that is possible.
+/// A constant Reshape target, with 0 and -1, that means the same as the computed `target`, if there
+/// is one.
 static std::optional<Extents> constantTarget(ArrayRef<Dim> from, ArrayRef<Dim> to, DimsOp target) {
   Extents shape;
   for (auto [axis, dim] : llvm::enumerate(to)) {
@@ -88,14 +89,15 @@ static std::optional<Extents> constantTarget(ArrayRef<Dim> from, ArrayRef<Dim> t
   return llvm::count(shape, -1) <= allowed ? std::optional(shape) : std::nullopt;
 }
 
-/// Such weights stay anyway, and a second use would keep a BatchNormalization out of them.
+/// Whether only convolutions read the value. Such weights stay anyway, and a second use would stop
+/// a BatchNormalization from being folded into them.
 static bool isOnlyConvolved(Value value) {
   return value.hasOneUse() && isa<ConvOp>(*value.user_begin());
 }
 
-/// Makes outputs of the constant values that the remaining ONNX nodes read. The graph has no other
-/// use for many of them, such as axes, and the passes would drop them. So too for a
-/// BatchNormalization's result, which they would merge with a Mul or an Add after it.
+/// Keeps values from being optimised away, by making them outputs. These are the constants that the
+/// remaining ONNX nodes read, such as axes, for which the graph has no other use, and each
+/// BatchNormalization's result, which the passes would merge with a Mul or an Add after it.
 static void keepAsOutputs(GraphOp graph, const Nodes &nodes, const llvm::StringMap<Value> &values) {
   llvm::DenseSet<Value> constant;
   auto isConstant = [&](Value value) { return constant.contains(value); };

@@ -107,7 +107,7 @@ private:
     if (auto shape = findings.reshapes.find(output); shape != findings.reshapes.end()) {
       Tensor values = Tensor::of<int64_t>(std::ssize(shape->second), shape->second);
       node.set_input(1, addNew(output + "_shape", Constant::of(context, values)));
-      // Its only attribute would make the zeros mean zero.
+      // Reshape's only attribute is 'allowzero', under which a 0 would not copy the input's dim.
       node.clear_attribute();
     }
     if (auto folded = findings.convolutions.find(output); folded != findings.convolutions.end()) {
@@ -215,8 +215,8 @@ SimplifyResult simplifyModel(const ModelSource &source, StringRef path, Options 
     return evaluate(found->second).bytes().front() != 0;
   };
   if (inlineBranches(graph, conditionOf)) {
-    // The findings do not reach into branches, so their nodes need another round. Its warnings
-    // have all been given.
+    // The findings do not reach into branches, so inlined nodes need another round. The first round
+    // has already given its warnings.
     StringRef parent = llvm::sys::path::parent_path(path);
     TemporaryFolder folder(parent.empty() ? "." : parent);
     std::string inlined = folder.file("inlined.onnx");

@@ -58,7 +58,7 @@ static Dim sizeAttr(Node &node, StringRef name) {
   return node.extent(node.intAttr(name), format("'{0}' is negative", name));
 }
 
-/// In float32, as [columns, depth].
+/// The dequantised weights in float32, as [columns, depth].
 static Value readWeights(Node &node) {
   int64_t bits = readBits(node), blockSize = readBlockSize(node);
   Dim columns = sizeAttr(node, "N"), depth = sizeAttr(node, "K");

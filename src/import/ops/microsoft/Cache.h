@@ -18,7 +18,7 @@ public:
   CacheEncoding(Node &node, char letter, DType floatType, ArrayRef<Dim> shape);
 
   Value encode(Value x) const;
-  /// In the type in which attention is computed.
+  /// The stored keys or values, in the type in which attention is computed.
   Value decode(Value stored) const;
 
 private:

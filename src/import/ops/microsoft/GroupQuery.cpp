@@ -244,7 +244,7 @@ private:
   /// For each sequence: its tokens after this step, the real ones among its queries, and the keys
   /// that come before its new ones.
   Value lengths, unpadded, kept;
-  /// Of each query in its sequence.
+  /// The position of each query in its sequence.
   Value positions;
 };
 

@@ -17,7 +17,8 @@ OpFamily normalizationOps();
 OpFamily quantizedOps();
 OpFamily rotaryOps();
 
-// For what only its other back ends implement, or only its own sessions can arrange.
+// Refuses an input that only ONNX Runtime's other back ends implement, or that only its own
+// sessions can supply.
 void refuseInput(Node &node, size_t index, StringRef name);
 void refuseFlag(Node &node, StringRef name);
 

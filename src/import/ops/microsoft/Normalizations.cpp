@@ -49,7 +49,7 @@ static Value importSkipNormalization(Node &node) {
   return node.emit().cast(normalizeLastAxis(node, sum, node.input(2), beta, Centered), dtype);
 }
 
-/// `widen` gives the floats that some of the elements of the input `index` stand for.
+/// `toFloats` gives the floats that some of the elements of the input `index` stand for.
 static Value embedAndNormalize(Node &node, Value positions, DType dtype,
                                function_ref<Value(size_t index, Value elements)> widen) {
   Value ids = node.input(0), segments = node.optionalInput(1), mask = node.optionalInput(7);

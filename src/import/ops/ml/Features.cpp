@@ -137,7 +137,7 @@ static Value encode(Node &node, const Tensor &keys, const Tensor &values) {
                   lookUp(node, node.input(0), keys));
 }
 
-/// In whichever direction the operand's type asks for.
+/// Maps strings to integers or integers to strings, whichever the operand's type asks for.
 static Value encodeEitherWay(Node &node, const Tensor &strings, const Tensor &integers) {
   return dtypeOf(node.input(0)) == DType::String ? encode(node, strings, integers)
                                                  : encode(node, integers, strings);
@@ -148,7 +148,7 @@ static Value importCategoryMapper(Node &node) {
                          vectorOf<int64_t>(node.intsAttr("cats_int64s")));
 }
 
-/// The one of the attributes whose names start so.
+/// The one attribute of the node whose name begins with `start`.
 static Tensor readTypedList(Node &node, const std::string &start) {
   SmallVector<Tensor, 1> lists;
   if (node.hasAttr(start + "_strings"))

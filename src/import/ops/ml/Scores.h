@@ -17,7 +17,7 @@ Tensor readStringsOrIntegers(Node &node, StringRef strings, StringRef integers);
 /// Numbered as in TreeEnsemble.
 enum class PostTransform : uint8_t { None, Softmax, Logistic, SoftmaxZero, Probit };
 
-/// From an attribute that names it.
+/// The transform that the node's attribute names.
 PostTransform readPostTransform(Node &node);
 Value applyPostTransform(Node &node, Value scores, PostTransform transform);
 

@@ -91,7 +91,7 @@ private:
 
   std::vector<Branch> branches;
   std::vector<double> thresholds;
-  /// Even a leaf reads the first.
+  /// The number of features that the trees read. Even a lone leaf reads the first.
   int64_t features = 1;
 };
 
@@ -173,7 +173,7 @@ Value Forest::emit(Node &node, Value x, Aggregate aggregate) {
   return scores;
 }
 
-/// Those in an attribute that is a tensor. None if it is left out.
+/// The numbers in an attribute that is a tensor, or none if it is left out.
 static std::vector<double> readTensor(Node &node, StringRef name) {
   if (!node.hasAttr(name))
     return {};
@@ -308,7 +308,7 @@ static Forest readNumberedTrees(Node &node, const std::string &votes, int64_t ta
   return forest;
 }
 
-/// In float64 if either they or the thresholds are.
+/// The features, in float64 if either they or the thresholds are.
 static Value readTreeFeatures(Node &node) {
   constexpr StringRef thresholds = "nodes_values_as_tensor";
   Value x = readFeatures(node);

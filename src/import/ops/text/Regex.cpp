@@ -13,10 +13,10 @@ namespace glassine {
 
 using runtime::lastCodePoint;
 using runtime::pattern::Action;
-/// Its jumps are relative, so it means the same wherever it is copied.
+/// A piece of a program. Its jumps are relative, so it means the same wherever it is copied.
 using Code = std::vector<runtime::pattern::Instruction>;
 
-// The first is RE2's. The others keep compiling and matching quick.
+// The limit on repetitions is RE2's. The others keep compiling and matching quick.
 constexpr int32_t maxRepeats = 1000;
 constexpr size_t maxInstructions = 100000, maxRanges = 1000000, maxNesting = 1000;
 
@@ -36,7 +36,7 @@ static CodeRanges complement(CodeRanges set) {
   return others;
 }
 
-/// Empty for an unknown name.
+/// The characters of a POSIX class such as "alpha", or none for an unknown name.
 static CodeRanges asciiClass(StringRef name) {
   // The two ends of each range.
   StringRef ends = llvm::StringSwitch<StringRef>(name)
@@ -79,7 +79,7 @@ private:
   struct Flags {
     bool ignoresCase = false, isMultiline = false, dotTakesNewline = false;
   };
-  /// One that is still open.
+  /// A group whose ')' has not been read yet.
   struct Group {
     Flags flags;
     /// The finished alternatives, and the current one.
@@ -121,7 +121,8 @@ private:
     addPiece({{Action::Take, known->second, known->second + static_cast<int32_t>(set.size())}});
   }
 
-  /// Cases come before negation, so that `(?i)[^k]` takes no "K".
+  /// The set under the current flags. Other cases are added before negation, so that `(?i)[^k]`
+  /// takes no "K".
   CodeRanges underFlags(CodeRanges set, bool isNegated = false) {
     if (flags().ignoresCase)
       addOtherCases(set);
