@@ -130,7 +130,7 @@ class Diff(Result):
 def _blaming_onnxruntime() -> Iterator[None]:
     try:
         yield
-    # Its errors share no narrower class.
+    # ONNX Runtime's errors share no narrower class.
     except Exception as error:
         raise RunError(f"ONNX Runtime could not run the model: {error}") from error
 

@@ -13,7 +13,7 @@ from glassine._tables import MAX_ITEMS, table
 class ProbedTensors(dict[str, NDArray[Any]]):
     """Tensors by name, in the order in which they came to exist."""
 
-    #: The names of those that the run never stores, and that the interpreter made on the side.
+    #: The names of the tensors that the run never stores, and that the interpreter recomputed.
     recomputed: frozenset[str] = frozenset()
 
     def _repr_html_(self) -> str:
@@ -68,7 +68,7 @@ class Finding:
 @dataclass(frozen=True)
 class CheckResult(Result):
     findings: list[Finding]
-    #: The harmless ones.
+    #: The findings that are harmless.
     notes: list[Finding]
     #: Empty except for `check_fp16`.
     keep_in_float32: list[str] = field(default_factory=list)

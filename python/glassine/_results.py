@@ -37,7 +37,7 @@ def _build(kind: Any, value: Any) -> Any:  # noqa: ANN401 (the result has the ty
         )
     if typing.get_origin(kind) is list:
         return [_build(typing.get_args(kind)[0], item) for item in value]
-    # JSON has no number for these.
+    # JSON has no numbers for NaN and the infinities.
     is_number = float in (kind, *typing.get_args(kind)) and value in ("nan", "inf", "-inf")
     return float(value) if is_number else value
 

@@ -39,7 +39,7 @@ from glassine._settings import (
 )
 
 #: The attributes that a pickle leaves out.
-_REOPENED = ("_session", "_prober", "_types")
+_REOPENED = ("_session", "_observer", "_types")
 
 
 class InferenceSession:
@@ -73,7 +73,7 @@ class InferenceSession:
         self._session = _native.open_session(model, is_path, native)
         if not isinstance(self._sess_options, SessionOptions) and not self._session.is_library:
             refuse_hidden_initializers(self._sess_options, self._session.initializer_names)
-        self._prober = _native.Prober(self._session)
+        self._observer = _native.Observer(self._session)
         signature = self._session.signature
         self._types = {port.name: port.type for port in signature.inputs + signature.overridable}
 
@@ -82,7 +82,7 @@ class InferenceSession:
         state = {key: item for key, item in vars(self).items() if key not in _REOPENED}
         state["_model"] = os.fsdecode(self._path) if self._path else self._session.model()[0]
         state["_identity"] = self._identity()
-        # ONNX Runtime's own class does not pickle, and `_options` has what counts of it.
+        # ONNX Runtime's own class does not pickle, and `_options` has its relevant settings.
         if not isinstance(self._sess_options, SessionOptions):
             state["_sess_options"] = SessionOptions()
         return state
@@ -113,7 +113,7 @@ class InferenceSession:
             check = _termination_check(run_options)
             if not isinstance(run_options, RunOptions):
                 refuse_hidden_adapters(self._session.signature.overridable)
-        return self._prober.run(list(output_names or ()), self._arrays(input_feed), check)
+        return self._observer.run(list(output_names or ()), self._arrays(input_feed), check)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -140,19 +140,19 @@ class InferenceSession:
             (each or tensors.__setitem__)(name, array)
 
         listed = [selectors] if isinstance(selectors, str) else list(selectors)
-        self._prober.probe(listed, self._arrays(input_feed), receive)
+        self._observer.probe(listed, self._arrays(input_feed), receive)
         tensors.recomputed = frozenset(recomputed)
         return tensors
 
     def check_nan(self, input_feed: Feeds, all: bool = False) -> CheckResult:
         """Finds the first node that makes a NaN or an infinity. `all` counts harmless ones too."""
         kind = _native.Check.EVERY_NAN if all else _native.Check.NAN
-        return CheckResult._parse(*self._prober.check(kind, self._arrays(input_feed)))
+        return CheckResult._parse(*self._observer.check(kind, self._arrays(input_feed)))
 
     def check_fp16(self, input_feed: Feeds) -> CheckResult:
         """Lists where the run would overflow float16, and the nodes to keep in float32."""
         return CheckResult._parse(
-            *self._prober.check(_native.Check.FLOAT16, self._arrays(input_feed))
+            *self._observer.check(_native.Check.FLOAT16, self._arrays(input_feed))
         )
 
     def inspect(self, *, ir: bool = False) -> Summary:

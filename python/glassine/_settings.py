@@ -20,7 +20,7 @@ HINT_KEYWORDS = ("disabled_optimizers", "enable_fallback", "read_config_from_mod
 
 _DATA_FOLDER_ENTRY = "session.model_external_initializers_file_folder_path"
 _THREADS_ENTRY = "session.intra_op_num_threads"
-#: Configuration entries that change what a session does, each with its one value that does not.
+#: Configuration entries that would change a session's behaviour, each with its harmless value.
 _REFUSED_ENTRIES = {
     "ep.context_enable": "0",
     "session.compile_only": "0",

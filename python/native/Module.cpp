@@ -9,6 +9,7 @@
 #include "support/Error.h"
 #include "support/FileLedger.h"
 #include "support/Printable.h"
+#include "tools/check/Checks.h"
 #include "tools/diff/Diff.h"
 #include "tools/probe/Probe.h"
 #include "tools/profile/Profile.h"
@@ -112,18 +113,19 @@ struct Inputs {
   SmallVector<NamedTensor, 4> tensors;
 };
 
-nb::list run(const Prober &prober, const std::vector<std::string> &names, const nb::dict &feeds,
+nb::list run(const Observer &observer, const std::vector<std::string> &names, const nb::dict &feeds,
              const std::optional<nb::callable> &check) {
   Inputs inputs(feeds);
   nb::list outputs;
-  for (const Tensor &output : released([&] { return prober.fetch(inputs.tensors, names); },
-                                       check ? check->ptr() : nullptr))
+  for (const Tensor &output :
+       released([&] { return fetchTensors(observer, inputs.tensors, names); },
+                check ? check->ptr() : nullptr))
     outputs.append(toArray(output));
   return outputs;
 }
 
-void probe(const Prober &prober, const std::vector<std::string> &selectors, const nb::dict &feeds,
-           const nb::callable &receive) {
+void probe(const Observer &observer, const std::vector<std::string> &selectors,
+           const nb::dict &feeds, const nb::callable &receive) {
   Inputs inputs(feeds);
   llvm::StringSet<> seen;
   auto pass = [&](const Probe &probe) {
@@ -134,12 +136,12 @@ void probe(const Prober &prober, const std::vector<std::string> &selectors, cons
     Relocked relocked;
     receive(probe.key(), toArray(copy), probe.isRecomputed);
   };
-  released([&] { return prober.probe(inputs.tensors, selectors, {pass}); });
+  released([&] { return probeRun(observer, inputs.tensors, selectors, {pass}); });
 }
 
-nb::tuple check(const Prober &prober, Check kind, const nb::dict &feeds) {
+nb::tuple check(const Observer &observer, Check kind, const nb::dict &feeds) {
   Inputs inputs(feeds);
-  CheckResult result = released([&] { return prober.check(inputs.tensors, kind); });
+  CheckResult result = released([&] { return checkRun(observer, inputs.tensors, kind); });
   return nb::make_tuple(format("{0}", llvm::json::Value(toJson(result))), formatFindings(result));
 }
 
@@ -349,7 +351,7 @@ void defineCalls(nb::module_ &module) {
       .value("NAN", Check::NaN)
       .value("EVERY_NAN", Check::EveryNaN)
       .value("FLOAT16", Check::Float16);
-  nb::class_<Prober>(module, "Prober")
+  nb::class_<Observer>(module, "Observer")
       .def(nb::init<const Session &>(), nb::keep_alive<1, 2>())
       .def("run", run, nb::arg(), nb::arg(), nb::arg().none())
       .def("probe", probe)

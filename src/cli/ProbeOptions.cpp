@@ -1,7 +1,7 @@
 #include "cli/ProbeOptions.h"
 
 #include "cli/Console.h"
-#include "cli/LastWords.h"
+#include "cli/SignalMessage.h"
 #include "formats/TensorFiles.h"
 #include "support/Error.h"
 #include "support/Files.h"
@@ -126,7 +126,7 @@ bool ProbeOptions::hasProbes() const {
   return !selectors.empty();
 }
 
-std::vector<Tensor> ProbeOptions::run(const Prober &prober, ArrayRef<NamedTensor> inputs,
+std::vector<Tensor> ProbeOptions::run(const Observer &observer, ArrayRef<NamedTensor> inputs,
                                       json::Array *json) const {
   ProbePrinter printer(detail.value_or(Detail::Statistics));
   TensorSink save;
@@ -139,19 +139,20 @@ std::vector<Tensor> ProbeOptions::run(const Prober &prober, ArrayRef<NamedTensor
     if (save && probe.tensor && saved.insert(probe.key()).second)
       save({probe.key(), probe.tensor});
   };
-  LastWords lastWords;
+  SignalMessage signalMessage;
   auto running = [&](const std::string &kernel) {
-    lastWords.set(kernel.empty() ? "" : format("error: a signal came in {0}\n", printable(kernel)));
+    signalMessage.set(kernel.empty() ? ""
+                                     : format("error: a signal came in {0}\n", printable(kernel)));
   };
   if (savePath.empty())
-    return prober.probe(inputs, selectors, {receive, running});
+    return probeRun(observer, inputs, selectors, {receive, running});
 
   std::vector<Tensor> outputs;
   std::exception_ptr failure;
   streamNpz(savePath, [&](TensorSink sink) {
     save = sink;
     try {
-      outputs = prober.probe(inputs, selectors, {receive, running});
+      outputs = probeRun(observer, inputs, selectors, {receive, running});
     } catch (const RunError &) {
       failure = std::current_exception();
     }
@@ -161,13 +162,14 @@ std::vector<Tensor> ProbeOptions::run(const Prober &prober, ArrayRef<NamedTensor
   return outputs;
 }
 
-std::optional<CheckResult> ProbeOptions::check(const Prober &prober, ArrayRef<NamedTensor> inputs,
+std::optional<CheckResult> ProbeOptions::check(const Observer &observer,
+                                               ArrayRef<NamedTensor> inputs,
                                                json::Object *json) const {
   std::optional<CheckResult> found;
   for (std::optional<Check> check : {nanCheck, rangeCheck}) {
     if (!check)
       continue;
-    CheckResult result = prober.check(inputs, *check);
+    CheckResult result = checkRun(observer, inputs, *check);
     for (const std::string &note : formatNotes(result))
       report(Severity::Note, note);
     if (!json) {

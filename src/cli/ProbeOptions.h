@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/Command.h"
+#include "tools/check/Checks.h"
 #include "tools/probe/Probe.h"
 
 namespace glassine {
@@ -12,12 +13,12 @@ public:
 
   /// Runs the model. The probes are printed as they come, or else added to `json`. Those so far are
   /// saved even if the run fails.
-  std::vector<Tensor> run(const Prober &prober, ArrayRef<NamedTensor> inputs,
+  std::vector<Tensor> run(const Observer &observer, ArrayRef<NamedTensor> inputs,
                           llvm::json::Array *json) const;
 
   /// Makes each check in a run of its own, and prints its result or adds it to `json`. Returns the
   /// first result that has a finding.
-  std::optional<CheckResult> check(const Prober &prober, ArrayRef<NamedTensor> inputs,
+  std::optional<CheckResult> check(const Observer &observer, ArrayRef<NamedTensor> inputs,
                                    llvm::json::Object *json) const;
 
   /// Whether anything is to be probed. Throws `Error` for options that have no effect without that.

@@ -103,13 +103,13 @@ public:
     bool hasProbes = probeOptions.hasProbes();
     Session session = Session::fromPath(model.path, model.resolve(), reporter);
     std::vector<NamedTensor> inputs = inputOptions.gather(session, reporter), outputs;
-    Prober prober(session);
+    Observer observer(session);
     llvm::json::Array probes;
     std::optional<std::string> failure;
     try {
-      std::vector<Tensor> results = hasProbes
-                                        ? probeOptions.run(prober, inputs, json ? &probes : nullptr)
-                                        : session.run(inputs);
+      std::vector<Tensor> results =
+          hasProbes ? probeOptions.run(observer, inputs, json ? &probes : nullptr)
+                    : session.run(inputs);
       for (auto [declared, tensor] : llvm::zip(session.signature().outputs, results))
         outputs.push_back({declared.name, tensor});
     } catch (const GuardError &) {
@@ -131,7 +131,7 @@ public:
       printOutputs(outputs);
     llvm::json::Object document{{"outputs", toJson(outputs)}, {"probes", std::move(probes)}};
     std::optional<CheckResult> found =
-        probeOptions.check(prober, inputs, json ? &document : nullptr);
+        probeOptions.check(observer, inputs, json ? &document : nullptr);
     if (found && !failure && !reproFolder.empty())
       saveReproducer(session, inputs, *found, reproFolder, reporter);
     if (failure)

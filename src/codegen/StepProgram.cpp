@@ -237,7 +237,7 @@ private:
   }
 
   void add(HookPointOp op) {
-    runtime::Show show{reportFor(op, op.getName())};
+    runtime::HookPoint show{reportFor(op, op.getName())};
     show.report.writes = viewsOf(op.getBuffers(), op.getWrites());
     program.steps.emplace_back(std::move(show));
   }

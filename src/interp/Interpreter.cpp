@@ -165,12 +165,12 @@ namespace {
 /// The state of one run. Strings and lists point into its inputs or into it.
 class Run {
 public:
-  Run(Bindings &bindings, const Observer &observer) : bindings(bindings), observer(observer) {}
+  Run(Bindings &bindings, const InterpreterHooks &hooks) : bindings(bindings), hooks(hooks) {}
 
   void define(mlir::ValueRange values, ArrayRef<Tensor> tensors) {
     for (auto [value, tensor] : llvm::zip_equal(values, tensors)) {
-      if (observer.define)
-        observer.define(value, tensor);
+      if (hooks.define)
+        hooks.define(value, tensor);
       if (!value.use_empty())
         live[value] = {tensor, value.getNumUses()};
     }
@@ -181,13 +181,13 @@ public:
     tick();
     for (Operation &op : block.without_terminator()) {
       tick();
-      if (observer.skips && observer.skips(&op))
+      if (hooks.skips && hooks.skips(&op))
         continue;
-      if (observer.before)
-        observer.before(&op, bindings);
+      if (hooks.before)
+        hooks.before(&op, bindings);
       std::vector<Tensor> results = runOp(&op);
-      if (observer.after)
-        observer.after(&op, results, bindings);
+      if (hooks.after)
+        hooks.after(&op, results, bindings);
       releaseOperands(&op);
       define(op.getResults(), results);
     }
@@ -243,8 +243,8 @@ private:
   }
 
   void collectGarbage(std::vector<Tensor> &carried) {
-    // An observer may keep the tensors that it has seen.
-    if (!routines.isCollectionDue() || observer.define || observer.after || observer.enter)
+    // Hooks may keep the tensors that they have seen.
+    if (!routines.isCollectionDue() || hooks.define || hooks.after || hooks.enter)
       return;
     auto tensors = llvm::to_vector(llvm::make_pointer_range(carried));
     for (auto &entry : live)
@@ -259,8 +259,8 @@ private:
 
   std::vector<Tensor> runRegion(mlir::Region &region, ArrayRef<Tensor> arguments) {
     mlir::Block &block = region.front();
-    if (observer.enter)
-      observer.enter(block, arguments, bindings);
+    if (hooks.enter)
+      hooks.enter(block, arguments, bindings);
     define(block.getArguments(), arguments);
     std::vector<Tensor> results = runBlock(block);
     assign(symbolsDefinedBy(region.getParentOp()), cast<YieldOp>(block.back()).getDims());
@@ -268,7 +268,7 @@ private:
   }
 
   Bindings &bindings;
-  const Observer &observer;
+  const InterpreterHooks &hooks;
   RoutineCaller routines;
   llvm::DenseMap<Value, Live> live;
 };
@@ -281,16 +281,17 @@ static std::vector<Tensor> copiesOf(std::vector<Tensor> tensors) {
   return tensors;
 }
 
-std::vector<Tensor> interpret(GraphOp graph, ArrayRef<Tensor> inputs, const Observer &observer) {
+std::vector<Tensor> interpret(GraphOp graph, ArrayRef<Tensor> inputs,
+                              const InterpreterHooks &hooks) {
   Bindings bindings = bindInputs(portsOf(graph.getInputs()), inputs);
-  Run run(bindings, observer);
+  Run run(bindings, hooks);
   run.define(graph.getBody()->getArguments(), inputs);
   return copiesOf(run.runBlock(*graph.getBody()));
 }
 
 std::vector<Tensor> evaluateFlow(Operation *op, ArrayRef<Tensor> used, Bindings &bindings) {
-  Observer nobody;
-  Run run(bindings, nobody);
+  InterpreterHooks none;
+  Run run(bindings, none);
   forEachValueUsed(op, [&](Value value) { run.define(value, used.consume_front()); });
   return copiesOf(run.runOp(op));
 }

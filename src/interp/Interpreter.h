@@ -8,7 +8,7 @@ namespace glassine {
 
 /// Watches a run of the interpreter. Each part may be left empty. What the tensors of strings and
 /// lists point to lasts only as long as the run.
-struct Observer {
+struct InterpreterHooks {
   /// Sees each value, the arguments of blocks included, as soon as it exists.
   std::function<void(Value value, const Tensor &tensor)> define;
   /// Called before and after each op, and at the start of each of its regions. `after` may replace
@@ -27,7 +27,7 @@ struct Observer {
 /// for inputs of the wrong type, `GuardError` for a failed guard or a symbol that the inputs give
 /// two values, and `RunError` for an op that fails.
 std::vector<Tensor> interpret(GraphOp graph, ArrayRef<Tensor> inputs,
-                              const Observer &observer = {});
+                              const InterpreterHooks &hooks = {});
 
 /// The result of one op that makes a tensor, which may share memory with an operand. Operands of an
 /// op that only moves elements may have any one element type. Throws `RunError` if the op fails.

@@ -57,7 +57,7 @@ private:
 
   void work(const Launch &step);
   void work(const Invoke &step);
-  void work(const Show &) {}
+  void work(const HookPoint &) {}
 
   void checkForCancellation();
   /// Throws `Failure` unless `use` is within the limit, now that it counts this buffer too.

@@ -179,12 +179,12 @@ struct Invoke {
 };
 
 /// A step with no work, at which hooks see the tensors that a loop or a branch has just yielded.
-struct Show {
+struct HookPoint {
   Report report;
 };
 
 using Step = std::variant<ComputeDims, CheckGuard, ReadDim, Allocate, Release, Assign, JumpUnless,
-                          Launch, Invoke, Show>;
+                          Launch, Invoke, HookPoint>;
 
 /// Null for a step that hooks do not see.
 inline const Report *reportOf(const Step &step) {

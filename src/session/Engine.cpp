@@ -8,14 +8,14 @@
 namespace glassine {
 
 std::vector<Tensor> Engine::attempt(size_t variant, const Options &options, ArrayRef<Tensor> inputs,
-                                    const RunObserver &observer) {
+                                    const RunHooks &hooks) {
   beginActivity("running");
   Attempt current{variant, *this, options, inputs};
-  if (observer.begin)
-    observer.begin(current);
-  std::vector<Tensor> outputs = run(inputs, observer.step);
-  if (observer.end)
-    observer.end();
+  if (hooks.begin)
+    hooks.begin(current);
+  std::vector<Tensor> outputs = run(inputs, hooks.step);
+  if (hooks.end)
+    hooks.end();
   return outputs;
 }
 

@@ -2,7 +2,7 @@
 
 #include "cache/Cache.h"
 #include "compile/ModelSource.h"
-#include "session/RunObserver.h"
+#include "session/RunHooks.h"
 
 namespace glassine {
 
@@ -17,9 +17,9 @@ public:
   /// The inputs must fit the signature. Throws `GuardError` or `RunError`.
   virtual std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook = {}) = 0;
 
-  /// Runs as one attempt of a session, which `observer` is told of.
+  /// Runs as one attempt of a session, which `hooks` are told of.
   std::vector<Tensor> attempt(size_t variant, const Options &options, ArrayRef<Tensor> inputs,
-                              const RunObserver &observer);
+                              const RunHooks &hooks);
 
   /// Visits the steps that a hook would see, without running. Their tensors have no shapes or data.
   virtual void listSteps(function_ref<void(const glassine_step &step)> visit) const = 0;

@@ -59,7 +59,7 @@ void *allocateOutput(void *user, size_t index, size_t bytes) noexcept try {
 /// Wraps a C++ callback that C code calls, which no exception may cross. The first exception is
 /// kept for `rethrow`, and later calls do nothing.
 template <typename Callback>
-struct Shielded {
+struct NoexceptCallback {
   template <typename... Args>
   bool call(const Args &...args) noexcept try {
     if (!thrown)
@@ -80,7 +80,7 @@ struct Shielded {
 };
 
 int callHook(void *user, glassine_phase phase, const glassine_step *step) {
-  return !static_cast<Shielded<StepHook> *>(user)->call(phase, *step);
+  return !static_cast<NoexceptCallback<StepHook> *>(user)->call(phase, *step);
 }
 
 class LoadedLibrary : public NativeEngine {
@@ -110,13 +110,13 @@ public:
   StringRef metadata() const override { return api->metadata(model.get()); }
 
   void listSteps(function_ref<void(const glassine_step &)> visit) const override {
-    Shielded<decltype(visit)> shielded{visit};
+    NoexceptCallback<decltype(visit)> callback{visit};
     auto forward = [](void *user, const glassine_step *step) {
-      static_cast<decltype(shielded) *>(user)->call(*step);
+      static_cast<decltype(callback) *>(user)->call(*step);
     };
     glassine_error error;
-    check(api->list_steps(model.get(), forward, &shielded, &error), error);
-    shielded.rethrow();
+    check(api->list_steps(model.get(), forward, &callback, &error), error);
+    callback.rethrow();
   }
 
   std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook) override {
@@ -136,17 +136,17 @@ public:
       owner->keptBytes = api->version >= 2 ? api->kept_bytes(context) + memory.bytes : SIZE_MAX;
       idle.giveBack(std::move(owner));
     });
-    Shielded<StepHook> shielded{hook};
-    api->set_hook(context, hook ? callHook : nullptr, &shielded);
+    NoexceptCallback<StepHook> callback{hook};
+    api->set_hook(context, hook ? callHook : nullptr, &callback);
     auto onPoll = [] { tick(); };
-    Shielded<decltype(onPoll)> polled{onPoll};
+    NoexceptCallback<decltype(onPoll)> polled{onPoll};
     api->set_poll(
         context, [](void *user) -> int { return !static_cast<decltype(polled) *>(user)->call(); },
         &polled);
     glassine_error error;
     glassine_status status = api->run(context, arguments.data(), arguments.size(), results.data(),
                                       results.size(), &allocator, &error);
-    shielded.rethrow();
+    callback.rethrow();
     polled.rethrow();
     check(status, error);
     std::vector<Tensor> outputs;

@@ -65,13 +65,13 @@ Session::Session(Session &&) noexcept = default;
 Session::~Session() = default;
 
 std::vector<Tensor> Session::run(ArrayRef<NamedTensor> inputs, ArrayRef<std::string> outputNames,
-                                 const RunObserver &observer) const {
+                                 const RunHooks &hooks) const {
   SmallVector<size_t> wanted;
   for (const std::string &name : outputNames)
     wanted.push_back(outputIndex(ports, name));
   Feeds feeds = checkFeeds(ports, inputs);
-  std::vector<Tensor> outputs = variants ? variants->run(feeds, observer)
-                                         : library->attempt(0, libraryOptions, feeds, observer);
+  std::vector<Tensor> outputs =
+      variants ? variants->run(feeds, hooks) : library->attempt(0, libraryOptions, feeds, hooks);
   if (wanted.empty())
     return outputs;
   std::vector<Tensor> chosen;

@@ -2,7 +2,7 @@
 
 #include "compile/InputHints.h"
 #include "compile/ModelSource.h"
-#include "session/RunObserver.h"
+#include "session/RunHooks.h"
 #include "tensor/NamedTensor.h"
 
 namespace glassine {
@@ -28,7 +28,7 @@ public:
   /// Returns the outputs that are named, or else all. The inputs are only read during the call,
   /// and the outputs share no memory with them. Throws `InputError` or `RunError`.
   std::vector<Tensor> run(ArrayRef<NamedTensor> inputs, ArrayRef<std::string> outputNames = {},
-                          const RunObserver &observer = {}) const;
+                          const RunHooks &hooks = {}) const;
 
   /// The options that the session was opened with.
   const Options &options() const;

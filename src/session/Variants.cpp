@@ -27,12 +27,12 @@ struct Variants::Variant {
     });
   }
 
-  std::vector<Tensor> run(const Feeds &feeds, const RunObserver &observer) const {
+  std::vector<Tensor> run(const Feeds &feeds, const RunHooks &hooks) const {
     Feeds inputs(engine->signature().inputs.size());
     for (auto [use, fed] : llvm::zip(uses, feeds))
       if (use.port)
         inputs[*use.port] = fed;
-    return engine->attempt(number, options, inputs, observer);
+    return engine->attempt(number, options, inputs, hooks);
   }
 
   std::unique_ptr<Engine> engine;
@@ -121,12 +121,12 @@ Specialization Variants::specializationFor(const Feeds &feeds) const {
 
 /// The oldest variant always comes first, so that the same inputs go on getting the same bits.
 std::optional<std::vector<Tensor>> Variants::tryEach(const List &variants, const Feeds &feeds,
-                                                     const RunObserver &observer,
+                                                     const RunHooks &hooks,
                                                      std::vector<GuardError> &failures) const {
   for (const auto &variant : variants) {
     try {
       if (variant->accepts(feeds))
-        return variant->run(feeds, observer);
+        return variant->run(feeds, hooks);
     } catch (const GuardError &failure) {
       // If the variant was made for these very shapes, the inputs are at fault.
       if (!failure.guess && variant->options.specialization.witness == exampleOf(feeds).shapes)
@@ -137,15 +137,15 @@ std::optional<std::vector<Tensor>> Variants::tryEach(const List &variants, const
   return std::nullopt;
 }
 
-std::vector<Tensor> Variants::run(const Feeds &feeds, const RunObserver &observer) {
+std::vector<Tensor> Variants::run(const Feeds &feeds, const RunHooks &hooks) {
   std::vector<GuardError> failures;
   std::shared_ptr<const List> tried = snapshot();
-  if (auto outputs = tryEach(*tried, feeds, observer, failures))
+  if (auto outputs = tryEach(*tried, feeds, hooks, failures))
     return std::move(*outputs);
 
   std::scoped_lock lock(compileMutex);
   if (std::shared_ptr<const List> latest = snapshot(); latest != tried)
-    if (auto outputs = tryEach(*latest, feeds, observer, failures))
+    if (auto outputs = tryEach(*latest, feeds, hooks, failures))
       return std::move(*outputs);
 
   ExampleRun example = exampleOf(feeds);
@@ -160,7 +160,7 @@ std::vector<Tensor> Variants::run(const Feeds &feeds, const RunObserver &observe
     if (!variant->accepts(feeds))
       throw InternalError("a variant does not accept the inputs that it was made for");
     try {
-      outputs = variant->run(feeds, observer);
+      outputs = variant->run(feeds, hooks);
     } catch (const GuardError &failure) {
       failures.push_back(failure);
       throw;

@@ -4,7 +4,7 @@
 #include "compile/InputChecks.h"
 #include "session/Engine.h"
 #include "session/inputs/Feeds.h"
-#include "support/PatientMutex.h"
+#include "support/InterruptibleMutex.h"
 
 #include <mutex>
 
@@ -26,7 +26,7 @@ public:
   const ModelMetadata &metadata() const { return source.metadata(); }
 
   /// Runs the first variant that accepts the inputs, or else a new one.
-  std::vector<Tensor> run(const Feeds &feeds, const RunObserver &observer);
+  std::vector<Tensor> run(const Feeds &feeds, const RunHooks &hooks);
 
   /// Imports the model, to find valid shapes and ranges for the inputs that are not given.
   InputHints inputHints(const Feeds &given) const;
@@ -40,7 +40,7 @@ private:
   void add(std::shared_ptr<const Variant> variant);
   /// Runs the first of the variants that accepts the inputs. Each failed guard joins `failures`.
   std::optional<std::vector<Tensor>> tryEach(const List &variants, const Feeds &feeds,
-                                             const RunObserver &observer,
+                                             const RunHooks &hooks,
                                              std::vector<GuardError> &failures) const;
   std::string describeVariant(const Specialization &specialization, StringRef failure) const;
   ExampleRun exampleOf(const Feeds &feeds) const;
@@ -56,7 +56,7 @@ private:
   /// The list is replaced and never changed, so runs go on while a variant compiles.
   std::shared_ptr<const List> loaded = std::make_shared<List>();
   mutable std::mutex listMutex;
-  PatientMutex compileMutex;
+  InterruptibleMutex compileMutex;
   size_t compiledCount = 0;
   bool hasUnloaded = false;
 };

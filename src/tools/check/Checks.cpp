@@ -1,4 +1,4 @@
-// Results as text and JSON. probe/Suspects.cpp finds them.
+// Results as text and JSON. Suspects.cpp finds them.
 
 #include "tools/check/Checks.h"
 

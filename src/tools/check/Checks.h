@@ -1,10 +1,13 @@
 #pragma once
 
+#include "tensor/NamedTensor.h"
 #include "tensor/Statistics.h"
 
 #include "llvm/Support/JSON.h"
 
 namespace glassine {
+
+class Observer;
 
 enum class Check : uint8_t {
   /// NaNs, and infinities made from finite inputs, unless they prove harmless.
@@ -54,6 +57,10 @@ struct CheckResult {
   /// For `Float16`: the nodes that make, pass on or read the findings' elements, in order.
   std::vector<std::string> keepInFloat32;
 };
+
+/// Runs the model and judges each of its tensors. A run that fails after a finding still returns
+/// it. Throws as `Observer::run` does, and `Error` for a library.
+CheckResult checkRun(const Observer &observer, ArrayRef<NamedTensor> inputs, Check check);
 
 /// As a clause: "node 'log' (Log) makes nan at [0] of 'y'".
 std::string summarize(const Finding &finding);

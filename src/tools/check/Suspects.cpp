@@ -1,10 +1,9 @@
 // A tensor's suspect elements are harmless if some end as a zero softmax weight or are replaced
 // after a test for NaN, and if none of the others reaches an output or is computed with.
 
-#include "tools/check/Suspects.h"
-
 #include "interp/Elementwise.h"
 #include "tensor/Print.h"
+#include "tools/check/Checks.h"
 #include "tools/check/Marks.h"
 #include "tools/check/Masking.h"
 
@@ -84,7 +83,9 @@ struct Marked {
   std::set<size_t> sources;
 };
 
-class Finder : public SuspectFinder {
+/// Walks the imported graph beside a run. It notes where suspect elements arise, and follows each
+/// to learn whether it does harm.
+class Finder : public StepListener {
 public:
   Finder(const SourceGraph &graph, const Attempt &attempt, Check check)
       : graph(graph), tensors(graph, attempt), check(check) {
@@ -103,23 +104,24 @@ public:
     addWalk(graph.body());
   }
 
-  void reach(const Sight &sight) override {
-    tensors.reach(sight);
-    mlir::Block *block = tensors.timeline.blockAt(sight.moment);
+  void observe(const Observation &observation) override {
+    tensors.observe(observation);
+    mlir::Block *block = tensors.timeline.blockAt(observation.moment);
     auto &[values, next] = walks[block];
-    if (sight.moment == tensors.timeline.startOf(block)) {
+    if (observation.moment == tensors.timeline.startOf(block)) {
       next = 0;
       for (Value value : values) {
         live.erase(value);
         readsLeft[value] = reads.lookup(value);
       }
     }
-    for (; next < values.size() && tensors.readyAt(values[next]) <= sight.moment; ++next)
+    for (; next < values.size() && tensors.readyAt(values[next]) <= observation.moment; ++next)
       if (check != Check::EveryNaN || sources.empty())
         visit(values[next]);
   }
 
-  CheckResult verdict() const override {
+  /// The result for the part of the model that has run so far.
+  CheckResult verdict() const {
     CheckResult result{.check = check};
     std::set<const ModelNode *> kept;
     for (const Source &source : sources) {
@@ -409,9 +411,21 @@ private:
 
 } // namespace
 
-std::unique_ptr<SuspectFinder> findSuspects(const SourceGraph &graph, const Attempt &attempt,
-                                            Check check) {
-  return std::make_unique<Finder>(graph, attempt, check);
+CheckResult checkRun(const Observer &observer, ArrayRef<NamedTensor> inputs, Check check) {
+  std::shared_ptr<const SourceGraph> graph;
+  std::optional<Finder> finder;
+  try {
+    observer.run(inputs, [&](const Attempt &attempt) -> StepListener & {
+      finder.reset();
+      graph = observer.graphFor(attempt);
+      return finder.emplace(*graph, attempt, check);
+    });
+  } catch (const RunError &) {
+    // The finding may well be the reason, as when a NaN has become an index.
+    if (!finder || finder->verdict().findings.empty())
+      throw;
+  }
+  return finder->verdict();
 }
 
 } // namespace glassine

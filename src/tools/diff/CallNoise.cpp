@@ -50,28 +50,28 @@ static Tensor doubtOfTopK(const Estimate &x, const Tensor &positions, int64_t ax
 }
 
 /// Calls the routine on operands that are moved within their noise, and notes what that changes.
-static void shake(CallOp op, ArrayRef<Estimate> operands, MutableArrayRef<Estimate> results,
-                  const Bindings &bindings) {
+static void perturb(CallOp op, ArrayRef<Estimate> operands, MutableArrayRef<Estimate> results,
+                    const Bindings &bindings) {
   bool isSmooth = llvm::all_of(results, [](auto &one) { return isFloat(one.tensor.dtype()); });
   std::mt19937_64 random;
   std::uniform_real_distribution<double> step(-1, 1);
   for (int trial = 0; trial < (isSmooth ? smoothTrials : discreteTrials); ++trial) {
-    SmallVector<Tensor> shaken;
+    SmallVector<Tensor> perturbed;
     for (const Estimate &x : operands)
-      shaken.push_back(x.noise ? moved(x, [&] { return step(random); }) : x.tensor);
+      perturbed.push_back(x.noise ? moved(x, [&] { return step(random); }) : x.tensor);
     std::vector<Tensor> others(results.size());
     try {
       Bindings scratch = bindings;
-      others = evaluateFlow(op, shaken, scratch);
+      others = evaluateFlow(op, perturbed, scratch);
     } catch (const Error &) {
       // An index in doubt has left its range, and so the results could be anything.
     }
     for (auto [result, other] : llvm::zip(results, others)) {
       bool fits = other && other.shape() == result.tensor.shape();
       if (fits && isFloat(other.dtype())) {
-        auto widen = [](double e, double a, double b) { return std::fmax(e, std::abs(a - b)); };
+        auto largest = [](double e, double a, double b) { return std::fmax(e, std::abs(a - b)); };
         result.noise =
-            zipWith(widen, noiseOf(result), wide(result), castElements(other, DType::F64));
+            zipWith(largest, noiseOf(result), wide(result), castElements(other, DType::F64));
       } else if (!fits || other.bytes() != result.tensor.bytes()) {
         result.noise = filled(result.tensor.shape(), unbounded);
         result.hasTie = true;
@@ -114,17 +114,17 @@ void addCallNoise(CallOp op, ArrayRef<Estimate> operands, MutableArrayRef<Estima
                         wide(x), noiseOf(x));
   }
   if (llvm::any_of(loose, isNoisy))
-    shake(op, loose, results, bindings);
+    perturb(op, loose, results, bindings);
   for (Estimate &result : results) {
     if (!isFloat(result.tensor.dtype()))
       continue;
     // Some routines work in float64 for a float32 node, which others compute in float32.
     double unit = routineUnits * Precision::of(DType::F32).unit + 4 * storage.unit;
     Tensor y = wide(result);
-    double typical = rootMeanSquare(y), shaken = result.noise ? rootMeanSquare(result.noise) : 0;
+    double typical = rootMeanSquare(y), perturbed = result.noise ? rootMeanSquare(result.noise) : 0;
     result.noise = zipWith(
-        [&](double value, double e) { return e + shaken + unit * (std::abs(value) + typical); }, y,
-        noiseOf(result));
+        [&](double value, double e) { return e + perturbed + unit * (std::abs(value) + typical); },
+        y, noiseOf(result));
   }
 }
 

@@ -124,12 +124,12 @@ static CrossCheck checkPairs(const RecordedRun &run, const Pairing &pairing,
     if (rows.empty() || rows.back().name != tensor.name)
       rows.push_back({tensor.node, tensor.name});
     due[tensor.value][tensor.iterations].push_back({&pair, rows.size() - 1});
-    if (Tensor &anchor = result.theirs.at(tensor.value, tensor.iterations); !anchor)
-      anchor = pair.theirs->tensor;
+    if (Tensor &substitute = result.theirs.at(tensor.value, tensor.iterations); !substitute)
+      substitute = pair.theirs->tensor;
   }
 
   Precision storage = storageOf(pairing.pairs);
-  auto show = [&](Value value, ArrayRef<int64_t> iterations, const Estimate &computed) {
+  auto visit = [&](Value value, ArrayRef<int64_t> iterations, const Estimate &computed) {
     auto found = due.find(value);
     if (found == due.end())
       return;
@@ -152,11 +152,11 @@ static CrossCheck checkPairs(const RecordedRun &run, const Pairing &pairing,
       tally.addOwn(own, iterations);
     }
   };
-  result.checked.failure = run.replay({.anchors = &result.theirs,
+  result.checked.failure = run.replay({.substitutes = &result.theirs,
                                        .hasOtherDraws = true,
                                        .storage = storage,
                                        .followsEpsilons = true,
-                                       .show = show});
+                                       .visit = visit});
   return result;
 }
 

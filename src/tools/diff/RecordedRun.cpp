@@ -5,18 +5,18 @@
 namespace glassine {
 namespace {
 
-class Recorder : public Follower {
+class Recorder : public StepListener {
 public:
   Recorder(const SourceGraph &graph, const Engine &engine, TensorLog &log)
       : graph(graph), timeline(graph, engine), log(log) {}
 
-  void reach(const Sight &sight) override {
-    for (const glassine_view &view : sight.views) {
+  void observe(const Observation &observation) override {
+    for (const glassine_view &view : observation.views) {
       Value value = graph.valueOf(view.name);
       // A list that grows in a loop would be copied in each iteration.
       if (value && (isDraw(value) || isWorthComparing(value)) && !isList(dtypeOf(value)) &&
-          timeline.storedAt(value) == sight.moment)
-        log.at(value, sight.iterations) = copyOf(view);
+          timeline.storedAt(value) == observation.moment)
+        log.at(value, observation.iterations) = copyOf(view);
     }
   }
 
@@ -29,17 +29,17 @@ private:
 } // namespace
 
 RecordedRun::RecordedRun(const Session &session, ArrayRef<NamedTensor> given) {
-  const ModelSource &model = session.source();
+  Observer observer(session);
   std::optional<Recorder> recorder;
-  auto follow = [&](const Attempt &attempt) -> Follower & {
+  auto listen = [&](const Attempt &attempt) -> StepListener & {
     recorder.reset();
     storedTensors = {};
-    source = std::make_unique<SourceGraph>(model, attempt.options);
+    source = observer.graphFor(attempt);
     inputs = attempt.inputs;
     return recorder.emplace(*source, attempt.engine, storedTensors);
   };
   try {
-    std::vector<Tensor> outputs = runFollowed(session, given, follow);
+    std::vector<Tensor> outputs = observer.run(given, listen);
     for (auto [value, output] : llvm::zip_equal(source->body().back().getOperands(), outputs))
       storedTensors.at(value, {}) = output;
   } catch (const Error &) {
@@ -57,7 +57,7 @@ std::optional<ReplayFailure> RecordedRun::replay(ReplayRequest request) const {
   return glassine::replay(*source, inputs, request);
 }
 
-std::optional<ReplayFailure> RecordedRun::complete(const decltype(ReplayRequest::show) &show) {
+std::optional<ReplayFailure> RecordedRun::complete(const decltype(ReplayRequest::visit) &visit) {
   auto keep = [&](Value value, ArrayRef<int64_t> iterations, const Estimate &computed) {
     if (computed.isConstant)
       constants.insert(value);
@@ -67,12 +67,12 @@ std::optional<ReplayFailure> RecordedRun::complete(const decltype(ReplayRequest:
     else if (!isList(dtype) || iterations.empty())
       allTensors.at(value, iterations) =
           isReference(dtype) ? computed.tensor.copy() : computed.tensor;
-    if (show)
-      show(value, iterations, computed);
+    if (visit)
+      visit(value, iterations, computed);
   };
-  return replay({.anchors = &storedTensors,
-                 .storage = show ? std::optional(Precision()) : std::nullopt,
-                 .show = keep});
+  return replay({.substitutes = &storedTensors,
+                 .storage = visit ? std::optional(Precision()) : std::nullopt,
+                 .visit = keep});
 }
 
 } // namespace glassine

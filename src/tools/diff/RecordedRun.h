@@ -23,9 +23,9 @@ public:
   /// tensor from the ones before it, which a fused kernel does not.
   void keepOnlyDraws() { storedTensors.keepOnly(isDraw); }
 
-  /// Replays it from the stored tensors, which fills `tensors`. `show` is as in `ReplayRequest`,
+  /// Replays it from the stored tensors, which fills `tensors`. `visit` is as in `ReplayRequest`,
   /// and gets noise too.
-  std::optional<ReplayFailure> complete(const decltype(ReplayRequest::show) &show = {});
+  std::optional<ReplayFailure> complete(const decltype(ReplayRequest::visit) &visit = {});
 
   /// Every named tensor but the constants: stored, or else recomputed from those that are.
   const TensorLog &tensors() const { return allTensors; }
@@ -35,7 +35,7 @@ public:
   }
 
 private:
-  std::unique_ptr<SourceGraph> source;
+  std::shared_ptr<const SourceGraph> source;
   std::vector<Tensor> inputs;
   TensorLog storedTensors, allTensors;
   llvm::DenseSet<Value> constants;

@@ -69,12 +69,12 @@ public:
     llvm::DenseSet<Operation *> dead;
     if (request.skipsDeadOps)
       findDeadOps(*graph.getBody(), *request.stored, dead);
-    Observer observer{.before = std::bind_front(&Replayer::before, this),
-                      .after = std::bind_front(&Replayer::after, this),
-                      .enter = std::bind_front(&Replayer::enter, this),
-                      .skips = [&](Operation *op) { return dead.contains(op); }};
+    InterpreterHooks hooks{.before = std::bind_front(&Replayer::before, this),
+                           .after = std::bind_front(&Replayer::after, this),
+                           .enter = std::bind_front(&Replayer::enter, this),
+                           .skips = [&](Operation *op) { return dead.contains(op); }};
     try {
-      interpret(graph, inputs, observer);
+      interpret(graph, inputs, hooks);
     } catch (const Error &error) {
       return ReplayFailure{error.what(), blamedNode(running ? running->getLoc() : graph.getLoc()),
                            iterations};
@@ -107,20 +107,20 @@ private:
 
   /// The estimates that a branch or a loop carries: those that its last region yielded or, before
   /// any has run, those of its operands.
-  SmallVector<Estimate> handedOn(Operation *flow) const {
+  SmallVector<Estimate> carriedBy(Operation *flow) const {
     mlir::Block *block = entered.lookup(flow);
     return estimatesOf(block ? block->back().getOperands() : flow->getOperands());
   }
 
   void enter(mlir::Block &block, ArrayRef<Tensor> arguments, const Bindings &bindings) {
     locate(&block, bindings);
-    SmallVector<Estimate> carried = handedOn(block.getParentOp());
+    SmallVector<Estimate> carried = carriedBy(block.getParentOp());
     for (auto [argument, tensor, estimate] : llvm::zip(block.getArguments(), arguments, carried)) {
       estimate.tensor = tensor;
       estimate.isConstant = false;
       keep(argument, estimate);
-      if (request.show && isWorthComparing(argument))
-        request.show(argument, iterations, estimate);
+      if (request.visit && isWorthComparing(argument))
+        request.visit(argument, iterations, estimate);
     }
     entered[block.getParentOp()] = &block;
   }
@@ -128,7 +128,7 @@ private:
   void after(Operation *op, MutableArrayRef<Tensor> tensors, const Bindings &bindings) {
     locate(op->getBlock(), bindings);
     SmallVector<Estimate> results =
-        op->getNumRegions() > 0 ? handedOn(op) : estimate(op, tensors, bindings);
+        op->getNumRegions() > 0 ? carriedBy(op) : estimate(op, tensors, bindings);
     for (auto [value, tensor, result] : llvm::zip(op->getResults(), tensors, results)) {
       if (op->getNumRegions() > 0) {
         result.tensor = tensor;
@@ -194,18 +194,19 @@ private:
 
   /// Reports a value to the caller, and then replaces it with its substitute if it has one.
   void settle(Value value, Estimate &estimate) {
-    Tensor anchor = request.anchors ? request.anchors->find(value, iterations) : Tensor();
-    bool fits = anchor && anchor.shape() == estimate.tensor.shape();
-    if (anchor && !fits) {
+    Tensor substitute =
+        request.substitutes ? request.substitutes->find(value, iterations) : Tensor();
+    bool fits = substitute && substitute.shape() == estimate.tensor.shape();
+    if (substitute && !fits) {
       estimate.isUnrelated |= hasDiverged;
       estimate.hasTie |= hasTiedDims;
     }
-    if (request.show && isWorthComparing(value))
-      request.show(value, iterations, estimate);
-    if (anchor && !fits) {
+    if (request.visit && isWorthComparing(value))
+      request.visit(value, iterations, estimate);
+    if (substitute && !fits) {
       estimate.isUnrelated = hasDiverged = true;
-    } else if (fits && !isReference(anchor.dtype()) && !isReference(estimate.tensor.dtype())) {
-      estimate.tensor = castElements(anchor, estimate.tensor.dtype());
+    } else if (fits && !isReference(substitute.dtype()) && !isReference(estimate.tensor.dtype())) {
+      estimate.tensor = castElements(substitute, estimate.tensor.dtype());
       estimate.isUnrelated = false;
       estimate.byEpsilon = {};
       // The noise of a tensor inside one of our kernels is kept: the other side may have fused it

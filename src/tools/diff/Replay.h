@@ -32,7 +32,7 @@ private:
 struct ReplayRequest {
   /// Tensors that replace the computed ones once those have been visited, so that each comparison
   /// sees only the error made since the last such tensor.
-  const TensorLog *anchors = nullptr;
+  const TensorLog *substitutes = nullptr;
   /// The tensors of the real run, which include what its random ops drew.
   const TensorLog *stored = nullptr;
   /// Whether to leave out what neither an output nor a stored tensor needs.
@@ -45,7 +45,7 @@ struct ReplayRequest {
   /// Whether to track the effect of normalisations' epsilons too. It needs `storage`.
   bool followsEpsilons = false;
   /// Gets each value that has an ONNX name, but a constant only if it is an output.
-  std::function<void(Value value, ArrayRef<int64_t> iterations, const Estimate &computed)> show;
+  std::function<void(Value value, ArrayRef<int64_t> iterations, const Estimate &computed)> visit;
 };
 
 /// Why a replay ended early.

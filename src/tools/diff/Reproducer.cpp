@@ -2,7 +2,7 @@
 
 #include "tools/diff/Comparison.h"
 #include "tools/diff/Cut.h"
-#include "tools/probe/Probe.h"
+#include "tools/observe/Observer.h"
 
 namespace glassine {
 
@@ -54,7 +54,7 @@ void saveReproducer(const Session &session, ArrayRef<NamedTensor> inputs, const 
   Cutter cutter(session, run, iterationsOf(run, finding));
   auto shows = [&](const CutModel &cut) {
     Session part = cutter.open(cut);
-    return llvm::any_of(Prober(part).check(cut.inputs, result.check).findings,
+    return llvm::any_of(checkRun(Observer(part), cut.inputs, result.check).findings,
                         [&](const Finding &again) { return again.tensor == finding.tensor; });
   };
   shrinkAndSave(cutter, run, node, shows, folder, reporter);

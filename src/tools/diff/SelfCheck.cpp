@@ -57,13 +57,13 @@ void addInheritedErrors(const RecordedRun &run, CheckedRun &checked) {
   llvm::DenseMap<Value, Tally *> tallies;
   for (CheckedTensor &tensor : checked.tensors)
     tallies[run.graph().valueOf(tensor.name)] = &tensor.tally;
-  auto show = [&](Value value, ArrayRef<int64_t> iterations, const Estimate &computed) {
+  auto visit = [&](Value value, ArrayRef<int64_t> iterations, const Estimate &computed) {
     if (Tensor real = run.tensors().find(value, iterations); real && tallies.contains(value))
       tallies[value]->addTotal(compare(computed.tensor, real, {value}));
   };
   // After a tie, the interpreter may take another path and fail on it. The errors up to there still
   // hold.
-  std::ignore = run.replay({.show = show});
+  std::ignore = run.replay({.visit = visit});
 }
 
 } // namespace glassine

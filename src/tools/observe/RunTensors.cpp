@@ -127,11 +127,11 @@ void RunTensors::restart(mlir::Block &block, ArrayRef<int64_t> iterations) {
     symbols.bind(loop.getSymbols().front(), iterations.back());
 }
 
-void RunTensors::reach(const Sight &sight) {
-  mlir::Block *block = timeline.blockAt(sight.moment);
-  if (sight.moment != startOfRun && sight.moment == timeline.startOf(block))
-    restart(*block, sight.iterations);
-  for (const glassine_view &view : sight.views) {
+void RunTensors::observe(const Observation &observation) {
+  mlir::Block *block = timeline.blockAt(observation.moment);
+  if (observation.moment != startOfRun && observation.moment == timeline.startOf(block))
+    restart(*block, observation.iterations);
+  for (const glassine_view &view : observation.views) {
     Value value = graph.valueOf(view.name);
     auto found = slots.find(value);
     if (found == slots.end())

@@ -36,7 +36,7 @@ public:
   /// first step.
   void reserve(Value value, mlir::Block *block);
   /// Moves on to a moment of the run, and copies those of its tensors that are still wanted.
-  void reach(const Sight &sight);
+  void observe(const Observation &observation);
   /// Returns a reserved value. Throws `GuardError` if the variant turns out not to fit the run.
   Outcome take(Value value);
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "tools/observe/Observer.h"
 #include "tools/observe/SourceGraph.h"
-#include "tools/observe/Steps.h"
 
 namespace glassine {
 

@@ -9,7 +9,7 @@
 namespace glassine {
 namespace {
 
-class LibraryProbing : public Follower {
+class LibraryProbing : public StepListener {
 public:
   LibraryProbing(const Attempt &attempt, const Wanted &wanted, Receiver receive)
       : attempt(attempt), receive(std::move(receive)) {
@@ -31,8 +31,8 @@ public:
     }
   }
 
-  void reach(const Sight &sight) override {
-    auto [moment, views, iterations] = sight;
+  void observe(const Observation &observation) override {
+    auto [moment, views, iterations] = observation;
     if (moment == startOfRun) {
       for (auto [port, input] : llvm::zip(attempt.engine.signature().inputs, attempt.inputs))
         if (loose.erase(port.name))
@@ -95,8 +95,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Follower> probeLibrary(const Attempt &attempt, const Wanted &wanted,
-                                       Receiver receive) {
+std::unique_ptr<StepListener> probeLibrary(const Attempt &attempt, const Wanted &wanted,
+                                           Receiver receive) {
   return std::make_unique<LibraryProbing>(attempt, wanted, std::move(receive));
 }
 

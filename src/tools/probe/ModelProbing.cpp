@@ -52,7 +52,7 @@ std::vector<Turn> turnsOf(const SourceGraph &graph, const Engine &engine,
   return turns;
 }
 
-class ModelProbing : public Follower {
+class ModelProbing : public StepListener {
 public:
   ModelProbing(const SourceGraph &graph, const Attempt &attempt, const Wanted &wanted,
                Receiver receive)
@@ -81,10 +81,10 @@ public:
     }
   }
 
-  void reach(const Sight &sight) override {
-    tensors.reach(sight);
-    for (Probe probe : due[sight.moment]) {
-      probe.iterations = sight.iterations;
+  void observe(const Observation &observation) override {
+    tensors.observe(observation);
+    for (Probe probe : due[observation.moment]) {
+      probe.iterations = observation.iterations;
       RunTensors::Outcome outcome = tensors.take(graph.valueOf(probe.name));
       probe.tensor = outcome.tensor;
       probe.failure = outcome.failure;
@@ -117,8 +117,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Follower> probeModel(const SourceGraph &graph, const Attempt &attempt,
-                                     const Wanted &wanted, Receiver receive) {
+std::unique_ptr<StepListener> probeModel(const SourceGraph &graph, const Attempt &attempt,
+                                         const Wanted &wanted, Receiver receive) {
   return std::make_unique<ModelProbing>(graph, attempt, wanted, std::move(receive));
 }
 

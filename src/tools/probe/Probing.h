@@ -1,6 +1,5 @@
 #pragma once
 
-#include "tools/observe/Steps.h"
 #include "tools/probe/Probe.h"
 
 /// The step listeners that pass tensors to a probe's receiver.
@@ -15,11 +14,11 @@ using Receiver = std::function<void(const Probe &probe)>;
 
 // Both throw `InputError` for a selector or a name that matches nothing.
 
-std::unique_ptr<Follower> probeModel(const SourceGraph &graph, const Attempt &attempt,
-                                     const Wanted &wanted, Receiver receive);
+std::unique_ptr<StepListener> probeModel(const SourceGraph &graph, const Attempt &attempt,
+                                         const Wanted &wanted, Receiver receive);
 
 /// For a library, which has no graph to recompute from.
-std::unique_ptr<Follower> probeLibrary(const Attempt &attempt, const Wanted &wanted,
-                                       Receiver receive);
+std::unique_ptr<StepListener> probeLibrary(const Attempt &attempt, const Wanted &wanted,
+                                           Receiver receive);
 
 } // namespace glassine

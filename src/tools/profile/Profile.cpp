@@ -6,7 +6,7 @@
 #include "support/Error.h"
 #include "support/Files.h"
 #include "tensor/Statistics.h"
-#include "tools/observe/Steps.h"
+#include "tools/observe/Observer.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -198,7 +198,7 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
         run.steps.back().second.end = now();
     };
     // Another variant may get part of the way first, until a guard on data stops it.
-    RunObserver timer{[&](const Attempt &) { run.steps.clear(); }, time};
+    RunHooks timer{[&](const Attempt &) { run.steps.clear(); }, time};
     run.whole.start = now();
     session.run(inputs, {}, timer);
     run.whole.end = now();

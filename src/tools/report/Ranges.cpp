@@ -89,8 +89,9 @@ Ranges measureRanges(const Session &session, ArrayRef<NamedTensor> inputs,
                                 .isConstant = constants.contains(value)});
     include(ranges.tensors[places.at(probe.name)], probe.tensor);
   };
-  Prober prober(session);
-  untilFailure([&] { prober.probe(inputs, selectorsFor(graph.outline(), inputs), {receive}); });
+  Observer observer(session);
+  untilFailure(
+      [&] { probeRun(observer, inputs, selectorsFor(graph.outline(), inputs), {receive}); });
 
   // Each check recomputes the whole model, so it is only made if it could find something.
   bool hasNaN = false, hasInfinity = false, hasLarge = false;
@@ -101,9 +102,9 @@ Ranges measureRanges(const Session &session, ArrayRef<NamedTensor> inputs,
     hasLarge |= isFloat(range.dtype) && std::max(-statistics.min, statistics.max) > largestFloat16;
   }
   if (hasNaN || hasInfinity)
-    untilFailure([&] { ranges.nans = prober.check(inputs, Check::NaN); });
+    untilFailure([&] { ranges.nans = checkRun(observer, inputs, Check::NaN); });
   if (hasLarge || hasInfinity)
-    untilFailure([&] { ranges.float16 = prober.check(inputs, Check::Float16); });
+    untilFailure([&] { ranges.float16 = checkRun(observer, inputs, Check::Float16); });
   return ranges;
 }
 

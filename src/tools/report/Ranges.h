@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/check/Checks.h"
 #include "tools/probe/Probe.h"
 
 namespace glassine {

@@ -55,10 +55,10 @@ public:
   TracedModel(const TracedModel &) = delete;
 
   /// Returns no outputs if the run fails. `error` then has the cause.
-  std::vector<Tensor> run(trace::Listener hear) {
+  std::vector<Tensor> run(trace::Listener listen) {
     Frame state(code);
     frame = &state;
-    listener = hear;
+    listener = listen;
     std::vector<Tensor> outputs;
     try {
       outputs = engine->run(inputs);
@@ -103,9 +103,8 @@ static const ModelNode &onlyNode(const Outline &outline, const std::string &sele
   std::vector<const ModelNode *> nodes = select(outline, selector).nodes;
   if (nodes.size() > 1 && llvm::any_of(outline.nodes, [](auto &node) { return node.op == "If"; })) {
     std::set<int64_t> ran;
-    Prober(session).probe(inputs, selector, {[&](const Probe &probe) {
-                            ran.insert(probe.node ? probe.node->position : -1);
-                          }});
+    probeRun(Observer(session), inputs, selector,
+             {[&](const Probe &probe) { ran.insert(probe.node ? probe.node->position : -1); }});
     if (!ran.empty())
       std::erase_if(nodes, [&](const ModelNode *node) { return !ran.contains(node->position); });
   }
@@ -132,7 +131,7 @@ static std::vector<NamedTensor> realOperands(const Session &session, ArrayRef<Na
         node.inputs, [&](StringRef name) { return seen.contains(outline.spellingOf(name).str()); });
   };
   try {
-    Prober(session).probe(inputs, "tensor:" + node.outputs.front(), {keep});
+    probeRun(Observer(session), inputs, "tensor:" + node.outputs.front(), {keep});
   } catch (const RunError &) {
     if (!hasAll())
       throw;
@@ -299,7 +298,7 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
       fail<InputError>("the kernels of node '{0}' ({1}) store no element [{2}]", node.name, node.op,
                        llvm::iterator_range(*request.at));
     selection = trace::sliceBackwards(traced->code, *cell,
-                                      [&](trace::Listener hear) { traced->run(hear); });
+                                      [&](trace::Listener listen) { traced->run(listen); });
   }
   TraceResult result{node.name, node.op};
   trace::Log log(traced->code, std::move(ports), traced->parts, std::move(selection), request.limit,

@@ -51,7 +51,7 @@ static Value importSkipNormalization(Node &node) {
 
 /// `toFloats` gives the floats that some of the elements of the input `index` stand for.
 static Value embedAndNormalize(Node &node, Value positions, DType dtype,
-                               function_ref<Value(size_t index, Value elements)> widen) {
+                               function_ref<Value(size_t index, Value elements)> toFloats) {
   Value ids = node.input(0), segments = node.optionalInput(1), mask = node.optionalInput(7);
   check(rankOf(ids) == 2, "'input_ids' must be [batch, sequence]");
   check(!segments || node.optionalInput(4), "it has 'segment_ids' but no 'segment_embedding'");
@@ -61,7 +61,7 @@ static Value embedAndNormalize(Node &node, Value positions, DType dtype,
     table = node.conformAxis(table, 1, shapeOf(node.input(2))[1], "the embeddings differ in width");
     requireWithin(node, indices, 0, shapeOf(table)[0] - 1,
                   format("{0} is negative, or beyond the rows of its embedding", what));
-    return widen(index, pick(node, table, indices));
+    return toFloats(index, pick(node, table, indices));
   };
   Dim length = shapeOf(ids)[1];
   constexpr StringRef reason = "'position_ids' must be [batch or 1, sequence]";
@@ -87,8 +87,8 @@ static Value embedAndNormalize(Node &node, Value positions, DType dtype,
   }
   if (node.wantsOutput(2))
     node.setOutput(2, node.emit().cast(sum, dtype));
-  return node.emit().cast(normalizeLastAxis(node, sum, widen(5, node.input(5)),
-                                            widen(6, node.input(6)), /*centered=*/true),
+  return node.emit().cast(normalizeLastAxis(node, sum, toFloats(5, node.input(5)),
+                                            toFloats(6, node.input(6)), /*centered=*/true),
                           dtype);
 }
 

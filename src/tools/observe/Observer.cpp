@@ -1,10 +1,12 @@
-#include "tools/observe/Steps.h"
+#include "tools/observe/Observer.h"
 
 #include "interp/Movement.h"
 #include "support/Error.h"
+#include "tools/observe/SourceGraph.h"
 
 #include "llvm/ADT/StringExtras.h"
 
+#include <mutex>
 #include <numeric>
 
 namespace glassine {
@@ -28,7 +30,8 @@ Tensor copyOf(const glassine_view &view) {
   return isReference(copy.dtype()) ? copy.copy() : copy;
 }
 
-std::string describeKernel(const glassine_step &step) {
+/// "the kernel k3_Conv, which runs 'conv' (Conv), 'relu' (Relu)".
+static std::string describeKernel(const glassine_step &step) {
   std::vector<std::string> nodes;
   for (const glassine_node &node : ArrayRef(step.nodes, step.node_count))
     nodes.push_back(format("'{0}' ({1})", node.name, node.op));
@@ -36,16 +39,25 @@ std::string describeKernel(const glassine_step &step) {
                 nodes.empty() ? "no node" : llvm::join(nodes, ", "));
 }
 
-std::vector<Tensor> runFollowed(const Session &session, ArrayRef<NamedTensor> inputs,
-                                function_ref<Follower &(const Attempt &)> follow,
-                                const std::function<void(const std::string &)> &running) {
+std::shared_ptr<const SourceGraph> Observer::graphFor(const Attempt &attempt) const {
+  std::scoped_lock lock(mutex);
+  if (!lastGraph || lastVariant != attempt.variant) {
+    lastGraph = std::make_shared<SourceGraph>(session.source(), attempt.options);
+    lastVariant = attempt.variant;
+  }
+  return lastGraph;
+}
+
+std::vector<Tensor> Observer::run(ArrayRef<NamedTensor> inputs,
+                                  function_ref<StepListener &(const Attempt &)> listen,
+                                  const std::function<void(const std::string &)> &running) const {
   const Attempt *attempt = nullptr;
-  Follower *follower = nullptr;
+  StepListener *listener = nullptr;
   // The listener is made at the first step, since that imports the model, and most variants that
   // refuse the inputs do so before any step.
   auto start = [&] {
-    if (!follower)
-      (follower = &follow(*attempt))->reach({});
+    if (!listener)
+      (listener = &listen(*attempt))->observe({});
   };
   std::string kernel;
   auto setKernel = [&](std::string description) {
@@ -55,15 +67,15 @@ std::vector<Tensor> runFollowed(const Session &session, ArrayRef<NamedTensor> in
   };
   auto begin = [&](const Attempt &next) {
     attempt = &next;
-    follower = nullptr;
+    listener = nullptr;
     setKernel("");
   };
   auto step = [&](glassine_phase phase, const glassine_step &described) {
     setKernel("");
     start();
-    follower->reach({momentOf(described.index, phase),
-                     viewsOf(phase, described),
-                     {described.iterations, described.loop_depth}});
+    listener->observe({momentOf(described.index, phase),
+                       viewsOf(phase, described),
+                       {described.iterations, described.loop_depth}});
     if (phase == GLASSINE_BEFORE)
       setKernel(describeKernel(described));
   };

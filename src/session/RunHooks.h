@@ -28,7 +28,7 @@ struct Attempt {
 };
 
 /// Watches a run. Each part may be left empty.
-struct RunObserver {
+struct RunHooks {
   /// Called for each variant that is attempted. A failed guard ends an attempt, nearly always
   /// before its first step. The last attempt is the one that serves the run.
   std::function<void(const Attempt &attempt)> begin;

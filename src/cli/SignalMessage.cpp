@@ -1,4 +1,4 @@
-#include "cli/LastWords.h"
+#include "cli/SignalMessage.h"
 
 #include <atomic>
 #include <csignal>
@@ -15,7 +15,7 @@ constexpr int fatalSignals[] = {SIGSEGV, SIGBUS, SIGILL,  SIGFPE,  SIGABRT,
 struct sigaction earlier[NSIG];
 std::atomic<const std::string *> current;
 
-void speak(int signal) {
+void writeMessage(int signal) {
   if (const std::string *text = current.exchange(nullptr))
     std::ignore = write(STDERR_FILENO, text->data(), text->size());
   sigaction(signal, &earlier[signal], nullptr);
@@ -24,9 +24,9 @@ void speak(int signal) {
 
 } // namespace
 
-LastWords::LastWords() {
+SignalMessage::SignalMessage() {
   struct sigaction action = {};
-  action.sa_handler = speak;
+  action.sa_handler = writeMessage;
   action.sa_flags = SA_ONSTACK;
   for (int signal : fatalSignals) {
     sigaction(signal, nullptr, &earlier[signal]);
@@ -35,15 +35,15 @@ LastWords::LastWords() {
   }
 }
 
-LastWords::~LastWords() {
+SignalMessage::~SignalMessage() {
   current = nullptr;
   for (int signal : fatalSignals)
     sigaction(signal, &earlier[signal], nullptr);
 }
 
-void LastWords::set(std::string words) {
+void SignalMessage::set(std::string message) {
   current = nullptr;
-  text = std::move(words);
+  text = std::move(message);
   current = &text;
 }
 
