@@ -222,11 +222,16 @@ private:
     if (rest.consume_front("?"))
       return {{0, 1}};
     StringRef ahead = rest;
+    // RE2 reads no count that has a leading zero or more than nine digits.
+    auto readCount = [&](uint64_t &count) {
+      StringRef digits = ahead.take_while(llvm::isDigit);
+      return digits.size() <= (digits.starts_with("0") ? 1 : 9) && !ahead.consumeInteger(10, count);
+    };
     uint64_t least = 0;
-    if (!ahead.consume_front("{") || ahead.consumeInteger(10, least))
+    if (!ahead.consume_front("{") || !readCount(least))
       return std::nullopt;
     std::optional<uint64_t> most = least;
-    if (ahead.consume_front(",") && ahead.consumeInteger(10, *most))
+    if (ahead.consume_front(",") && !readCount(*most))
       most.reset();
     if (!ahead.consume_front("}"))
       return std::nullopt;
