@@ -280,11 +280,9 @@ void Compilation::finish() {
 }
 
 std::string Compilation::print(StringRef path) {
-  namespace fs = llvm::sys::fs;
   SideFile side(path.str() + ".constants");
   // A device or a pipe can have no side file.
-  bool isFile = !path.empty() && !path.starts_with("/dev/") &&
-                (!fs::exists(path) || fs::is_regular_file(path));
+  bool isFile = !path.empty() && !path.starts_with("/dev/") && !isSpecialFile(path);
   return dumps.print(*ir, record, isFile ? &side : nullptr);
 }
 

@@ -146,7 +146,7 @@ LibraryFiles compileToLibrary(const CompileSource &source, StringRef path, Optio
   LibraryFiles files(path);
   auto parts = {&LibraryFiles::weights, &LibraryFiles::header, &LibraryFiles::library};
   for (auto part : parts)
-    if (fs::exists(files.*part) && !fs::is_regular_file(files.*part))
+    if (isSpecialFile(files.*part))
       fail<Error>("cannot write '{0}': it is not a regular file", files.*part);
 
   StringRef parent = llvm::sys::path::parent_path(path);

@@ -164,7 +164,7 @@ void writeNpz(StringRef path, ArrayRef<NamedTensor> tensors) {
 
 /// A folder on the file's own disk, since the system's temporary folder may be in memory.
 static TemporaryFolder folderBeside(StringRef path) {
-  if (llvm::sys::fs::is_other(path))
+  if (isSpecialFile(path))
     return {};
   llvm::SmallString<128> target;
   if (llvm::sys::fs::real_path(path, target))

@@ -3,7 +3,6 @@
 #include "support/Error.h"
 #include "support/Files.h"
 
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <zip.h>
@@ -148,7 +147,7 @@ void writeZip(StringRef path, function_ref<std::vector<ZipMember>()> gather) {
     file.SetBufferSize(256 << 10);
     // A pipe cannot seek, so its archive is put together in memory.
     std::optional<llvm::buffer_ostream> buffer;
-    writeMembers(llvm::sys::fs::is_other(path) ? buffer.emplace(file) : file, gather());
+    writeMembers(isSpecialFile(path) ? buffer.emplace(file) : file, gather());
   });
 }
 

@@ -26,6 +26,8 @@ MappedFile mapFile(StringRef path) {
   return {owner->getBuffer(), owner};
 }
 
+bool isSpecialFile(StringRef path) { return fs::exists(path) && !fs::is_regular_file(path); }
+
 std::string decodeText(StringRef bytes) {
   bytes.consume_front("\xEF\xBB\xBF");
   ArrayRef<char> units(bytes.data(), bytes.size());
@@ -78,7 +80,7 @@ void writeFile(StringRef path, function_ref<void(llvm::raw_pwrite_stream &)> wri
 
   int descriptor = -1;
   llvm::SmallString<128> target(path);
-  if (fs::exists(path) && !fs::is_regular_file(path)) {
+  if (isSpecialFile(path)) {
     check(fs::openFileForWrite(path, descriptor, fs::CD_OpenExisting));
     return writeTo(descriptor);
   }

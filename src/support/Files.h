@@ -22,6 +22,9 @@ struct MappedFile {
 /// Maps a file, or reads it if it is small or a pipe. Throws `Error` with the path and the cause.
 MappedFile mapFile(StringRef path);
 
+/// Whether the path exists and is not a regular file, as a device or a pipe is not.
+bool isSpecialFile(StringRef path);
+
 /// Text as UTF-8, without the byte order mark or the UTF-16 that Windows programs may write.
 /// Throws `Error` for invalid UTF-16.
 std::string decodeText(StringRef bytes);
