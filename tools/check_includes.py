@@ -1,4 +1,4 @@
-"""Checks that the sources include only files of their own layer and of earlier ones."""
+"""Checks that no source includes a later layer, and that no two modules include each other."""
 
 import argparse
 import re
@@ -23,6 +23,8 @@ def find_faults(includes: dict[Path, set[Path]], layers: list[str]) -> Iterator[
         for other in sorted(used & includes.keys()):
             if layers.index(other.parts[0]) > layers.index(module.parts[0]):
                 yield f"{module} includes {other}, which is in a later layer"
+            if module < other and module in includes[other]:
+                yield f"{module} and {other} include each other"
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import contextlib
 import importlib.metadata
 import json
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -19,7 +20,7 @@ from scikit_build_core.build import build_wheel
 ROOT = Path(__file__).parents[1]
 PREFIX = Path(sys.prefix)
 # Ubuntu 22.04 is the oldest of these whose libstdc++ serves conda-forge's libraries.
-PLATFORM = "manylinux_2_35_x86_64"
+PLATFORM = f"manylinux_2_35_{platform.machine()}"
 # A process must have one copy of each, so they are the system's.
 SYSTEM_LIBRARIES = ("libstdc++.so.6", "libgcc_s.so.1")
 LLVM_SONAME, LLVM_SYMBOL_VERSION = "libLLVM.so.21.1", "LLVM_21.1"

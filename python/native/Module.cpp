@@ -11,7 +11,7 @@
 #include "support/Printable.h"
 #include "tools/check/Checks.h"
 #include "tools/diff/Diff.h"
-#include "tools/probe/Probe.h"
+#include "tools/probe/Prober.h"
 #include "tools/profile/Profile.h"
 #include "tools/report/Report.h"
 #include "tools/summary/Summary.h"

@@ -18,8 +18,8 @@ public:
                   [this](StringRef name) { stage = stageNamed(name); });
     parser.flag("--json", "Print the files' paths, or the text, as JSON", [this] { json = true; });
     model.declare(parser, "An .onnx or .onnxtxt file, or an .mlir dump of a stage");
-    parser.option("--target", "TRIPLE", "x86_64-linux-gnu (the default) or aarch64-linux-gnu",
-                  target);
+    parser.option("--target", "TRIPLE",
+                  "x86_64-linux-gnu or aarch64-linux-gnu (default: the host's)", target);
     declareWatchOptions(parser, model.watch());
     parser.examples({"glassine compile digits.onnx -o libdigits.so",
                      "glassine compile resnet.onnx --cpu haswell --dim batch=1 -o libresnet.so",

@@ -2,7 +2,7 @@
 
 #include "cli/Command.h"
 #include "tools/check/Checks.h"
-#include "tools/probe/Probe.h"
+#include "tools/probe/Prober.h"
 
 namespace glassine {
 

@@ -9,7 +9,7 @@
 #include "support/Printable.h"
 #include "support/TemporaryFolder.h"
 #include "tensor/Print.h"
-#include "tools/diff/Reproducer.h"
+#include "tools/diff/reduce/Reproducer.h"
 #include "tools/profile/Profile.h"
 
 #include "llvm/ADT/StringExtras.h"

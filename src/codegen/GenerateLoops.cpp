@@ -3,8 +3,8 @@
 #include "codegen/emit/Upstream.h"
 #include "codegen/generators/common/Generator.h"
 #include "codegen/lower/ExpandMath.h"
-#include "ir/LoopOps.h"
-#include "ir/Work.h"
+#include "ir/ops/LoopOps.h"
+#include "ir/ops/Work.h"
 #include "support/Error.h"
 #include "support/Progress.h"
 

@@ -5,8 +5,8 @@
 #include "codegen/WeightsFile.h"
 #include "ir/Constant.h"
 #include "plan/LaunchOffsets.h"
-#include "runtime/Host.h"
 #include "runtime/Routine.h"
+#include "runtime/host/Host.h"
 #include "support/Error.h"
 
 #include "llvm/ADT/TypeSwitch.h"

@@ -1,10 +1,10 @@
 #include "codegen/WeightsFile.h"
 
 #include "interp/ConstantReader.h"
-#include "ir/StepOps.h"
+#include "ir/ops/StepOps.h"
 #include "runtime/Kernel.h"
 #include "runtime/Tuning.h"
-#include "runtime/Weights.h"
+#include "runtime/memory/Weights.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"

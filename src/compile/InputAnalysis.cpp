@@ -78,7 +78,7 @@ public:
       ArrayRef<Dim> shape = port.getType().getShape();
       for (auto [axis, dim] : llvm::enumerate(shape)) {
         if (!bindings.lookup(dim)) {
-          bindings.bind(dim, usualExtent(dim.asAtom()->name, axis, std::ssize(shape)));
+          bindings.bind(dim, typicalExtent(dim.asAtom()->name, axis, std::ssize(shape)));
           free.push_back(dim);
         }
       }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compile/InputHints.h"
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 #include "target/TypicalSizes.h"
 
 namespace glassine {

@@ -6,5 +6,5 @@ set(printer ${PROJECT_SOURCE_DIR}/tools/gguf_codebooks.py)
 add_custom_command(OUTPUT ${codebooks} DEPENDS ${printer} VERBATIM
   COMMAND ${Python_EXECUTABLE} ${printer} ${codebooks})
 target_sources(glassine_import PRIVATE ${codebooks})
-set_source_files_properties(ops/PackedWeights.cpp
+set_source_files_properties(ops/layers/PackedWeights.cpp
   PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

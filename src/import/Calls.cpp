@@ -3,7 +3,7 @@
 #include "import/Importer.h"
 #include "import/Limits.h"
 #include "interp/Interpreter.h"
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 #include "support/Error.h"
 
 namespace glassine {

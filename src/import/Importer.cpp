@@ -8,7 +8,7 @@
 #include "import/model/Provenance.h"
 #include "import/ops/Ops.h"
 #include "interp/Elementwise.h"
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 #include "support/Progress.h"
 
 #include "llvm/ADT/ScopeExit.h"

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "import/Call.h"
-#include "import/Import.h"
+#include "import/ImportListener.h"
 #include "import/Lists.h"
 #include "import/model/TensorData.h"
 #include "import/specialize/KnownValues.h"
+#include "import/specialize/Specialization.h"
 
 #include "llvm/ADT/SetVector.h"
 

@@ -2,7 +2,7 @@
 
 #include "import/Limits.h"
 #include "import/specialize/Draft.h"
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 
 namespace glassine {
 namespace {

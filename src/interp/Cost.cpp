@@ -1,6 +1,6 @@
 #include "interp/Cost.h"
 
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 
 namespace glassine {
 

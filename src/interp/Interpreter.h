@@ -1,7 +1,7 @@
 #pragma once
 
 #include "interp/Bindings.h"
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 
 /// The meaning of the graph ops, as plain loops that share nothing with the kernel generators.
 namespace glassine {

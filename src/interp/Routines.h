@@ -1,7 +1,7 @@
 #pragma once
 
 #include "interp/Bindings.h"
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 #include "runtime/Routine.h"
 
 namespace glassine {

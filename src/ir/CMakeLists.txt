@@ -19,7 +19,7 @@ generate(Schedules.td ScheduleDialect dialect-decls dialect-defs -dialect=schedu
 generate(Schedules.td ScheduleInterface attr-interface-decls attr-interface-defs)
 generate(Schedules.td Schedules attrdef-decls attrdef-defs -attrdefs-dialect=schedule)
 foreach(family FlowOps GraphOps StepOps LoopOps)
-  generate(${family}.td ${family} op-decls op-defs)
+  generate(ops/${family}.td ${family} op-decls op-defs)
 endforeach()
 
 glassine_layer(ir USES_MLIR

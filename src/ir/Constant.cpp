@@ -1,7 +1,7 @@
 #include "ir/Constant.h"
 
-#include "ir/GraphOps.h"
 #include "ir/ShapeRules.h"
+#include "ir/ops/GraphOps.h"
 #include "support/Error.h"
 
 #include "llvm/ADT/TypeSwitch.h"

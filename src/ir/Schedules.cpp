@@ -1,7 +1,7 @@
 #include "ir/Schedules.h"
 
-#include "ir/OpRoles.h"
 #include "ir/Syntax.h"
+#include "ir/ops/OpRoles.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"

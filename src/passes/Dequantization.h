@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/OpRoles.h"
+#include "ir/ops/OpRoles.h"
 
 /// Weights that are stored small, and that ops on constants dequantise. A cast from float16 counts
 /// too. Folding leaves those ops alone, and the kernel that uses the weights computes them.

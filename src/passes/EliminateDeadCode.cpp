@@ -1,4 +1,4 @@
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 #include "passes/Passes.h"
 
 namespace glassine {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/Constant.h"
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 
 /// Questions that several passes ask of the graph.
 namespace glassine {

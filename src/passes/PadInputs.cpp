@@ -1,4 +1,4 @@
-#include "ir/OpRoles.h"
+#include "ir/ops/OpRoles.h"
 #include "passes/Passes.h"
 #include "passes/Rewriter.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/GraphBuilder.h"
+#include "ir/ops/GraphBuilder.h"
 #include "passes/Decisions.h"
 
 namespace glassine {

@@ -1,4 +1,4 @@
-#include "ir/StepOps.h"
+#include "ir/ops/StepOps.h"
 #include "plan/Passes.h"
 
 namespace glassine {

@@ -1,7 +1,7 @@
 #include "plan/Fusion.h"
 
-#include "ir/OpRoles.h"
-#include "ir/Work.h"
+#include "ir/ops/OpRoles.h"
+#include "ir/ops/Work.h"
 #include "passes/Dequantization.h"
 
 #include "llvm/ADT/SetVector.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 #include "passes/Decisions.h"
 
 #include <vector>

@@ -1,7 +1,7 @@
 #include "plan/KernelBody.h"
 
-#include "ir/OpRoles.h"
 #include "ir/ScalarFn.h"
+#include "ir/ops/OpRoles.h"
 #include "plan/Layouts.h"
 #include "target/Costs.h"
 

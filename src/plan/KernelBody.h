@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/StepOps.h"
+#include "ir/ops/StepOps.h"
 
 /// What the body of a `gl.kernel` shows of its accesses and its cost.
 namespace glassine {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/StepOps.h"
+#include "ir/ops/StepOps.h"
 #include "plan/Layouts.h"
 
 #include "mlir/IR/Builders.h"

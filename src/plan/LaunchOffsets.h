@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/StepOps.h"
+#include "ir/ops/StepOps.h"
 
 /// A kernel that many launches share may leave the offsets of its loads and stores to them. It has
 /// symbols in their place, and each launch says what those stand for.

@@ -1,6 +1,6 @@
 #include "plan/Layouts.h"
 
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 #include "target/TypicalSizes.h"
 
 namespace glassine {

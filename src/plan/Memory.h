@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/Constant.h"
-#include "ir/StepOps.h"
+#include "ir/ops/StepOps.h"
 #include "plan/Layouts.h"
 
 #include "mlir/IR/Builders.h"

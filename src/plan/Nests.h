@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/StepOps.h"
+#include "ir/ops/StepOps.h"
 
 /// Choices that several kinds of kernel share: their loops, and how those are cut into tasks.
 namespace glassine {

@@ -1,5 +1,5 @@
-#include "ir/OpRoles.h"
-#include "ir/Work.h"
+#include "ir/ops/OpRoles.h"
+#include "ir/ops/Work.h"
 #include "plan/Passes.h"
 #include "plan/Planner.h"
 #include "support/Error.h"

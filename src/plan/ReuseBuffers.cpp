@@ -1,5 +1,5 @@
-#include "ir/OpRoles.h"
-#include "ir/StepOps.h"
+#include "ir/ops/OpRoles.h"
+#include "ir/ops/StepOps.h"
 #include "plan/Passes.h"
 
 namespace glassine {

@@ -1,6 +1,6 @@
 #include "plan/Tiles.h"
 
-#include "ir/Work.h"
+#include "ir/ops/Work.h"
 #include "support/Error.h"
 #include "target/Costs.h"
 #include "target/TypicalSizes.h"

@@ -3,8 +3,8 @@
 
 #include "runtime/Context.h"
 #include "runtime/Failure.h"
-#include "runtime/Host.h"
-#include "runtime/Weights.h"
+#include "runtime/host/Host.h"
+#include "runtime/memory/Weights.h"
 
 #include <climits>
 #include <dlfcn.h>

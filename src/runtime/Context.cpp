@@ -1,12 +1,12 @@
 #include "runtime/Context.h"
 
-#include "runtime/Clock.h"
 #include "runtime/Describe.h"
 #include "runtime/Dims.h"
 #include "runtime/ElementType.h"
 #include "runtime/Failure.h"
 #include "runtime/Inputs.h"
-#include "runtime/Placement.h"
+#include "runtime/host/Clock.h"
+#include "runtime/memory/Placement.h"
 
 #include <algorithm>
 #include <cfenv>

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "runtime/MemoryLimit.h"
 #include "runtime/Model.h"
 #include "runtime/Outputs.h"
 #include "runtime/Routine.h"
 #include "runtime/StepReport.h"
-#include "runtime/ThreadPool.h"
 #include "runtime/Tuning.h"
+#include "runtime/host/ThreadPool.h"
+#include "runtime/memory/MemoryLimit.h"
 
 #include <atomic>
 

@@ -4,7 +4,7 @@
 #include "runtime/Dims.h"
 #include "runtime/ElementType.h"
 #include "runtime/Failure.h"
-#include "runtime/Objects.h"
+#include "runtime/memory/Objects.h"
 
 #include <algorithm>
 

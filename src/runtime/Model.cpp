@@ -1,8 +1,8 @@
 #include "runtime/Model.h"
 
 #include "runtime/Failure.h"
-#include "runtime/Host.h"
-#include "runtime/Weights.h"
+#include "runtime/host/Host.h"
+#include "runtime/memory/Weights.h"
 
 namespace glassine::runtime {
 

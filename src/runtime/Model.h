@@ -2,8 +2,8 @@
 
 #include "glassine/glassine.h"
 #include "runtime/Kernel.h"
-#include "runtime/Memory.h"
 #include "runtime/Program.h"
+#include "runtime/memory/Memory.h"
 
 namespace glassine::runtime {
 

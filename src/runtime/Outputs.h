@@ -1,9 +1,9 @@
 #pragma once
 
 #include "glassine/glassine.h"
-#include "runtime/Memory.h"
-#include "runtime/Objects.h"
 #include "runtime/Program.h"
+#include "runtime/memory/Memory.h"
+#include "runtime/memory/Objects.h"
 
 #include <span>
 

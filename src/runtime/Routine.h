@@ -1,8 +1,8 @@
 #pragma once
 
 #include "runtime/Failure.h"
-#include "runtime/Objects.h"
-#include "runtime/ThreadPool.h"
+#include "runtime/host/ThreadPool.h"
+#include "runtime/memory/Objects.h"
 
 #include <initializer_list>
 #include <memory>

@@ -1,6 +1,6 @@
 #include "session/IdleContexts.h"
 
-#include "runtime/Host.h"
+#include "runtime/host/Host.h"
 
 #include <csignal>
 #include <malloc.h>

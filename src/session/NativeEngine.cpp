@@ -1,11 +1,12 @@
 #include "glassine/glassine.h"
-#include "runtime/Weights.h"
+#include "runtime/memory/Weights.h"
 #include "session/Engine.h"
 #include "session/IdleContexts.h"
 #include "support/Error.h"
 #include "support/FileLedger.h"
 #include "support/Progress.h"
 #include "support/TemporaryFolder.h"
+#include "target/Target.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
@@ -230,10 +231,13 @@ std::unique_ptr<NativeEngine> NativeEngine::open(StringRef path, const Options &
       std::max(sizeof header, header.e_shoff + size_t{header.e_shnum} * header.e_shentsize))
     fail<ModelError>("cannot read '{0}': it is truncated", path);
   // The loader would only say that there is no such file.
-  if (header.e_machine == EM_AARCH64)
-    fail<ModelError>("cannot run '{0}': it is for aarch64, and this machine is x86-64\n"
-                     "  hint: call it from C on an aarch64 machine, or compile without --target",
-                     path);
+  bool isArm = header.e_machine == EM_AARCH64;
+  auto nameOf = [](bool arm) { return arm ? "aarch64" : "x86-64"; };
+  if ((isArm || header.e_machine == EM_X86_64) &&
+      isArm != (hostArchitecture() == Architecture::AArch64))
+    fail<ModelError>("cannot run '{0}': it is for {1}, and this machine is {2}\n"
+                     "  hint: call it from C on an {1} machine, or compile without --target",
+                     path, nameOf(isArm), nameOf(!isArm));
 
   // The weights are beside the library or, if it is a link with none beside it, beside its target.
   // The runtime has the same rule.

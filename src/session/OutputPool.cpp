@@ -1,6 +1,6 @@
 #include "session/OutputPool.h"
 
-#include "runtime/Memory.h"
+#include "runtime/memory/Memory.h"
 
 #include <atomic>
 

@@ -1,7 +1,7 @@
 #include "session/SharedThreads.h"
 
-#include "runtime/Host.h"
-#include "runtime/ThreadPool.h"
+#include "runtime/host/Host.h"
+#include "runtime/host/ThreadPool.h"
 
 #include <atomic>
 #include <mutex>

@@ -192,7 +192,7 @@ InputHints Variants::inputHints(const Feeds &given) const {
       continue;
     Extents &shape = example.shapes[input.name];
     for (auto [axis, dim] : llvm::enumerate(*input.shape))
-      shape.push_back(dim.value.value_or(usualExtent(dim.name, axis, std::ssize(*input.shape))));
+      shape.push_back(dim.value.value_or(typicalExtent(dim.name, axis, std::ssize(*input.shape))));
   }
 
   InputHints hints;

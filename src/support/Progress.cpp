@@ -1,6 +1,6 @@
 #include "support/Progress.h"
 
-#include "runtime/Clock.h"
+#include "runtime/host/Clock.h"
 
 namespace glassine {
 

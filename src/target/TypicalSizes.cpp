@@ -2,7 +2,7 @@
 
 namespace glassine {
 
-int64_t usualExtent(StringRef dimName, int64_t axis, int64_t rank) {
+int64_t typicalExtent(StringRef dimName, int64_t axis, int64_t rank) {
   if (dimName.contains_insensitive("batch") || (axis == 0 && rank > 1))
     return typical::batch;
   if (dimName.contains_insensitive("channel"))

@@ -19,7 +19,7 @@ constexpr int64_t symbol = 1000;
 } // namespace typical
 
 /// The typical size of an input's axis, going by the name of its dim and by its position.
-int64_t usualExtent(StringRef dimName, int64_t axis, int64_t rank);
+int64_t typicalExtent(StringRef dimName, int64_t axis, int64_t rank);
 
 /// The value of `dim` if each of its symbols is `typical::symbol`.
 double typicalValue(const Dim &dim);

@@ -1,6 +1,6 @@
 #include "tensor/Tensor.h"
 
-#include "runtime/Objects.h"
+#include "runtime/memory/Objects.h"
 #include "support/Error.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"

@@ -4,7 +4,7 @@
 #include "WrongRewrites.h"
 
 #include "codegen/lower/Backend.h"
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 #include "passes/Passes.h"
 #include "support/Error.h"
 

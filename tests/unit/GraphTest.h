@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ir/GraphBuilder.h"
-#include "ir/StepOps.h"
+#include "ir/ops/GraphBuilder.h"
+#include "ir/ops/StepOps.h"
 
 #include "mlir/IR/Verifier.h"
 

@@ -1,7 +1,7 @@
 #include "codegen/emit/Emitter.h"
 
 #include "codegen/emit/Upstream.h"
-#include "ir/LoopOps.h"
+#include "ir/ops/LoopOps.h"
 
 #include "mlir/IR/Iterators.h"
 

@@ -1,7 +1,7 @@
 #include "codegen/emit/Numbers.h"
 
 #include "codegen/emit/Upstream.h"
-#include "ir/LoopOps.h"
+#include "ir/ops/LoopOps.h"
 
 namespace glassine {
 

@@ -3,8 +3,8 @@
 #include "codegen/generators/common/LongSums.h"
 #include "codegen/generators/common/Weights.h"
 #include "codegen/generators/common/WindowInput.h"
-#include "ir/OpRoles.h"
 #include "ir/ScalarFn.h"
+#include "ir/ops/OpRoles.h"
 
 #include <map>
 

@@ -8,8 +8,8 @@
 #include "codegen/generators/common/Iteration.h"
 #include "codegen/generators/common/LongSums.h"
 #include "codegen/generators/common/Weights.h"
-#include "ir/OpRoles.h"
 #include "ir/ScalarFn.h"
+#include "ir/ops/OpRoles.h"
 #include "plan/KernelBody.h"
 
 #include "llvm/ADT/TypeSwitch.h"

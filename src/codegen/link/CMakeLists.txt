@@ -16,7 +16,7 @@ list(APPEND runtime_sources Standalone.cpp)
 list(TRANSFORM runtime_sources PREPEND ${PROJECT_SOURCE_DIR}/src/runtime/)
 
 # These run once for a model, or for a failure.
-set(cold_sources Api Describe Encoding Host MemoryLimit Model Weights)
+set(cold_sources Api Describe Encoding Model host/Host memory/MemoryLimit memory/Weights)
 list(TRANSFORM cold_sources REPLACE .+ ${PROJECT_SOURCE_DIR}/src/runtime/\\0.cpp)
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
 

@@ -2,7 +2,7 @@
 
 #include "codegen/link/Embedded.h"
 #include "runtime/Describe.h"
-#include "runtime/Weights.h"
+#include "runtime/memory/Weights.h"
 #include "support/Error.h"
 #include "support/Printable.h"
 

@@ -2,7 +2,7 @@
 
 #include "codegen/GenerateLoops.h"
 #include "codegen/lower/ToLLVM.h"
-#include "runtime/Host.h"
+#include "runtime/host/Host.h"
 #include "support/Error.h"
 #include "support/Progress.h"
 

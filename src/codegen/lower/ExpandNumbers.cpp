@@ -2,8 +2,8 @@
 
 #include "codegen/emit/Numbers.h"
 #include "codegen/emit/Upstream.h"
-#include "ir/LoopOps.h"
 #include "ir/ScalarFn.h"
+#include "ir/ops/LoopOps.h"
 #include "support/Error.h"
 
 namespace glassine {

@@ -5,7 +5,7 @@
 #include "codegen/emit/Upstream.h"
 #include "codegen/lower/ExpandMath.h"
 #include "codegen/lower/ExpandNumbers.h"
-#include "ir/LoopOps.h"
+#include "ir/ops/LoopOps.h"
 #include "support/Error.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"

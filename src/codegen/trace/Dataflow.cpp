@@ -2,7 +2,7 @@
 
 #include "codegen/emit/Emitter.h"
 #include "codegen/emit/Upstream.h"
-#include "ir/LoopOps.h"
+#include "ir/ops/LoopOps.h"
 
 #include "llvm/ADT/StringSwitch.h"
 

@@ -5,7 +5,7 @@
 #include "codegen/emit/Upstream.h"
 #include "codegen/trace/Dataflow.h"
 #include "ir/Constant.h"
-#include "ir/LoopOps.h"
+#include "ir/ops/LoopOps.h"
 #include "runtime/Kernel.h"
 #include "support/Error.h"
 

@@ -1,8 +1,8 @@
 #include "compile/watch/Elision.h"
 
 #include "interp/ConstantReader.h"
-#include "ir/GraphOps.h"
-#include "ir/StepOps.h"
+#include "ir/ops/GraphOps.h"
+#include "ir/ops/StepOps.h"
 #include "support/Error.h"
 
 #include <cmath>

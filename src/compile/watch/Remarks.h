@@ -2,7 +2,7 @@
 
 #include "compile/Options.h"
 #include "compile/watch/NamePattern.h"
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 #include "passes/Decisions.h"
 
 #include "llvm/ADT/SetVector.h"

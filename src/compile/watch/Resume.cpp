@@ -3,7 +3,7 @@
 #include "codegen/GenerateLoops.h"
 #include "compile/Compilation.h"
 #include "compile/CrashGuard.h"
-#include "ir/StepOps.h"
+#include "ir/ops/StepOps.h"
 #include "support/Digest.h"
 #include "support/FileLedger.h"
 

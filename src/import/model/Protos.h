@@ -1,11 +1,13 @@
 #pragma once
 
-#include "import/model/Model.h"
+#include "support/LLVM.h"
 
 #include <onnx/onnx_pb.h>
 
 /// Small readers of ONNX's messages. Only the files that need protobuf's headers include this.
 namespace glassine {
+
+struct Declaration;
 
 inline bool isDefaultDomain(StringRef domain) { return domain.empty() || domain == "ai.onnx"; }
 

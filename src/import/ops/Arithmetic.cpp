@@ -1,5 +1,5 @@
 #include "import/ops/Ops.h"
-#include "import/ops/Strings.h"
+#include "import/ops/text/Strings.h"
 
 namespace glassine {
 

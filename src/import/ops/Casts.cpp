@@ -1,7 +1,7 @@
 #include "import/ops/Casts.h"
 
 #include "import/ops/Ops.h"
-#include "import/ops/Strings.h"
+#include "import/ops/text/Strings.h"
 
 namespace glassine {
 

@@ -1,7 +1,7 @@
 #include "import/Loops.h"
 #include "import/ops/Ops.h"
 #include "import/specialize/Draft.h"
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 
 namespace glassine {
 

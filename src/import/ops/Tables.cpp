@@ -1,6 +1,6 @@
 #include "import/ops/Tables.h"
 
-#include "import/ops/Selection.h"
+#include "import/ops/text/Strings.h"
 
 namespace glassine {
 

@@ -2,7 +2,7 @@
 
 #include "import/specialize/Specialization.h"
 #include "interp/Bindings.h"
-#include "ir/GraphBuilder.h"
+#include "ir/ops/GraphBuilder.h"
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SaveAndRestore.h"

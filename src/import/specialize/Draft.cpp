@@ -1,6 +1,6 @@
 #include "import/specialize/Draft.h"
 
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 
 namespace glassine {
 

@@ -1,4 +1,4 @@
-#include "ir/OpRoles.h"
+#include "ir/ops/OpRoles.h"
 #include "plan/Nests.h"
 #include "plan/Tiles.h"
 

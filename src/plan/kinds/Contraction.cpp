@@ -1,6 +1,6 @@
 #include "plan/kinds/Contraction.h"
 
-#include "ir/OpRoles.h"
+#include "ir/ops/OpRoles.h"
 #include "plan/KernelBody.h"
 #include "plan/Nests.h"
 #include "plan/Tiles.h"

@@ -1,4 +1,4 @@
-#include "ir/OpRoles.h"
+#include "ir/ops/OpRoles.h"
 #include "plan/KernelBody.h"
 #include "plan/KernelPlan.h"
 #include "plan/Nests.h"

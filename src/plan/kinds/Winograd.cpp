@@ -1,7 +1,7 @@
 #include "plan/kinds/Winograd.h"
 
 #include "interp/ConstantReader.h"
-#include "ir/OpRoles.h"
+#include "ir/ops/OpRoles.h"
 #include "plan/Nests.h"
 #include "plan/Tiles.h"
 #include "plan/kinds/Contraction.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/GraphOps.h"
+#include "ir/ops/GraphOps.h"
 
 /// The patterns by which healthy models get rid of infinities and NaNs.
 namespace glassine {

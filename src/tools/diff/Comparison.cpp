@@ -1,7 +1,7 @@
 #include "tools/diff/Comparison.h"
 
 #include "tools/check/Masking.h"
-#include "tools/diff/Arrays.h"
+#include "tools/diff/noise/Arrays.h"
 
 #include <numeric>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/diff/Diff.h"
-#include "tools/diff/Noise.h"
+#include "tools/diff/noise/Noise.h"
 
 namespace glassine {
 

@@ -4,8 +4,8 @@
 #include "ir/Origin.h"
 #include "session/inputs/Feeds.h"
 #include "support/Suggest.h"
-#include "tools/diff/Epsilon.h"
 #include "tools/diff/Pairing.h"
+#include "tools/diff/noise/Epsilon.h"
 
 #include "llvm/ADT/SetVector.h"
 

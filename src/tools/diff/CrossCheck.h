@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tools/diff/Cut.h"
 #include "tools/diff/SelfCheck.h"
+#include "tools/diff/reduce/Cut.h"
 
 namespace glassine {
 

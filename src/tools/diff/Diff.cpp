@@ -3,10 +3,10 @@
 #include "formats/JsonOutput.h"
 #include "interp/Elementwise.h"
 #include "ir/Constant.h"
-#include "tools/diff/Blame.h"
 #include "tools/diff/CrossCheck.h"
 #include "tools/diff/InheritedError.h"
-#include "tools/diff/Reproducer.h"
+#include "tools/diff/reduce/Blame.h"
+#include "tools/diff/reduce/Reproducer.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"

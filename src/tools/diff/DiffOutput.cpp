@@ -5,7 +5,7 @@
 #include "support/Table.h"
 #include "tensor/Print.h"
 #include "tools/diff/Diff.h"
-#include "tools/diff/Reproducer.h"
+#include "tools/diff/reduce/Reproducer.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -1,6 +1,6 @@
 #include "tools/diff/InheritedError.h"
 
-#include "tools/diff/Cut.h"
+#include "tools/diff/reduce/Cut.h"
 
 namespace glassine {
 

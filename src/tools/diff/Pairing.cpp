@@ -1,7 +1,7 @@
 #include "tools/diff/Pairing.h"
 
 #include "support/Suggest.h"
-#include "tools/probe/Probe.h"
+#include "tools/probe/Prober.h"
 
 namespace glassine {
 

@@ -4,8 +4,8 @@
 #include "interp/Movement.h"
 #include "ir/ScalarFn.h"
 #include "support/Progress.h"
-#include "tools/diff/Arrays.h"
-#include "tools/diff/Epsilon.h"
+#include "tools/diff/noise/Arrays.h"
+#include "tools/diff/noise/Epsilon.h"
 
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 

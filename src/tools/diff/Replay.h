@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/diff/Noise.h"
+#include "tools/diff/noise/Noise.h"
 #include "tools/observe/SourceGraph.h"
 
 namespace glassine {

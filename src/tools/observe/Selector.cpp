@@ -3,7 +3,6 @@
 #include "import/model/Protos.h"
 #include "support/Error.h"
 #include "support/Suggest.h"
-#include "tools/observe/SourceGraph.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/GlobPattern.h"
@@ -28,10 +27,6 @@ std::vector<StringRef> Outline::tensorNames() const {
   for (const ModelNode &node : nodes)
     llvm::append_range(names, node.outputs);
   return names;
-}
-
-Outline outlineOf(const ModelSource &source, const Options &options) {
-  return SourceGraph(source, options).outline();
 }
 
 namespace {

@@ -46,9 +46,6 @@ struct Outline {
   std::vector<StringRef> tensorNames() const;
 };
 
-/// Imports the model, and throws as `importModel` does.
-Outline outlineOf(const ModelSource &source, const Options &options);
-
 /// Nodes and tensors of an outline, in its order. The outline must outlive it.
 struct Selection {
   std::vector<const ModelNode *> nodes;

@@ -1,4 +1,4 @@
-#include "ir/FlowOps.h"
+#include "ir/ops/FlowOps.h"
 #include "session/Engine.h"
 #include "support/Error.h"
 #include "support/Suggest.h"

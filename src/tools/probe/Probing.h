@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/observe/Observer.h"
 #include "tools/probe/Probe.h"
 
 /// The step listeners that pass tensors to a probe's receiver.

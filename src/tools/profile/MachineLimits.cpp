@@ -1,6 +1,6 @@
 #include "tools/profile/MachineLimits.h"
 
-#include "runtime/Memory.h"
+#include "runtime/memory/Memory.h"
 
 #include <algorithm>
 #include <barrier>
@@ -34,6 +34,7 @@ template <int Lanes, bool Fused>
   return 2.0 * Lanes * chains * steps;
 }
 
+#ifdef __x86_64__
 [[gnu::target("avx512f"), clang::min_vector_width(512)]] static double multiplyAdd512() {
   return multiplyAdd<16, true>();
 }
@@ -44,6 +45,9 @@ static double widestMultiplyAdd() {
     return multiplyAdd512();
   return __builtin_cpu_supports("fma") ? multiplyAdd256() : multiplyAdd<4, false>();
 }
+#else
+static double widestMultiplyAdd() { return multiplyAdd<4, true>(); }
+#endif
 
 /// The best rate, in billions a second, of several rounds in which each thread does `work`.
 static double bestRate(size_t threads, const std::function<double(size_t thread)> &work) {

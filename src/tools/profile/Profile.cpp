@@ -2,7 +2,7 @@
 
 #include "compile/watch/Timings.h"
 #include "formats/JsonOutput.h"
-#include "runtime/Host.h"
+#include "runtime/host/Host.h"
 #include "support/Error.h"
 #include "support/Files.h"
 #include "tensor/Statistics.h"

@@ -1,11 +1,15 @@
 #pragma once
 
+#include "tools/diff/Diff.h"
+#include "tools/profile/Profile.h"
 #include "tools/report/History.h"
 #include "tools/report/Ranges.h"
-#include "tools/report/Report.h"
 #include "tools/summary/Summary.h"
 
 namespace glassine {
+
+struct Highlight;
+struct ReportRequest;
 
 /// All that is known of one run of a model.
 struct Facts {

@@ -1,6 +1,7 @@
 #include "support/Table.h"
 #include "tools/observe/SourceGraph.h"
 #include "tools/report/Facts.h"
+#include "tools/report/Report.h"
 
 #include <cmath>
 

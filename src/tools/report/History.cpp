@@ -6,7 +6,7 @@
 #include "compile/Compilation.h"
 #include "compile/watch/Elision.h"
 #include "formats/JsonOutput.h"
-#include "ir/StepOps.h"
+#include "ir/ops/StepOps.h"
 
 #include "mlir/IR/AsmState.h"
 #include "llvm/Support/Path.h"

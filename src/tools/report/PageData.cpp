@@ -4,6 +4,7 @@
 #include "tensor/Print.h"
 #include "tools/observe/SourceGraph.h"
 #include "tools/report/Facts.h"
+#include "tools/report/Report.h"
 
 #include "llvm/ADT/StringExtras.h"
 

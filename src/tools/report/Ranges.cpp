@@ -1,6 +1,6 @@
 #include "tools/report/Ranges.h"
 
-#include "ir/FlowOps.h"
+#include "ir/ops/FlowOps.h"
 #include "tools/observe/SourceGraph.h"
 
 #include "llvm/ADT/StringSet.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/check/Checks.h"
-#include "tools/probe/Probe.h"
+#include "tools/probe/Prober.h"
 
 namespace glassine {
 

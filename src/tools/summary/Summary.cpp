@@ -6,8 +6,8 @@
 #include "compile/InputChecks.h"
 #include "import/model/Protos.h"
 #include "interp/Bindings.h"
-#include "ir/Work.h"
-#include "runtime/Placement.h"
+#include "ir/ops/Work.h"
+#include "runtime/memory/Placement.h"
 #include "support/Error.h"
 
 #include <numeric>

@@ -2,7 +2,7 @@
 
 #include "tools/trace/Parts.h"
 #include "tools/trace/Slice.h"
-#include "tools/trace/Trace.h"
+#include "tools/trace/TraceResult.h"
 
 namespace glassine::trace {
 

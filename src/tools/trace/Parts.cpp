@@ -1,7 +1,7 @@
 #include "tools/trace/Parts.h"
 
-#include "ir/FlowOps.h"
 #include "ir/Origin.h"
+#include "ir/ops/FlowOps.h"
 
 namespace glassine::trace {
 

@@ -9,7 +9,8 @@
 #include "session/Engine.h"
 #include "support/Printable.h"
 #include "support/TemporaryFolder.h"
-#include "tools/probe/Probe.h"
+#include "tools/observe/SourceGraph.h"
+#include "tools/probe/Prober.h"
 #include "tools/trace/Log.h"
 #include "tools/trace/NodeModel.h"
 
@@ -251,7 +252,7 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
   const ModelSource &source = session.source();
   Options options = session.optionsFor(inputs);
   options.watch = {};
-  Outline outline = outlineOf(source, options);
+  Outline outline = SourceGraph(source, options).outline();
   const ModelNode &node = onlyNode(outline, request.node, session, inputs);
   Model model = source.load();
   // A selector that names one of the node's outputs asks for that alone.

@@ -1,4 +1,4 @@
-#include "ir/GraphBuilder.h"
+#include "ir/ops/GraphBuilder.h"
 #include "support/Error.h"
 
 #include "mlir/AsmParser/AsmParser.h"

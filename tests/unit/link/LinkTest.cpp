@@ -2,7 +2,7 @@
 
 #include "codegen/link/Header.h"
 #include "glassine/glassine.h"
-#include "runtime/Weights.h"
+#include "runtime/memory/Weights.h"
 #include "support/Error.h"
 #include "support/Files.h"
 

@@ -1,6 +1,6 @@
 #include "Harness.h"
 
-#include "runtime/Weights.h"
+#include "runtime/memory/Weights.h"
 
 #include <cfenv>
 #include <sys/wait.h>

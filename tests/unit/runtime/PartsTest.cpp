@@ -2,11 +2,11 @@
 
 #include "runtime/Dims.h"
 #include "runtime/Failure.h"
-#include "runtime/Host.h"
-#include "runtime/Placement.h"
-#include "runtime/ThreadPool.h"
 #include "runtime/Tuning.h"
-#include "runtime/Weights.h"
+#include "runtime/host/Host.h"
+#include "runtime/host/ThreadPool.h"
+#include "runtime/memory/Placement.h"
+#include "runtime/memory/Weights.h"
 
 #include <atomic>
 #include <filesystem>

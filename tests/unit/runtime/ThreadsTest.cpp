@@ -1,7 +1,7 @@
 // What threads do to each other. `./dev test` also runs this folder under ThreadSanitizer.
 
 #include "Harness.h"
-#include "runtime/ThreadPool.h"
+#include "runtime/host/ThreadPool.h"
 
 #include <numeric>
 #include <thread>

@@ -1,6 +1,6 @@
 #include "codegen/generators/common/Kernel.h"
 
-#include "ir/LoopOps.h"
+#include "ir/ops/LoopOps.h"
 #include "runtime/Kernel.h"
 
 namespace glassine {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen/generators/common/TensorAccess.h"
-#include "ir/StepOps.h"
+#include "ir/ops/StepOps.h"
 
 namespace glassine {
 

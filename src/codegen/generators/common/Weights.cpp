@@ -1,7 +1,7 @@
 #include "codegen/generators/common/Weights.h"
 
 #include "codegen/generators/common/Elements.h"
-#include "ir/OpRoles.h"
+#include "ir/ops/OpRoles.h"
 #include "passes/Dequantization.h"
 #include "support/Error.h"
 

@@ -1,7 +1,7 @@
 // Attention, QAttention and MultiHeadAttention, which share their masks and their cache.
 
-#include "import/ops/Heads.h"
-#include "import/ops/Quantization.h"
+#include "import/ops/layers/Heads.h"
+#include "import/ops/layers/Quantization.h"
 #include "import/ops/microsoft/Cache.h"
 #include "import/ops/microsoft/Microsoft.h"
 

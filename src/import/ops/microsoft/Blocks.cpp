@@ -1,6 +1,6 @@
 // Weights of a few bits each, which are packed in bytes and have a scale for each block.
 
-#include "import/ops/Quantization.h"
+#include "import/ops/layers/Quantization.h"
 #include "import/ops/microsoft/Microsoft.h"
 
 namespace glassine::microsoft {

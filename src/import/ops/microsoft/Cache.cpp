@@ -1,6 +1,6 @@
 #include "import/ops/microsoft/Cache.h"
 
-#include "import/ops/Quantization.h"
+#include "import/ops/layers/Quantization.h"
 #include "import/ops/microsoft/Microsoft.h"
 
 namespace glassine::microsoft {

@@ -1,6 +1,6 @@
 // GroupQueryAttention, whose sequences each have a length of their own in one cache.
 
-#include "import/ops/Heads.h"
+#include "import/ops/layers/Heads.h"
 #include "import/ops/microsoft/Cache.h"
 #include "import/ops/microsoft/Microsoft.h"
 #include "import/ops/microsoft/Rotary.h"

@@ -1,4 +1,4 @@
-#include "import/ops/Quantization.h"
+#include "import/ops/layers/Quantization.h"
 #include "import/ops/microsoft/Microsoft.h"
 
 namespace glassine::microsoft {

@@ -1,6 +1,6 @@
 // What ONNX Runtime's quantiser writes for the ops that ONNX has no 8-bit form of.
 
-#include "import/ops/Quantization.h"
+#include "import/ops/layers/Quantization.h"
 #include "import/ops/microsoft/Microsoft.h"
 
 namespace glassine::microsoft {

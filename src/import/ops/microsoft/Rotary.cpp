@@ -1,6 +1,6 @@
 #include "import/ops/microsoft/Rotary.h"
 
-#include "import/ops/Heads.h"
+#include "import/ops/layers/Heads.h"
 #include "import/ops/microsoft/Microsoft.h"
 
 namespace glassine::microsoft {

@@ -2,10 +2,10 @@
 
 #include "import/Importer.h"
 #include "import/ops/Ops.h"
-#include "import/ops/Selection.h"
-#include "import/ops/Strings.h"
 #include "import/ops/Tables.h"
 #include "import/ops/ml/Scores.h"
+#include "import/ops/movement/Selection.h"
+#include "import/ops/text/Strings.h"
 
 #include <cmath>
 

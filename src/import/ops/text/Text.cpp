@@ -1,8 +1,8 @@
 #include "import/ops/Ops.h"
-#include "import/ops/Selection.h"
-#include "import/ops/Strings.h"
 #include "import/ops/Tables.h"
+#include "import/ops/movement/Selection.h"
 #include "import/ops/text/Regex.h"
+#include "import/ops/text/Strings.h"
 #include "runtime/routines/Utf8.h"
 
 namespace glassine {

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "ir/GraphOps.h"
-
-#define GET_OP_CLASSES
-#include "ir/LoopOps.h.inc"

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "ir/ShapeRules.h"
+#include "ir/ops/GraphOps.h"
+
+/// How kernels treat each graph op. Planning, the verifier and the generators must agree on this.
+namespace glassine {
+
+/// Whether the op costs nothing, because its users read the operand's memory with other strides.
+inline bool isView(Operation *op) { return isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp>(op); }
+
+/// Whether any element can be computed alone, so that the op fits into any loops over its shape.
+inline bool isPointwise(Operation *op) { return isa<MapOp, GatherOp, PadOp, IotaOp, DimsOp>(op); }
+
+/// Whether the op sweeps over whole rows of its input, which may be computed on the way.
+inline bool isRowwise(Operation *op) { return isa<ReduceOp, ScanOp, SoftmaxOp, NormOp>(op); }
+
+/// Whether the op dictates the loops of its kernel. A kernel has at most one such op.
+inline bool isAnchor(Operation *op) {
+  return isRowwise(op) || isa<MatMulOp, AttentionOp, ConvOp, PoolOp, ScatterOp>(op);
+}
+
+/// Whether each output channel comes from a window over the same input channel.
+inline bool isChannelwise(Operation *op) {
+  auto conv = dyn_cast<ConvOp>(op);
+  return isa<PoolOp>(op) || (conv && conv.getGroups() > 1 && shapeOf(conv)[1] == conv.getGroups() &&
+                             shapeOf(conv.getWeights())[1] == 1);
+}
+
+inline bool isContraction(Operation *op) { return isa<MatMulOp, ConvOp>(op) && !isChannelwise(op); }
+
+/// Whether a matrix product or a convolution has its weights from this operand.
+inline bool isWeights(mlir::OpOperand &operand) {
+  return isa<MatMulOp, ConvOp>(operand.getOwner()) && operand.getOperandNumber() == 1;
+}
+
+/// Whether the op reads this operand down its columns, as attention reads a mask: its vectors hold
+/// several queries for one key.
+inline bool readsColumnwise(mlir::OpOperand &operand) {
+  return isa<AttentionOp>(operand.getOwner()) && operand.getOperandNumber() >= 3;
+}
+
+/// Whether the op wants this operand one element at a time, at its loop's own position, so that the
+/// operand need not be in memory.
+inline bool readsPointwise(mlir::OpOperand &operand) {
+  Operation *op = operand.getOwner();
+  return isa<MapOp>(op) || isRowwise(op) || readsColumnwise(operand) ||
+         (isa<GatherOp, ScatterOp, PadOp>(op) && operand.getOperandNumber() > 0);
+}
+
+/// The axes that make up a row of a rowwise op. Empty for any other op, and for null.
+inline Axes rowAxesOf(Operation *op) {
+  if (auto scan = llvm::dyn_cast_if_present<ScanOp>(op))
+    return {scan.getAxis()};
+  if (op && isRowwise(op))
+    return Axes(cast<mlir::DenseI64ArrayAttr>(*op->getInherentAttr("axes")).asArrayRef());
+  return {};
+}
+
+/// The length of the axis that a matrix product or a convolution sums over, for each tap.
+inline Dim depthOf(Operation *op) {
+  return isa<ConvOp>(op) ? shapeOf(op->getOperand(1))[1] : shapeOf(op->getOperand(0)).back();
+}
+
+/// The window of a convolution or a pooling. Null for any other op.
+inline WindowAttr windowOf(Operation *op) {
+  return llvm::dyn_cast_if_present<WindowAttr>(op->getInherentAttr("window").value_or(nullptr));
+}
+
+/// Whether some tap of the window may fall outside the input.
+inline bool hasPadding(WindowAttr window) {
+  auto mayBePositive = [](const Dim &amount) { return !provablyAtMost(amount, 0); };
+  return llvm::any_of(window.getBefore(), mayBePositive) ||
+         llvm::any_of(window.getAfter(), mayBePositive);
+}
+
+/// Whether the convolution reads so few channels, as from an RGB image, that testing a tap for
+/// padding costs as much as its products. Its channels then need not be adjacent either.
+inline bool hasFewChannels(ConvOp conv) { return provablyAtMost(depthOf(conv), 8); }
+
+/// Whether the window and the types allow Winograd's method at all.
+inline bool suitsWinograd(ConvOp conv) {
+  WindowAttr window = conv.getWindow();
+  return dtypeOf(conv) == DType::F32 && conv.getGroups() == 1 &&
+         window.getSize() == ArrayRef<int64_t>{3, 3} &&
+         window.getStrides() == ArrayRef<int64_t>{1, 1} &&
+         window.getDilations() == ArrayRef<int64_t>{1, 1} &&
+         constantValues(shapeOf(conv.getWeights()));
+}
+
+} // namespace glassine
