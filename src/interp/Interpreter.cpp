@@ -163,9 +163,9 @@ static Bindings bindInputs(ArrayRef<PortAttr> ports, ArrayRef<Tensor> inputs) {
 namespace {
 
 /// The state of one run. Strings and lists point into its inputs or into it.
-class Run {
+class GraphRun {
 public:
-  Run(Bindings &bindings, const InterpreterHooks &hooks) : bindings(bindings), hooks(hooks) {}
+  GraphRun(Bindings &bindings, const InterpreterHooks &hooks) : bindings(bindings), hooks(hooks) {}
 
   void define(mlir::ValueRange values, ArrayRef<Tensor> tensors) {
     for (auto [value, tensor] : llvm::zip_equal(values, tensors)) {
@@ -284,14 +284,14 @@ static std::vector<Tensor> copiesOf(std::vector<Tensor> tensors) {
 std::vector<Tensor> interpret(GraphOp graph, ArrayRef<Tensor> inputs,
                               const InterpreterHooks &hooks) {
   Bindings bindings = bindInputs(portsOf(graph.getInputs()), inputs);
-  Run run(bindings, hooks);
+  GraphRun run(bindings, hooks);
   run.define(graph.getBody()->getArguments(), inputs);
   return copiesOf(run.runBlock(*graph.getBody()));
 }
 
 std::vector<Tensor> evaluateFlow(Operation *op, ArrayRef<Tensor> used, Bindings &bindings) {
   InterpreterHooks none;
-  Run run(bindings, none);
+  GraphRun run(bindings, none);
   forEachValueUsed(op, [&](Value value) { run.define(value, used.consume_front()); });
   return copiesOf(run.runOp(op));
 }

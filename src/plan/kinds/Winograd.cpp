@@ -15,8 +15,8 @@ constexpr int64_t windowSize = 3;
 /// The most that the method may add to the weights that a run reads. The first layers get it, which
 /// have the fewest weights for their work.
 constexpr int64_t maxGrowth = 96 << 20;
-/// Each share of a block transforms its inputs again, so there are only as many as threads need.
-constexpr int64_t wantedUnits = 4;
+/// Each share of a block transforms its inputs again, so a layer has only about this many.
+constexpr int64_t wantedShares = 4;
 
 /// The coefficients of the product of `x - root`, in ascending order of power.
 static std::vector<double> polynomialWith(ArrayRef<double> roots, size_t length) {
@@ -152,7 +152,7 @@ public:
     Dim patches = form.shape[0] * ceilDiv(form.shape[2], method.outputs) *
                   ceilDiv(form.shape[3], method.outputs);
     Dim blocks = ceilDiv(patches, block * tile.rows);
-    Dim shares = min(ceilDiv(wantedUnits, max(blocks, 1)), ceilDiv(columns, tile.vectors * lanes));
+    Dim shares = min(ceilDiv(wantedShares, max(blocks, 1)), ceilDiv(columns, tile.vectors * lanes));
     return WinogradSchedule::get(context(), method.outputs, tile, lanes,
                                  chooseUnrolling(depth, tile, request.target), block, shares,
                                  chooseGrain(planes * depth * columns));

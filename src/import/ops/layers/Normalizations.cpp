@@ -25,20 +25,20 @@ static Value scaleAndShift(Node &node, Value x, Value scale, Value bias) {
 
 //===--- By channel -------------------------------------------------------------------------===//
 
-constexpr StringRef channelsDiffer = "a parameter does not have one element for each channel";
+constexpr StringRef notOnePerChannel = "a parameter does not have one element for each channel";
 
 /// The first input, with as many channels as the second has elements.
 static Value inputWithChannels(Node &node) {
   Value x = node.input(0), scale = node.input(1);
   check(rankOf(x) >= 2, "the input needs a batch axis and a channel axis");
-  check(rankOf(scale) >= 1, channelsDiffer.data());
-  return node.conformAxis(x, 1, node.unify(shapeOf(x)[1], shapeOf(scale)[0], channelsDiffer),
-                          channelsDiffer);
+  check(rankOf(scale) >= 1, notOnePerChannel.data());
+  return node.conformAxis(x, 1, node.unify(shapeOf(x)[1], shapeOf(scale)[0], notOnePerChannel),
+                          notOnePerChannel);
 }
 
 /// An input of one element for each index of the second axis of `x`, ready to broadcast with it.
 static Value perChannel(Node &node, size_t index, Value x) {
-  Value parameter = node.conform(node.input(index), shapeOf(x)[1], channelsDiffer);
+  Value parameter = node.conform(node.input(index), shapeOf(x)[1], notOnePerChannel);
   return withTrailingAxes(node, node.emit().cast(parameter, dtypeOf(x)), rankOf(x) - 2);
 }
 

@@ -12,7 +12,7 @@ Quantized quantizedInput(Node &node, size_t first) {
   return {node.input(first), node.input(first + 1), node.optionalInput(first + 2)};
 }
 
-static Value asFloat(Node &node, Value x) { return node.emit().cast(x, DType::F32); }
+static Value inFloat32(Node &node, Value x) { return node.emit().cast(x, DType::F32); }
 
 /// `x - zero` in `dtype`.
 static Value centered(Node &node, Value x, Value zero, DType dtype) {
@@ -24,7 +24,7 @@ static Value centered(Node &node, Value x, Value zero, DType dtype) {
 }
 
 Value dequantize(Node &node, const Quantized &x) {
-  return node.map(Mul, {centered(node, x.values, x.zero, DType::F32), asFloat(node, x.scale)});
+  return node.map(Mul, {centered(node, x.values, x.zero, DType::F32), inFloat32(node, x.scale)});
 }
 
 /// The nearest value of `dtype` to `steps + zero`.
@@ -172,7 +172,7 @@ static Value sumProducts(Node &node, const Quantized &a, const Quantized &b) {
 static Value scaleOfProduct(Node &node, const Quantized &a, const Quantized &b) {
   Value rows = spreadOverMatrix(node, a.scale, a.values, -2, "the first scale");
   Value columns = spreadOverMatrix(node, b.scale, b.values, -1, "the second scale");
-  Value scale = node.map(Mul, {asFloat(node, rows), asFloat(node, columns)});
+  Value scale = node.map(Mul, {inFloat32(node, rows), inFloat32(node, columns)});
   // A product with a vector loses that side's axis.
   Shape shape(shapeOf(scale));
   int64_t lost = rankOf(b.values) == 1 ? 1 : rankOf(a.values) == 1 ? 2 : 0;
@@ -184,7 +184,7 @@ static Value scaleOfProduct(Node &node, const Quantized &a, const Quantized &b) 
 }
 
 static Value scaled(Node &node, Value sums, Value scale) {
-  return node.conform(node.map(Mul, {asFloat(node, sums), scale}), shapeOf(sums),
+  return node.conform(node.map(Mul, {inFloat32(node, sums), scale}), shapeOf(sums),
                       "a scale does not broadcast to the result");
 }
 
@@ -198,7 +198,7 @@ Value quantizedProduct(Node &node, const Quantized &a, const Quantized &b, Value
 
 /// For QLinearMatMul and QLinearConv. The three scales become one factor first.
 static Value requantize(Node &node, Value sums, Value scale) {
-  Value factor = node.map(Div, {scale, asFloat(node, node.scalarInput(6, "the result's scale"))});
+  Value factor = node.map(Div, {scale, inFloat32(node, node.scalarInput(6, "the result's scale"))});
   Value zero = node.scalarInput(7, "the result's zero point");
   return roundSteps(node, scaled(node, sums, factor), zero, dtypeOf(zero));
 }

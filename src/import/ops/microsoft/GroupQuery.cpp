@@ -9,7 +9,7 @@ namespace glassine::microsoft {
 
 using enum ScalarFn;
 
-static Attention readHeads(Node &node) {
+static Attention readGroupedHeads(Node &node) {
   int64_t heads = headsAttr(node, "num_heads"), groups = headsAttr(node, "kv_num_heads");
   Value key = node.optionalInput(1), value = node.optionalInput(2);
   check(!key == !value, "it needs both 'key' and 'value', or neither");
@@ -52,7 +52,7 @@ public:
       capacity = shapeOf(pastKey)[2];
     }
     node.widenInputs();
-    attention = readHeads(node);
+    attention = readGroupedHeads(node);
     batch = shapeOf(attention.query)[0], queries = shapeOf(attention.query)[2];
     newKeys = shapeOf(attention.key)[2];
     if (isSliding) {
