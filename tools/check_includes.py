@@ -10,7 +10,7 @@ from pathlib import Path
 
 def read_includes(source: Path) -> dict[Path, set[Path]]:
     """What each module includes. A module is a header and the .cpp file of the same name."""
-    includes = defaultdict(set)
+    includes: dict[Path, set[Path]] = defaultdict(set)
     for file in sorted([*source.rglob("*.h"), *source.rglob("*.cpp")]):
         module = file.relative_to(source).with_suffix("")
         names = re.findall(r'^#include "(.*)\.h"', file.read_text(encoding="utf-8"), re.MULTILINE)
