@@ -2,6 +2,7 @@
 
 #include "support/Error.h"
 
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace glassine {
