@@ -220,14 +220,11 @@ function chart({ label, x, y, marks, guides = [], height = 280 }) {
 
   const figure = html("figure", null, canvas, readout);
   let drawnWidth = 0;
-  new ResizeObserver(
-    ([
-      {
-        contentRect: { width },
-      },
-    ]) => {
-      if (width > 0 && width !== drawnWidth) draw((drawnWidth = width));
-    },
-  ).observe(figure);
+  new ResizeObserver(([entry]) => {
+    const { width } = entry.contentRect;
+    if (width === 0 || width === drawnWidth) return;
+    drawnWidth = width;
+    draw(width);
+  }).observe(figure);
   return figure;
 }

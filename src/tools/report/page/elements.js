@@ -75,7 +75,8 @@ function inBatches(items, count, show, tag = "div") {
   const more = html("button", { type: "button", class: "more", onclick: () => extend() });
   let shown = 0;
   function extend() {
-    fill(list, null, items.slice(shown, (shown += count)).map(show));
+    fill(list, null, items.slice(shown, shown + count).map(show));
+    shown += count;
     more.hidden = shown >= items.length;
     more.textContent = `Show more (${integer(items.length - shown)} left)`;
   }

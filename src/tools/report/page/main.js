@@ -72,7 +72,7 @@ function chooseNode(node) {
 function followAddress() {
   const [view, position] = location.hash.slice(1).split("/");
   setView(Object.hasOwn(views, view) ? view : "summary");
-  setNode(page.report.nodeAt.get(parseInt(position)) ?? null);
+  setNode(page.report.nodeAt.get(parseInt(position, 10)) ?? null);
 }
 
 function startTabs() {

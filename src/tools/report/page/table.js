@@ -146,12 +146,11 @@ function table({
       direction,
     );
     count.textContent = `${matches ? `${integer(matching.length)} of ` : ""}${counted(rows.length, "row")}`;
-    columns.forEach((column, index) =>
+    for (const [index, column] of columns.entries())
       headings[index].setAttribute(
         "aria-sort",
         column !== sortColumn ? "none" : direction > 0 ? "ascending" : "descending",
-      ),
-    );
+      );
     body.replaceChildren();
     extend();
     if (open) setTabStop(body.firstChild);
