@@ -140,7 +140,7 @@ TEST(Graph, InvalidModelsAreExplained) {
     std::string graph = "(float[2, 3] x, int64[1] i) => (float[] y) {" + nodes.str() + "}";
     EXPECT_THAT([&] { Imported{graph}; }, failsWith<ModelError>(words));
   }
-  for (int opset : {0, 28})
+  for (int opset : {0, 30})
     EXPECT_THAT([&] { Imported(modelOf("(float x) => (x) {}", opset)); },
                 failsWith<ModelError>("only 1 to 29 are supported"));
 }
