@@ -107,7 +107,7 @@ CATALOG = {
 
 REAL = tuple(name for name in CATALOG if name != "mlp")
 
-#: Those that CI tests: one or more of each family. It leaves out the tests of the others, for lack of time.
+#: Those that CI tests: one or more of each family. It has no time for the others.
 IN_CI = (
     *("resnet50", "mobilenetv2"),  # Convolutional.
     "minilm",  # An encoder.
