@@ -11,7 +11,11 @@ from bench import Feeds
 from bench.agreement import FLOAT16_TOLERANCE, FLOAT32_TOLERANCE, worst_error
 from bench.conversions import tools
 
-_PRODUCTS = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
+#: Where these cancel, what is left is the rounding of their operands to 16 bits.
+_SUMS = {"Add", "Conv", "ConvTranspose", "Gemm", "MatMul"}
+#: What follows these can turn on their last bits: a nearly constant channel less its mean, the sine
+#: of a large interpolated phase, or the phase of an empty bin.
+_SENSITIVE = {"ReduceMean", "Resize", "STFT"}
 
 
 @dataclass(frozen=True)
@@ -48,37 +52,43 @@ def _cuts(graph: onnx.GraphProto, is_half: bool) -> list[str]:
     cuts = []
     for node in graph.node:
         op = node.op_type
-        if op.startswith(("QuantizeLinear", "DynamicQuantize")) or (is_half and op in _PRODUCTS):
+        if op.startswith(("QuantizeLinear", "DynamicQuantize")):
             cuts.append(node.input[0])
         elif op.startswith(("QLinear", "QGemm")):
             cuts.append(node.output[0])
-    computed = {name for node in graph.node for name in node.output}
+        elif is_half and op in _SUMS:
+            cuts += [*node.input, node.output[0]]
+    if cuts:
+        cuts += [node.output[0] for node in graph.node if node.op_type in _SENSITIVE]
+    computed = {name for node in graph.node if node.op_type != "Constant" for name in node.output}
     return [name for name in dict.fromkeys(cuts) if name in computed]
 
 
 def _faults_in_pieces(path: Path, feeds: Feeds, cuts: list[str], tolerance: float) -> list[str]:
     model, pieces = onnx.load(path, load_external_data=False), path.with_name("pieces.onnx")
     graph = model.graph
-    names = list(dict.fromkeys([*(output.name for output in graph.output), *cuts]))
-    graph.output.extend(onnx.ValueInfoProto(name=name) for name in names[len(graph.output) :])
+    results = [output.name for output in graph.output]
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in cuts if name not in results)
     onnx.save(model, pieces)
-    expected = dict(zip(names, tools.session(pieces).run(names, feeds), strict=True))
+    values = dict(zip(cuts, tools.session(pieces).run(cuts, feeds), strict=True))
 
-    given = {name: f"{name}/given" for name in cuts}
+    # Wider integers are sizes and indices, which nothing rounds.
+    given = {name: f"{name}/given" for name in cuts if values[name].dtype.char in "efbB"}
     for node in graph.node:
         node.input[:] = [given.get(name, name) for name in node.input]
-    for name in cuts:
-        kind = onnx.helper.np_dtype_to_tensor_dtype(expected[name].dtype)
-        graph.input.append(
-            onnx.helper.make_tensor_value_info(given[name], kind, expected[name].shape)
-        )
+    for name, alias in given.items():
+        kind = onnx.helper.np_dtype_to_tensor_dtype(values[name].dtype)
+        graph.input.append(onnx.helper.make_tensor_value_info(alias, kind, values[name].shape))
     onnx.save(model, pieces)
-    session = glassine.InferenceSession(pieces, cache=False, threads=1)
-    actual = session.run(names, feeds | {given[name]: expected[name] for name in cuts})
+    feeds = feeds | {alias: values[name] for name, alias in given.items()}
+    drawn = {node.output[0] for node in graph.node if node.op_type.startswith("Random")}
+    names = [output.name for output in graph.output if output.name not in drawn]
+    expected = tools.session(pieces).run(names, feeds)
+    actual = glassine.InferenceSession(pieces, cache=False, threads=1).run(names, feeds)
     return [
         f"{name}: {fault}"
-        for name, value in zip(names, actual, strict=True)
-        if (fault := _fault(value, expected[name], tolerance))
+        for name, ours, theirs in zip(names, actual, expected, strict=True)
+        if (fault := _fault(ours, theirs, tolerance))
     ]
 
 

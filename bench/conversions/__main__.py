@@ -2,20 +2,38 @@
 
 import argparse
 import contextlib
+import hashlib
 import logging
 import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 import glassine
-from bench import models
+from bench import Feeds, models
 from bench.agreement import at_full_accuracy
 from bench.conversions import compare, tools
 
 FAILED = "FAILS"
 
 
-def cell(name: str, tool: str) -> str:
+def judge(path: Path, feeds: Feeds, expected: list[np.ndarray]) -> str:
+    try:
+        result = compare(path, feeds, expected)
+    except glassine.Error as error:
+        if "NchwcTransformer" in str(error):
+            return "layout"
+        print(error, file=sys.stderr)
+        return FAILED
+    if not result.agrees:
+        print(result, file=sys.stderr)
+        return FAILED
+    return f"{result.error:.0e}" if result.faults is None else "pieces"
+
+
+def cell(name: str, tool: str, judged: dict[bytes, str]) -> str:
+    """`judged` has the cells so far by their files' digest, since tools often write the same."""
     feeds = models.feeds(name, length=12, past=3, image=(96, 128))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.onnx"
@@ -26,19 +44,13 @@ def cell(name: str, tool: str) -> str:
             expected = tools.session(path).run(None, feeds)
         # Its tools and its sessions raise errors of every kind.
         except Exception as error:
-            print(f"{name}, {tool}: in ONNX Runtime: {error!r:.300}", file=sys.stderr)
+            print(f"in ONNX Runtime: {error!r:.300}", file=sys.stderr)
             return "-"
-        try:
-            result = compare(path, feeds, expected)
-        except glassine.Error as error:
-            if "NchwcTransformer" in str(error):
-                return "layout"
-            print(f"{name}, {tool}: {error}", file=sys.stderr)
-            return FAILED
-    if not result.agrees:
-        print(f"{name}, {tool}: {result}", file=sys.stderr)
-        return FAILED
-    return f"{result.error:.0e}" if result.faults is None else "pieces"
+        files = sorted(path.parent.glob(f"{path.name}*"))
+        digest = b"".join(hashlib.sha256(file.read_bytes()).digest() for file in files)
+        if digest not in judged:
+            judged[digest] = judge(path, feeds, expected)
+        return judged[digest]
 
 
 def main() -> None:
@@ -50,9 +62,9 @@ def main() -> None:
     print(f"| Model | {' | '.join(args.tools)} |\n|---|{'--:|' * len(args.tools)}")
     has_failed = False
     for name in args.names or models.REAL:
-        cells = []
+        cells, judged = [], {}
         for tool in args.tools:
-            cells.append(cell(name, tool))
+            cells.append(cell(name, tool, judged))
             print(f"{name} after {tool}: {cells[-1]}", file=sys.stderr)
         print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
         has_failed |= FAILED in cells

@@ -1,13 +1,16 @@
 """Language and speech models at their own tasks, beside ONNX Runtime."""
 
 import json
+import shutil
 from difflib import SequenceMatcher
+from pathlib import Path
 
 import numpy as np
 from real_models import Pair, count_compilations, each, encode, load_tokenizer, needs
 
 import glassine
 from bench import models
+from bench.conversions import compare, tools
 
 
 def encoder_feeds(tokenizer, texts):
@@ -177,6 +180,15 @@ def test_whisper_transcribes_speech(tmp_path, monkeypatch):
     assert text == transcribe(decoder.peer, encoder.peer.run(None, sound)[0])
     # This model mishears a word or two of the synthetic voice, in PyTorch too.
     assert SequenceMatcher(a=words(text), b=words(str(speech["sentence"]))).ratio() > 0.7
+
+
+@needs("kokoro-int8")
+def test_int8_kokoro_agrees_piece_by_piece(tmp_path):
+    """Whole runs cannot be compared: a tipped rounding changes how long a phoneme lasts."""
+    path = Path(shutil.copy(models.fetch("kokoro-int8"), tmp_path))
+    feeds = models.feeds("kokoro-int8", length=6)
+    result = compare(path, feeds, tools.session(path).run(None, feeds))
+    assert result.agrees, result
 
 
 def test_piper_speaks():
