@@ -79,11 +79,14 @@ class ExtremeGraph(Graph):
         shape = [self.pick(1, 1, 2), channels, self.pick(*sides), self.pick(*sides)]
         return self.data(shape, fixed=[1])
 
+    def mix_windows(self, w):
+        """Winograd's method mixes a window's weights, so each rounds as the largest one does."""
+        self.terms[w][...] = self.terms[w].max((2, 3), keepdims=True)
+
     def winograd(self):
         depth, columns = self.pick(32, 33, 64), self.pick(32, 40, 65)
         x, w = self.image(depth, (8, 10, 14, 19)), self.weights([columns, depth, 3, 3])
-        # The method mixes a window's weights, so each rounds as the largest of them does.
-        self.terms[w][...] = self.terms[w].max((2, 3), keepdims=True)
+        self.mix_windows(w)
         return self.linear("Conv", x, w, pads=self.pick([1] * 4, [1] * 4, [0] * 4, [0, 2, 3, 1]))
 
     def convolution(self):
@@ -91,6 +94,9 @@ class ExtremeGraph(Graph):
         x = self.image(groups * depth, (5, 9, 16))
         w = self.weights([groups * self.pick(7, 32, 70), depth, size, size])
         window = {"pads": [self.pick(0, size // 2)] * 4, "strides": [self.pick(1, 2)] * 2}
+        # Only these are deep enough for the planner to choose Winograd's method.
+        if (groups, depth, size, window["strides"]) == (1, 40, 3, [1, 1]):
+            self.mix_windows(w)
         return self.linear("Conv", x, w, group=groups, **window)
 
     def depthwise(self):
