@@ -12,7 +12,7 @@ from bench.agreement import FLOAT16_TOLERANCE, FLOAT32_TOLERANCE, worst_error
 from bench.conversions import tools
 
 #: Where these cancel, what is left is the rounding of their operands to 16 bits.
-_SUMS = {"Add", "Conv", "ConvTranspose", "Gemm", "MatMul"}
+_SUMS = {"Add", "Conv", "ConvTranspose", "Gemm", "MatMul", "Sub"}
 #: What follows these can turn on their last bits: a nearly constant channel less its mean, the sine
 #: of a large interpolated phase, or the phase of an empty bin.
 _SENSITIVE = {"ReduceMean", "Resize", "STFT"}
