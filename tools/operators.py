@@ -15,10 +15,14 @@ import onnx_suite
 INTRODUCTION = f"""\
 # Operators
 
+To learn whether Glassine runs an operator, look for it under [Supported](#supported), or call
+`glassine.supported_ops()` in Python. [Models](models.md) says how types, control flow and irregular
+ops behave.
+
 `tools/operators.py` makes this page from the importer's table and from the backend tests of onnx
-{onnx.__version__}, which `./dev test` runs compiled at `-O2` and in the interpreter.
-[models.md](models.md) says how types, control flow and irregular ops behave.
+{onnx.__version__}. `./dev test` runs each of those tests compiled at `-O2` and in the interpreter.
 """
+LEGEND = "`Add (8/8)` means that ONNX has 8 tests of Add alone, and that 8 of them pass.\n"
 
 
 def qualified(domain: str, op: str) -> str:
@@ -41,7 +45,7 @@ def results_by_set(failures: dict[str, str]) -> str:
 def failures_by_reason(failures: dict[str, str]) -> str:
     counts = Counter(failures.values())
     rows = [f"| {count} | {reason} |" for reason, count in counts.most_common()]
-    return "\n".join(["| Tests | Why they fail |", "|--:|---|", *rows]) + "\n"
+    return "\n".join(["| Tests | Why each fails |", "|--:|---|", *rows]) + "\n"
 
 
 def node_results(failures: dict[str, str]) -> dict[str, list[bool]]:
@@ -67,7 +71,7 @@ def main() -> None:
 
     parts = [INTRODUCTION, results_by_set(failures), failures_by_reason(failures)]
     parts += ["## Refused\n", paragraph(", ".join(sorted(standard - supported)) + ".")]
-    parts += ["## Supported\n", "In brackets: how many of the tests of that op alone pass.\n"]
+    parts += ["## Supported\n", LEGEND]
     for domain, ops in sorted(by_domain.items()):
         # A no-break space keeps each count beside its op while the text is wrapped.
         listed = ", ".join(op.replace(" ", "\xa0") for op in ops) + "."

@@ -1,9 +1,11 @@
 """Runs the commands and the Python in the README and the docs, and follows their links.
 
-Installing is in test_install.py, the C API in test_c_api.py and the worked jobs in
-test_debugging_guide.py.
+A `console` or `pycon` block must print what it shows, where `...` stands for any text. A block that
+is marked `console varies` has times, or digits that depend on the CPU, so its numbers may differ.
+Installing is in test_install.py, and the C program in test_c_api.py.
 """
 
+import doctest
 import re
 import shutil
 import subprocess
@@ -12,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from real_models import needs
 
 import glassine
 
@@ -64,6 +67,54 @@ def test_commands(folder, block):
 def test_python(folder, block):
     session, feeds = glassine.InferenceSession("model.onnx"), dict(np.load("inputs.npz"))
     exec(block, {"glassine": glassine, "session": session, "feeds": feeds})
+
+
+def transcript_of(page):
+    """Each command, with the lines that continue it, what it prints, and whether that varies."""
+    for varies, block in re.findall("```console( varies)?\n(.*?)```", page.read_text(), re.S):
+        for command, shown in re.findall(r"^\$ (.*\n(?:> .*\n)*)((?:(?!\$ ).*\n)*)", block, re.M):
+            yield command.removeprefix("./dev ").replace("\n> ", "\n"), shown, bool(varies)
+
+
+def without_numbers(text):
+    return re.sub(r"(?<![\w.])-?\d+([.,]\d+)*(e[-+]\d+)?", "N", text)
+
+
+def exit_status_for(output):
+    if re.search("^error: ", output, re.M):
+        return 2
+    return int(bool(re.search("^(first fault:|check-(nan|fp16): (node|the model))", output, re.M)))
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[needs("minilm")] * (page.stem == "tutorial"))
+        for page in PAGES
+        if any(transcript_of(page))
+    ],
+)
+def test_transcript(tmp_path, page):
+    """A page's commands run in order in one shell, as its reader would type them."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (tmp_path / "bench").symlink_to(ROOT / "bench")
+    steps = list(transcript_of(page))
+    script = "".join(f"{command}printf '\\0%d\\0' $?\n" for command, *_ in steps)
+    shell = ["bash", "-o", "pipefail", "-c", f"exec 2>&1\n{script}"]
+    *fields, _ = subprocess.check_output(shell, cwd=tmp_path, text=True).split("\0")
+    for step, output, status in zip(steps, fields[::2], fields[1::2], strict=True):
+        command, shown, varies = step
+        assert int(status) == exit_status_for(output), f"{command}{output}"
+        texts = [without_numbers(text) if varies else text for text in (shown, output)]
+        flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        assert doctest.OutputChecker().check_output(*texts, flags), f"{command}{output}"
+
+
+def test_python_transcript(folder):
+    text = "".join(re.findall("```pycon\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S))
+    test = doctest.DocTestParser().get_doctest(text, {}, "python.md", None, 0)
+    assert test.examples
+    assert doctest.DocTestRunner().run(test).failed == 0
 
 
 @each_page
