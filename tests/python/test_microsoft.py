@@ -75,6 +75,14 @@ def test_the_experiments_that_onnx_dropped():
     assert_matches_peer(g, *outputs)
 
 
+@pytest.mark.parametrize("metric", ["sqeuclidean", "euclidean"])
+def test_cdist(metric):
+    g = Graph(symbolic=True)
+    assert_matches_peer(
+        g, *microsoft(g, "CDist", g.input([5, 19]), g.input([7, 19]), metric=metric)
+    )
+
+
 def test_fused_matmul():
     g, outputs = Graph(symbolic=True), []
     for a, b, attributes in [

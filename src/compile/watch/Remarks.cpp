@@ -8,7 +8,7 @@ namespace glassine {
 
 /// Whether a remark is about a group of nodes as a whole, and so is listed under the first alone.
 static bool isSaidOnce(const Remark &remark) {
-  return remark.kind == Remark::Kind::Declined ||
+  return remark.kind == Remark::Kind::Declined || remark.topic == "schedule" ||
          llvm::is_contained(
              {nameOf(Rewrite::Vectorize), nameOf(Rewrite::Fma), nameOf(Rewrite::InPlace)},
              remark.topic);

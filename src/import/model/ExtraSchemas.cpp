@@ -54,6 +54,7 @@ constexpr Signature signatures[] = {
      "qkv_hidden_sizes?:ints do_rotary?:int rotary_embedding_dim?:int "
      "past_present_share_buffer?:int"},
     {"com.microsoft.BiasGelu", "A:F B:F", 1, ""},
+    {"com.microsoft.CDist", "A:F B:F", 1, "metric?:string"},
     {"com.microsoft.DequantizeLinear", "x:N x_scale:F x_zero_point?:N", 1, "axis?:int"},
     {"com.microsoft.DynamicQuantizeLSTM",
      "X:float W:Q R:Q B?:float sequence_lens?:int32 initial_h?:float initial_c?:float P?:float "

@@ -1,4 +1,4 @@
-// What ONNX Runtime's optimiser makes of a few neighbouring float ops.
+// ONNX Runtime's ops that each stand for a few neighbouring float ops.
 
 #include "import/ops/microsoft/Microsoft.h"
 
@@ -85,9 +85,22 @@ static Value importFusedGemm(Node &node) {
   return activate(node, importAs(node, "Gemm", node.inputs()), parameters);
 }
 
+static Value importCDist(Node &node) {
+  Value a = node.input(0), b = node.input(1);
+  check(rankOf(a) == 2 && rankOf(b) == 2, "both inputs must be matrices");
+  Dim rows = shapeOf(a)[0], length = shapeOf(a)[1];
+  b = node.conformAxis(b, 1, length, "the rows of the inputs differ in length");
+  Value difference = node.map(Sub, {node.emit().reshape(a, {rows, 1, length}), b});
+  Value sum = node.emit().reduce(Reduction::Sum, node.map(Mul, {difference, difference}), {2});
+  if (node.choiceAttr("metric", {"sqeuclidean", "euclidean"}) == "euclidean")
+    sum = node.map(Sqrt, {sum});
+  return node.emit().reshape(sum, {rows, shapeOf(b)[0]});
+}
+
 OpFamily fusedOps() {
   return {
       {"com.microsoft.BiasGelu", inFloat32<importGelu<Gelu>>},
+      {"com.microsoft.CDist", inFloat32<importCDist>},
       {"com.microsoft.FastGelu", inFloat32<importGelu<GeluTanh>>},
       {"com.microsoft.FusedConv", inFloat32<importFusedConv>},
       {"com.microsoft.FusedGemm", inFloat32<importFusedGemm>},
