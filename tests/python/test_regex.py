@@ -104,6 +104,11 @@ def test_random_syntax(seed):
         assert_matches_as_re2(some, texts, [interpreted(model_matching(some))])
 
 
+def test_what_longer_searches_have_found():
+    patterns, texts = ["a{01}", "{01}1", "a{1,02}", "a+(?i){2}"], ["a", "aa", "a{01}", "{01}1"]
+    assert assert_matches_as_re2(patterns, texts, [interpreted(model_matching(patterns))]) > 0
+
+
 def test_categories_and_cases():
     # Unicode has since moved these two to other categories, and RE2 may have either version.
     moved = "\u0295\U0001171e"

@@ -134,6 +134,7 @@ private:
   void readPiece() {
     if (auto counts = readCounts())
       return repeat(counts->first, counts->second);
+    followsRepetition = false;
     if (rest.consume_front("("))
       return openGroup();
     if (rest.consume_front(")")) {
@@ -242,12 +243,13 @@ private:
   void repeat(uint64_t least, std::optional<uint64_t> most) {
     rest.consume_front("?");
     Group &group = groups.back();
-    expect(group.lastPiece.has_value(), "a repetition follows nothing that can repeat");
+    expect(group.lastPiece && !std::exchange(followsRepetition, true),
+           "a repetition follows nothing that can repeat");
     expect(least <= most.value_or(least) && most.value_or(least) <= maxRepeats,
            "a repetition's counts must be in order and at most 1000");
     Code &code = group.current;
     Code piece(code.begin() + static_cast<int64_t>(*group.lastPiece), code.end());
-    code.resize(*std::exchange(group.lastPiece, std::nullopt));
+    code.resize(*group.lastPiece);
     uint64_t copies = most.value_or(std::max<uint64_t>(least, 1));
     grow(copies > 0 ? (copies - 1) * piece.size() + copies - least + !most : 0);
     for (uint64_t i = 0; i < copies; ++i) {
@@ -358,6 +360,8 @@ private:
 
   StringRef whole, rest;
   SmallVector<Group, 4> groups;
+  /// Whether the last token was a repetition. RE2 refuses `a**`, but takes `a*(?i)*`.
+  bool followsRepetition = false;
   size_t instructions = 0;
   CodeRanges ranges;
   std::map<CodeRanges, int32_t> startsOfSets;
