@@ -3,6 +3,7 @@
 #include "support/Error.h"
 #include "tensor/Convert.h"
 
+#include "llvm/Support/Alignment.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/MathExtras.h"
@@ -169,7 +170,7 @@ Tensor encodeStrings(const Tensor &strings) {
 
 } // namespace
 
-Tensor parseNpy(StringRef bytes, DType wanted) {
+Tensor parseNpy(StringRef bytes, DType wanted, std::shared_ptr<void> owner) {
   if (!bytes.consume_front(npyMagic))
     fail<Error>("it is not in NumPy's .npy format");
   auto take = [&](size_t count) {
@@ -199,7 +200,10 @@ Tensor parseNpy(StringRef bytes, DType wanted) {
     fail<Error>("it is cut short: {0} takes {1} bytes, but only {2} are there",
                 describeType(isText ? DType::String : dtype, shape), expected, bytes.size());
   bytes = bytes.take_front(expected);
-  Tensor tensor = Tensor::fromBytes(dtype, stored, bytes);
+  bool canAdopt = owner && !fortranOrder && llvm::isAddrAligned(llvm::Align(width), bytes.data());
+  Tensor tensor = canAdopt
+                      ? Tensor(dtype, stored, const_cast<char *>(bytes.data()), std::move(owner))
+                      : Tensor::fromBytes(dtype, stored, bytes);
   if (fortranOrder)
     fromColumnMajor(shape, length * byteWidth(dtype), bytes, tensor.data());
   if (descr.starts_with(">"))

@@ -48,14 +48,15 @@ static std::vector<NamedTensor> parseNpz(StringRef bytes,
                                             : "it is not an .npz archive");
   std::vector<NamedTensor> tensors;
   llvm::StringSet<> names;
-  readZip(bytes, [&](StringRef name, StringRef contents) {
+  readZip(bytes, [&](StringRef name, const Tensor &contents) {
     if (name.ends_with("/data.pkl"))
       fail<Error>("it was written by torch.save\n  hint: use np.save(path, tensor.numpy())");
     name.consume_back(".npy");
     if (!names.insert(name).second)
       fail<Error>("it has two arrays named '{0}'", name);
     try {
-      tensors.push_back({name.str(), parseNpy(contents, wantedFor(name))});
+      tensors.push_back({name.str(), parseNpy(contents.bytes(), wantedFor(name),
+                                              std::make_shared<Tensor>(contents))});
     } catch (const Error &error) {
       fail<Error>("array '{0}': {1}", name, error.what());
     }

@@ -43,7 +43,7 @@ static void checkExpansion(ArrayRef<zip_stat_t> files, uint64_t archiveBytes) {
                 bytes >> 20, ordinaryBytes >> 20, ordinaryRatio);
 }
 
-static std::unique_ptr<char[]> readMember(zip_t *archive, const zip_stat_t &file) {
+static Tensor readMember(zip_t *archive, const zip_stat_t &file) {
   if (file.encryption_method != ZIP_EM_NONE)
     fail<Error>("'{0}' is encrypted", file.name);
   if (file.comp_method != ZIP_CM_STORE && file.comp_method != ZIP_CM_DEFLATE)
@@ -55,10 +55,10 @@ static std::unique_ptr<char[]> readMember(zip_t *archive, const zip_stat_t &file
   std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(zip_fopen_index(archive, file.index, 0),
                                                             zip_fclose);
   expectIntact(member != nullptr);
-  auto contents = std::make_unique_for_overwrite<char[]>(file.size);
+  Tensor contents = Tensor::uninitialized(DType::U8, static_cast<int64_t>(file.size));
   // libzip verifies the checksum only when a read reaches the end.
   char beyond = 0;
-  bool isWhole = std::cmp_equal(zip_fread(member.get(), contents.get(), file.size), file.size) &&
+  bool isWhole = std::cmp_equal(zip_fread(member.get(), contents.data(), file.size), file.size) &&
                  zip_fread(member.get(), &beyond, 1) == 0;
   if (zip_error_code_zip(zip_file_get_error(member.get())) == ZIP_ER_CRC)
     fail<Error>("'{0}' is damaged: its checksum is wrong", file.name);
@@ -66,7 +66,7 @@ static std::unique_ptr<char[]> readMember(zip_t *archive, const zip_stat_t &file
   return contents;
 }
 
-void readZip(StringRef bytes, function_ref<void(StringRef name, StringRef contents)> visit) {
+void readZip(StringRef bytes, function_ref<void(StringRef name, Tensor contents)> visit) {
   Archive archive =
       openArchive(zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr), ZIP_RDONLY);
   expectIntact(archive != nullptr);
@@ -76,7 +76,7 @@ void readZip(StringRef bytes, function_ref<void(StringRef name, StringRef conten
   std::erase_if(files, [](const zip_stat_t &file) { return StringRef(file.name).ends_with("/"); });
   checkExpansion(files, bytes.size());
   for (const zip_stat_t &file : files)
-    visit(file.name, {readMember(archive.get(), file).get(), file.size});
+    visit(file.name, readMember(archive.get(), file));
 }
 
 //===--- Writing ----------------------------------------------------------------------------===//

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/LLVM.h"
+#include "tensor/Tensor.h"
 
 #include <string>
 #include <vector>
@@ -8,8 +8,9 @@
 /// Zip archives as .npz files use them, through libzip.
 namespace glassine {
 
-/// Calls `visit` with each file in an archive. Throws `Error` with the cause.
-void readZip(StringRef archive, function_ref<void(StringRef name, StringRef contents)> visit);
+/// Calls `visit` with each file in an archive, as a new tensor of bytes. Throws `Error` with the
+/// cause.
+void readZip(StringRef archive, function_ref<void(StringRef name, Tensor contents)> visit);
 
 struct ZipMember {
   std::string name;
