@@ -2,7 +2,7 @@
 // generators, so each is a check on the other.
 //
 // A sum is kept in the result's own memory where the types allow, so that each of its steps is a
-// store that a trace can show. A very long sum is made in a float64 register instead.
+// store that a trace can show. A very long sum is made in a register instead, in blocks.
 
 #include "codegen/generators/common/Elements.h"
 #include "codegen/generators/common/Iteration.h"
@@ -39,16 +39,16 @@ private:
       return Elements(kernel, point).store(kernel.stores);
     if (auto scatter = dyn_cast<ScatterOp>(anchor))
       return Elements(kernel, point).scatter(scatter);
-    DType own = widened(dtypeOf(anchor->getResult(0)));
-    auto plain = [&] { compute(point, own); };
-    auto wide = [&] { compute(point, DType::F64); };
-    Dim length = own == DType::F32 && isSum() ? product(terms) : 0;
-    if (isFloatProduct(anchor) || provablyAtMost(longestPlainSum + 1, length))
-      wide();
-    else if (provablyAtMost(length, longestPlainSum))
-      plain();
+    dtype = isFloatProduct(anchor) ? DType::F64 : widened(dtypeOf(anchor->getResult(0)));
+    auto whole = [&] { compute(point, /*isLong=*/false); };
+    auto inBlocks = [&] { compute(point, /*isLong=*/true); };
+    Dim length = isFloat(dtype) && isSum() ? product(terms) : 0;
+    if (provablyAtMost(length, longestPlainSum))
+      whole();
+    else if (provablyAtMost(longestPlainSum + 1, length))
+      inBlocks();
     else
-      emit.when(emit.less(longestPlainSum, emit.dim(length)), wide, plain);
+      emit.when(emit.less(longestPlainSum, emit.dim(length)), inBlocks, whole);
   }
 
   Reduction reduction() const {
@@ -60,8 +60,8 @@ private:
   /// A scan does not count, since each of its partial sums is a result.
   bool isSum() const { return combinerOf(reduction()) == ScalarFn::Add && !isa<ScanOp>(anchor); }
 
-  void compute(const Point &point, DType sumType) {
-    dtype = sumType;
+  void compute(const Point &point, bool isLong) {
+    hasLongSums = isLong;
     llvm::TypeSwitch<Operation *>(anchor)
         .Case<MatMulOp, ConvOp, PoolOp, ReduceOp, ScanOp, SoftmaxOp, NormOp>(
             [&](auto op) { compute(op, point); });
@@ -208,9 +208,17 @@ private:
   /// Combines the terms in a register.
   Number fold(Reduction kind, Step step) {
     Number none = Number::constant(emit, identityOf(kind, dtype), 1);
-    return none.with(forEachTerm({none.value()}, [&](ArrayRef<Index> term, const Values &partial) {
+    auto take = [&](ArrayRef<Index> term, const Values &partial) {
       return Values{step(term, none.with(partial[0])).value()};
-    })[0]);
+    };
+    if (!hasLongSums || combinerOf(kind) != ScalarFn::Add)
+      return none.with(forEachTerm({none.value()}, take)[0]);
+    auto addRange = [&](Index begin, Index end, const Values &before) {
+      return emit.loop(begin, end, 1, before, [&](Index number, const Values &partial) {
+        return take(unflatten(emit, number, terms), partial);
+      });
+    };
+    return none.with(sumInBlocks(kernel, {product(terms)}, dtype, {none.value()}, addRange)[0]);
   }
 
   /// Combines the terms into the anchor's result at `point`, in its own memory if it has any.
@@ -222,7 +230,7 @@ private:
     const StoreOp *own = llvm::find_if(kernel.stores, [&](StoreOp store) {
       return store.getValue().getDefiningOp() == anchor && dtypeOf(store.getValue()) == dtype;
     });
-    if (own == kernel.stores.end())
+    if (hasLongSums || own == kernel.stores.end())
       return finish(sink, fold(reduction(), step));
     Address place = kernel.access(*own).at(point);
     Number::constant(emit, identityOf(reduction(), dtype), 1).write(place, {});
@@ -254,8 +262,10 @@ private:
   /// The extents of the loops over all that one result depends on: a row, or taps and channels.
   Shape terms;
   SmallVector<StoreOp> prologueStores;
-  /// The type in which the code that is being emitted computes.
+  /// The type that sums are kept in.
   DType dtype{};
+  /// Whether the code that is being emitted is the version for very long sums.
+  bool hasLongSums = false;
 };
 } // namespace
 
