@@ -181,7 +181,7 @@ DiffResult diff(const Session &session, ArrayRef<NamedTensor> inputs, const Diff
   for (const auto &[node, name, tally] : checked.tensors)
     result.rows.push_back({node->name, node->op, run.graph().outline().spellingOf(name).str(),
                            tally.verdict, tally.own, tally.total});
-  describeInheritedError(run.graph(), session.signature(), checked, options.tolerance, result);
+  describeInheritedError(run, session.signature(), own, checked, options.tolerance, result);
 
   if (!result.first && theirs)
     explainDifference(session, run, cross, options, reporter, result);

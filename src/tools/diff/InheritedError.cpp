@@ -24,8 +24,45 @@ static bool isFar(const Tally &tally, const Tolerance &tolerance) {
                                 tally.total->maxError > tolerance.absolute.value_or(0));
 }
 
+/// The node at which the error of `tensor` has grown to `sqnr`. A kernel of Sin and Neg stores only
+/// the result of Neg, so that is where the error shows. If the kernel's own rounding explains the
+/// error, this is the node inside it at which the estimated noise grows most.
+static std::pair<const ModelNode *, StringRef>
+findAmplifier(const RecordedRun &run, const Tallies &own, const ModelNode &node,
+              const std::string &tensor, double sqnr) {
+  // In decibels: the kernel must have made at least half of the error.
+  constexpr double half = 6;
+  const SourceGraph &graph = run.graph();
+  std::pair<const ModelNode *, StringRef> amplifier{&node, tensor};
+  const Tally *result = own.lookup(graph.valueOf(tensor));
+  if (!result || result->isFinding() || !result->own || result->own->sqnr() > sqnr + half)
+    return amplifier;
+
+  llvm::DenseMap<Value, double> levels;
+  double steepest = 0;
+  for (const ModelNode *inner :
+       nodesBehind(graph, tensor, [&](Value value) { return run.stored().has(value); })) {
+    double before = harmlessSqnr;
+    for (const std::string &name : tensorsReadBy(*inner))
+      before = std::min(before, levels.lookup_or(graph.valueOf(name), before));
+    for (const std::string &name : inner->outputs) {
+      const Tally *tally = own.lookup(graph.valueOf(name));
+      // Noise is only a bound, so it counts for no more than the error that was measured.
+      double after = tally && tally->noise ? std::max(tally->noise->sqnr(), sqnr) : before;
+      levels[graph.valueOf(name)] = after;
+      if (before - after > steepest) {
+        steepest = before - after;
+        amplifier = {inner, name};
+      }
+    }
+  }
+  return amplifier;
+}
+
 /// Every node whose result has a lower SQNR than the nearest compared tensors before it.
-static std::vector<ErrorJump> findFalls(const SourceGraph &graph, const Tallies &tallies) {
+static std::vector<ErrorJump> findFalls(const RecordedRun &run, const Tallies &own,
+                                        const Tallies &tallies) {
+  const SourceGraph &graph = run.graph();
   std::vector<ErrorJump> falls;
   llvm::DenseMap<Value, double> levels;
   for (const ModelNode &node : graph.outline().nodes) {
@@ -46,17 +83,23 @@ static std::vector<ErrorJump> findFalls(const SourceGraph &graph, const Tallies 
       // Even from exact inputs, a result is rounded to its type.
       double unit = std::max(Precision::of(dtypeOf(value)).unit, Precision::of(DType::F32).unit);
       double from = std::min(before, -20 * std::log10(unit));
-      if (after < from && after < harmlessSqnr)
-        falls.push_back({node.name, node.op, graph.outline().spellingOf(name).str(), from, after});
+      if (after >= from || after >= harmlessSqnr)
+        continue;
+      auto [cause, tensor] = findAmplifier(run, own, node, name, after);
+      falls.push_back(
+          {cause->name, cause->op, graph.outline().spellingOf(tensor).str(), from, after});
     }
   }
   return falls;
 }
 
-void describeInheritedError(const SourceGraph &graph, const Signature &signature,
-                            const CheckedRun &checked, const Tolerance &tolerance,
-                            DiffResult &result) {
-  Tallies tallies;
+void describeInheritedError(const RecordedRun &run, const Signature &signature,
+                            const CheckedRun &own, const CheckedRun &checked,
+                            const Tolerance &tolerance, DiffResult &result) {
+  const SourceGraph &graph = run.graph();
+  Tallies tallies, ownTallies;
+  for (const CheckedTensor &tensor : own.tensors)
+    ownTallies.try_emplace(graph.valueOf(tensor.name), &tensor.tally);
   for (const CheckedTensor &tensor : checked.tensors)
     if (tensor.tally.total || tensor.tally.hasTwoShapes)
       tallies.try_emplace(graph.valueOf(tensor.name), &tensor.tally);
@@ -66,7 +109,7 @@ void describeInheritedError(const SourceGraph &graph, const Signature &signature
         {port.name, tally ? tally->total : std::nullopt, tally && isFar(*tally, tolerance)});
   }
 
-  result.jumps = findFalls(graph, tallies);
+  result.jumps = findFalls(run, ownTallies, tallies);
   auto fallOf = [](const ErrorJump &jump) { return jump.before - jump.after; };
   std::ranges::stable_sort(result.jumps, std::greater(), fallOf);
   size_t count = llvm::count_if(result.jumps,

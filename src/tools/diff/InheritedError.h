@@ -6,9 +6,10 @@
 /// sine of a large phase, for one, amplifies the rounding before it.
 namespace glassine {
 
-/// Sets `result.outputs` and `result.jumps`.
-void describeInheritedError(const SourceGraph &graph, const Signature &signature,
-                            const CheckedRun &checked, const Tolerance &tolerance,
-                            DiffResult &result);
+/// Sets `result.outputs` and `result.jumps` from `checked`, the comparison with the reference.
+/// `own` is the comparison with the interpreter.
+void describeInheritedError(const RecordedRun &run, const Signature &signature,
+                            const CheckedRun &own, const CheckedRun &checked,
+                            const Tolerance &tolerance, DiffResult &result);
 
 } // namespace glassine

@@ -1,5 +1,7 @@
 #include "tools/diff/SelfCheck.h"
 
+#include "tools/diff/noise/Arrays.h"
+
 namespace glassine {
 
 static void add(std::optional<Distance> &sum, const Comparison &comparison) {
@@ -28,6 +30,19 @@ const CheckedTensor *CheckedRun::first() const {
   return found == tensors.end() ? nullptr : &*found;
 }
 
+static void addNoiseOf(const Estimate &computed, std::optional<Distance> &sum) {
+  if (!computed.noise || !isFloat(computed.tensor.dtype()))
+    return;
+  sum = sum.value_or(Distance());
+  Tensor values = noise::wide(computed);
+  for (auto [value, bound] : llvm::zip(values.values<double>(), computed.noise.values<double>())) {
+    if (!std::isfinite(value) || !std::isfinite(bound))
+      continue;
+    sum->expectedSquares += noise::squared(value);
+    sum->errorSquares += noise::squared(bound);
+  }
+}
+
 CheckedRun checkAgainstInterpreter(RecordedRun &run, const Tolerance &tolerance) {
   llvm::DenseMap<Value, Tally> tallies;
   CheckedRun checked;
@@ -36,6 +51,7 @@ CheckedRun checkAgainstInterpreter(RecordedRun &run, const Tolerance &tolerance)
     if (!real && computed.isConstant)
       return;
     Tally &tally = tallies[value];
+    addNoiseOf(computed, tally.noise);
     if (real && !computed.isUnrelated)
       tally.addOwn(
           compare(computed.tensor, real, {value, tolerance, computed.noise, computed.hasTie}),

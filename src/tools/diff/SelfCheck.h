@@ -13,6 +13,9 @@ struct Tally {
 
   Verdict verdict = Verdict::Ok;
   std::optional<Distance> own, total;
+  /// What rounding may have done to a float tensor since the last stored ones. Only its squared
+  /// error and signal are set, and only against the interpreter.
+  std::optional<Distance> noise;
   /// Whether the two runs gave it different shapes.
   bool hasTwoShapes = false;
   /// The worst element of the first iteration with a finding.

@@ -2,6 +2,8 @@
 
 #include "support/TemporaryFolder.h"
 
+#include <set>
+
 namespace glassine {
 namespace {
 
@@ -23,6 +25,9 @@ public:
   /// Bisects, and disables what it finds until the fault is gone.
   void findRewrite(Blame &blame) {
     if (findFault(0))
+      return;
+    blame.isRounding = passesStepByStep();
+    if (blame.isRounding)
       return;
     while (findFault() && !applied.empty()) {
       std::vector<RewriteApplication> all = applied;
@@ -72,6 +77,26 @@ private:
   bool makesWrongBits(size_t number) {
     auto fault = findFault(number + 1);
     return !fault || bitsOf(fault->first, number) != bitsOf(fault->first, number + 1);
+  }
+
+  /// Whether the fault goes away without the rewrites that change no bit of the wrong tensor. A
+  /// fused sin(exp(x)), for one, amplifies the last bit of exp, though each function is accurate.
+  bool passesStepByStep() {
+    auto fault = findFault();
+    std::optional<std::string> bits = fault ? bitsOf(fault->first, SIZE_MAX) : std::nullopt;
+    if (!bits)
+      return false;
+    std::set<std::string> rewrites;
+    for (const RewriteApplication &application : applied)
+      rewrites.insert(application.rewrite);
+    for (const std::string &rewrite : rewrites) {
+      disabled.push_back(rewrite);
+      if (bitsOf(fault->first, SIZE_MAX) != bits)
+        disabled.pop_back();
+    }
+    bool passes = !findFault();
+    disabled.clear();
+    return passes;
   }
 
   const Cutter &cutter;
