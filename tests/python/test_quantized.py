@@ -45,6 +45,15 @@ def test_there_and_back_in_every_type(granularity):
     assert_matches_reference(g, *outputs)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16])
+def test_nan_becomes_the_lowest_integer_as_in_onnx_runtime(dtype):
+    g = Graph()
+    x, scale = g.feed(np.float32([np.nan, -np.inf, 1])), g.constant(np.inf, np.float32)
+    y = g.op("QuantizeLinear", x, scale, g.constant(3, dtype))
+    for [result] in (g.reference(y), g.run(y)):
+        assert result.tolist() == [np.iinfo(dtype).min] * 2 + [3]
+
+
 def test_scales_that_are_powers_of_two():
     g = Graph(opset=25)
     values, powers = np.float32([[1, -3, 0.5, 6]]), np.float32([[0.25, 8]])

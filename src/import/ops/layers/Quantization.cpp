@@ -33,7 +33,11 @@ static Value roundSteps(Node &node, Value steps, Value zero, DType dtype) {
     steps = node.map(Round, {steps});
   if (zero)
     steps = node.map(Add, {steps, node.emit().cast(zero, dtypeOf(steps))});
-  return isInteger(dtype) ? saturate(node, steps, dtype) : castToSmallFloat(node, steps, dtype);
+  if (!isInteger(dtype))
+    return castToSmallFloat(node, steps, dtype);
+  // ONNX leaves NaN open, and ONNX Runtime makes it the lowest integer. The case arises where its
+  // quantiser gives a mask of -inf an infinite scale.
+  return saturate(node, node.map(Select, {node.map(IsNaN, {steps}), -INFINITY, steps}), dtype);
 }
 
 Value quantize(Node &node, Value x, Value scale, Value zero, DType dtype) {
