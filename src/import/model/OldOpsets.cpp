@@ -158,6 +158,13 @@ private:
       (*graph.add_node() = *node).clear_domain();
     }
     part = onnx::version_conversion::ConvertVersion(part, oldestOpset);
+    // An attribute that has become an input, such as Reshape's 'shape', comes as an initializer.
+    for (const onnx::TensorProto &initializer : part.graph().initializer()) {
+      onnx::NodeProto &constant = *added.Add();
+      constant.set_op_type("Constant");
+      constant.add_output(initializer.name());
+      *constant.add_attribute() = onnx::MakeAttribute("value", initializer);
+    }
     for (onnx::NodeProto &converted : *part.mutable_graph()->mutable_node()) {
       onnx::NodeProto *node = makers.lookup(converted.output(0));
       if (!node) {
