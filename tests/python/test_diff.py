@@ -96,10 +96,9 @@ def test_a_small_fault_shows_through_many_layers():
 
 @pytest.mark.parametrize("level", [0, 2])
 def test_tolerance_follows_the_length_of_sums(level):
-    # -O0 makes a sum of over 8,192 terms in float64, which would leave no error to tolerate.
-    g, length = Graph(), 200_000 if level else 8_000
-    x = g.feed(np.full([2, length], 0.1, F32))
-    outputs = g.op("ReduceSum", x, g.integers([1])), g.op("MatMul", x, g.input([length, 3]))
+    g = Graph()
+    x = g.feed(np.full([2, 200_000], 0.1, F32))
+    outputs = g.op("ReduceSum", x, g.integers([1])), g.op("MatMul", x, g.input([200_000, 3]))
     session = session_of(g, *outputs, opt_level=level)
     assert session.diff(g.feeds).match
     assert not session.diff(g.feeds, rtol=0, atol=0).match
