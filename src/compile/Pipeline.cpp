@@ -72,11 +72,11 @@ std::string listPasses() {
     if (pass.stage != stage)
       text += format("Passes from '{0}' to '{1}':\n", nameOf(stage), nameOf(pass.stage));
     stage = pass.stage;
-    text += format("  {0}\n", pass.name);
+    text += glassine::format("  {0}\n", pass.name);
   }
   text += "\nRewrites:\n";
   for (const RewriteInfo &info : allRewrites())
-    text += format("  {0,-22} {1}\n", info.name, info.effect);
+    text += glassine::format("  {0,-22} {1}\n", info.name, info.effect);
   return text;
 }
 

@@ -202,7 +202,7 @@ Tensor parseNpy(StringRef bytes, DType wanted, std::shared_ptr<void> owner) {
   bytes = bytes.take_front(expected);
   bool canAdopt = owner && !fortranOrder && llvm::isAddrAligned(llvm::Align(width), bytes.data());
   Tensor tensor = canAdopt
-                      ? Tensor(dtype, stored, const_cast<char *>(bytes.data()), std::move(owner))
+                      ? Tensor(dtype, stored, const_cast<char *>(bytes.data()), owner)
                       : Tensor::fromBytes(dtype, stored, bytes);
   if (fortranOrder)
     fromColumnMajor(shape, length * byteWidth(dtype), bytes, tensor.data());

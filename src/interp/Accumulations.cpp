@@ -7,7 +7,7 @@ namespace glassine {
 
 /// The verifiers leave no narrow type to be combined.
 template <typename T>
-static T combine(Reduction kind, T a, T b) {
+static T combineInType(Reduction kind, T a, T b) {
   if constexpr (isNarrow<T>)
     llvm_unreachable("a narrow type has no arithmetic");
   else
@@ -24,7 +24,7 @@ Tensor scan(Reduction kind, const Tensor &input, int64_t axis) {
     std::span<T> elements = result.values<T>();
     for (int64_t i = 0; i < result.size(); ++i)
       if (i / stride % extent != 0)
-        elements[i] = combine(kind, elements[i - stride], elements[i]);
+        elements[i] = combineInType(kind, elements[i - stride], elements[i]);
   });
   return result;
 }
@@ -39,7 +39,7 @@ Tensor scatter(std::optional<Reduction> kind, const Tensor &data, const Tensor &
     llvm::copy(data.values<T>(), result.values<T>().begin());
     for (auto [position, update] : llvm::zip(positions.values<int64_t>(), updates.values<T>())) {
       T &element = result.values<T>()[position];
-      element = kind ? combine(*kind, element, update) : update;
+      element = kind ? combineInType(*kind, element, update) : update;
     }
   });
   return result;

@@ -5,21 +5,21 @@
 namespace glassine {
 
 /// The innermost listener of this thread, so that no loop of the compiler needs it as a parameter.
-static thread_local ProgressListener *current = nullptr;
+static thread_local ProgressListener *currentListener = nullptr;
 
 ProgressListener::ProgressListener(std::function<void(const Progress &)> listen)
-    : listen(std::move(listen)), outer(std::exchange(current, this)),
+    : listen(std::move(listen)), outer(std::exchange(currentListener, this)),
       lastCall(runtime::coarseNow()) {}
 
-ProgressListener::~ProgressListener() { current = outer; }
+ProgressListener::~ProgressListener() { currentListener = outer; }
 
 void beginActivity(StringRef activity, StringRef step) {
-  if (current)
-    current->progress = {activity, step};
+  if (currentListener)
+    currentListener->progress = {activity, step};
 }
 
 void tick(size_t done, size_t total) {
-  ProgressListener *listener = current;
+  ProgressListener *listener = currentListener;
   if (!listener)
     return;
   if (total != 0) {

@@ -19,7 +19,7 @@ namespace {
 /// An input's type is an element type or a variable. Inputs with one variable have one type, from
 /// the set that `typesOf` gives for its letter. A test compares all this with ONNX Runtime's
 /// schemas.
-struct Signature {
+struct OpSignature {
   StringRef op, inputs;
   int maxOutputs;
   StringRef attributes;
@@ -31,7 +31,7 @@ constexpr StringRef quantizedBinary = "A:Q A_scale:float A_zero_point?:Q B:Q B_s
                                       "B_zero_point?:Q C_scale:float C_zero_point?:Q";
 constexpr StringRef layerNormalization = "axis?:int epsilon?:float stash_type?:int";
 
-constexpr Signature signatures[] = {
+constexpr OpSignature signatures[] = {
     // ONNX Runtime adds these two to ONNX's own domain, which has the first from opset 17 on.
     {"LayerNormalization", "X:F Scale:F2 B?:F2", 3, layerNormalization},
     {"SimplifiedLayerNormalization", "X:F scale:F2", 2, layerNormalization},
@@ -182,7 +182,7 @@ static void forEachWord(StringRef words, function_ref<void(StringRef name, Strin
       visit(name, type);
 }
 
-static OpSchema schemaOf(const Signature &signature) {
+static OpSchema schemaOf(const OpSignature &signature) {
   OpSchema schema;
   schema.SetName(signature.op.str());
   std::set<StringRef> variables;
@@ -222,7 +222,7 @@ void refuseMachineLayout(StringRef op, StringRef nodeName) {
 const OpSchema *findExtraSchema(StringRef op) {
   static const auto schemas = [] {
     llvm::StringMap<OpSchema> all;
-    for (const Signature &signature : signatures)
+    for (const OpSignature &signature : signatures)
       all.try_emplace(signature.op, schemaOf(signature));
     return all;
   }();

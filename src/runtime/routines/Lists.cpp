@@ -2,11 +2,7 @@
 
 #include "runtime/Describe.h"
 #include "runtime/ElementType.h"
-#include "runtime/Routine.h"
-
-#include <algorithm>
-#include <numeric>
-#include <vector>
+#include "runtime/routines/Support.h"
 
 using namespace glassine::runtime;
 
@@ -32,10 +28,6 @@ static size_t placeOf(int64_t position, int64_t length, int64_t last) {
   if (position < -length || position > last)
     refuse("position ", position, " is out of range for a sequence of length ", length);
   return position < 0 ? position + length : position;
-}
-
-static int64_t productOf(std::span<const int64_t> extents) {
-  return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
 }
 
 /// items... -> list
