@@ -13,6 +13,12 @@ def constants(g, *shapes):
     return [g.constant(g.random(shape)) for shape in shapes]
 
 
+def test_matmul_integer16():
+    g = Graph(symbolic=True)
+    a, b = (g.feed(g.rng.integers(-3000, 3000, shape, "i2")) for shape in ([2, 5, 19], [19, 7]))
+    assert_matches_peer(g, *microsoft(g, "MatMulInteger16", a, b))
+
+
 def test_gelus():
     g = Graph(symbolic=True)
     x, [bias] = g.input([2, 3, 19]), constants(g, [19])

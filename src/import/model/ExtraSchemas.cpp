@@ -92,6 +92,7 @@ constexpr OpSignature signatures[] = {
      "kv_cache_bit_width?:int q_norm_epsilon?:float k_norm_epsilon?:float qk_norm_epsilon?:float"},
     {"com.microsoft.MatMulBnb4", "A:F B:uint8 absmax:F", 1,
      "K:int N:int block_size:int quant_type:int training_mode?:int transB?:int"},
+    {"com.microsoft.MatMulInteger16", "A:S B:S2", 1, ""},
     {"com.microsoft.MatMulIntegerToFloat",
      "A:Q B:Q2 a_scale:F b_scale:F a_zero_point?:Q b_zero_point?:Q2 bias?:F", 1, ""},
     {"com.microsoft.MatMulNBits", "A:F B:uint8 scales:F zero_points?:Z g_idx?:int32 bias?:F", 1,
@@ -168,6 +169,7 @@ static std::vector<std::string> typesOf(StringRef variable) {
           .Case("I", "int32 int64")
           .Case("Q", "int8 uint8")
           .Case("N", "int4 uint4 int8 uint8 int16 uint16 int32 float float16 bfloat16")
+          .Case("S", "int16 uint16")
           .Case("Z", "uint8 float float16 bfloat16")
           .Default(variable);
   std::vector<std::string> types;

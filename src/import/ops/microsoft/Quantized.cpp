@@ -134,9 +134,17 @@ static Value importMatMulIntegerToFloat(Node &node) {
   return node.emit().cast(addRowBias(node, product, node.optionalInput(6)), dtypeOf(node.input(2)));
 }
 
+static Value importMatMulInteger16(Node &node) {
+  bool isUnsigned = dtypeOf(node.input(0)) == DType::U16 && dtypeOf(node.input(1)) == DType::U16;
+  DType sums = isUnsigned ? DType::U32 : DType::I32;
+  return importAs(node, "MatMul",
+                  {node.emit().cast(node.input(0), sums), node.emit().cast(node.input(1), sums)});
+}
+
 OpFamily quantizedOps() {
   return {
       {"com.microsoft.DynamicQuantizeMatMul", importDynamicQuantizeMatMul},
+      {"com.microsoft.MatMulInteger16", importMatMulInteger16},
       {"com.microsoft.MatMulIntegerToFloat", importMatMulIntegerToFloat},
       {"com.microsoft.NhwcMaxPool", importNhwcMaxPool},
       {"com.microsoft.QGemm", importQGemm},
