@@ -201,9 +201,8 @@ Tensor parseNpy(StringRef bytes, DType wanted, std::shared_ptr<void> owner) {
                 describeType(isText ? DType::String : dtype, shape), expected, bytes.size());
   bytes = bytes.take_front(expected);
   bool canAdopt = owner && !fortranOrder && llvm::isAddrAligned(llvm::Align(width), bytes.data());
-  Tensor tensor = canAdopt
-                      ? Tensor(dtype, stored, const_cast<char *>(bytes.data()), owner)
-                      : Tensor::fromBytes(dtype, stored, bytes);
+  Tensor tensor = canAdopt ? Tensor(dtype, stored, const_cast<char *>(bytes.data()), owner)
+                           : Tensor::fromBytes(dtype, stored, bytes);
   if (fortranOrder)
     fromColumnMajor(shape, length * byteWidth(dtype), bytes, tensor.data());
   if (descr.starts_with(">"))

@@ -6,7 +6,7 @@ function(generate source stem decls defs)
   add_custom_command(OUTPUT ${out}.h.inc ${out}.cpp.inc
     COMMAND ${tblgen} -gen-${decls} ${ARGN} -o ${out}.h.inc
     COMMAND ${tblgen} -gen-${defs} ${ARGN} -o ${out}.cpp.inc
-    DEPENDS ${source} Dialect.td Schedules.td
+    DEPENDS ${source} Dialect.td ops/Schedules.td
     COMMAND_EXPAND_LISTS)
   set(generated ${generated} ${out}.h.inc ${out}.cpp.inc PARENT_SCOPE)
 endfunction()
@@ -15,9 +15,9 @@ generate(Dialect.td Dialect dialect-decls dialect-defs -dialect=gl)
 generate(Dialect.td Enums enum-decls enum-defs)
 generate(Dialect.td Types typedef-decls typedef-defs -typedefs-dialect=gl)
 generate(Dialect.td Attrs attrdef-decls attrdef-defs -attrdefs-dialect=gl)
-generate(Schedules.td ScheduleDialect dialect-decls dialect-defs -dialect=schedule)
-generate(Schedules.td ScheduleInterface attr-interface-decls attr-interface-defs)
-generate(Schedules.td Schedules attrdef-decls attrdef-defs -attrdefs-dialect=schedule)
+generate(ops/Schedules.td ScheduleDialect dialect-decls dialect-defs -dialect=schedule)
+generate(ops/Schedules.td ScheduleInterface attr-interface-decls attr-interface-defs)
+generate(ops/Schedules.td Schedules attrdef-decls attrdef-defs -attrdefs-dialect=schedule)
 foreach(family FlowOps GraphOps StepOps LoopOps)
   generate(ops/${family}.td ${family} op-decls op-defs)
 endforeach()

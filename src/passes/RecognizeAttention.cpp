@@ -112,10 +112,10 @@ static Value buildAttention(ArrayRef<Operation *> ops) {
 }
 
 void recognizeAttention(mlir::ModuleOp module, const Decisions &decisions) {
-  // The op has only a vectorised kernel.
-  if (!decisions.isEnabled(Rewrite::Vectorize))
-    return;
   forEachAttention(module, [&](ArrayRef<Operation *> ops) {
+    if (!decisions.isEnabled(Rewrite::Vectorize))
+      return decisions.decline(Rewrite::FuseAttention, ops.front()->getLoc(),
+                               "its kernel needs vectors, which are disabled");
     Rewriter(decisions).replace(Rewrite::FuseAttention, ops.back(), ops.drop_back(),
                                 "is part of an attention",
                                 [&](GraphBuilder &) { return buildAttention(ops); });

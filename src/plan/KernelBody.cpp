@@ -52,7 +52,8 @@ SmallVector<Shape> pointwiseStrides(KernelOp kernel, size_t rank) {
   return all;
 }
 
-/// Whether the op helps to dequantise the weights. Each such op has one use.
+/// Whether the op helps to dequantise the weights. The planner copies those ops as a tree, so each
+/// has one use.
 static bool leadsToWeights(Operation *op) {
   for (; op->hasOneUse(); op = *op->user_begin())
     if (isWeights(*op->use_begin()))

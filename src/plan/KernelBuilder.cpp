@@ -39,12 +39,15 @@ LayoutAttr KernelBuilder::place(Value original, mlir::BlockArgument parameter, c
 Value KernelBuilder::load(Value original, const View &view) {
   mlir::BlockArgument parameter = parameterFor(view.buffer);
   return LoadOp::create(builder, original.getLoc(), original.getType(), parameter,
-                        place(original, parameter, view, reads));
+                        place(original, parameter, view, reads), /*transformed=*/nullptr);
 }
 
-Value KernelBuilder::loadPanels(Value original, Value buffer, int64_t width) {
-  return LoadOp::create(builder, original.getLoc(), original.getType(), parameterFor(buffer),
-                        PanelsAttr::get(builder.getContext(), width));
+Value KernelBuilder::loadPanels(Value original, Value buffer, int64_t width,
+                                std::optional<int64_t> transformed) {
+  auto load = LoadOp::create(builder, original.getLoc(), original.getType(), parameterFor(buffer),
+                             PanelsAttr::get(builder.getContext(), width), /*transformed=*/nullptr);
+  load.setTransformed(transformed);
+  return load;
 }
 
 Value KernelBuilder::clone(Operation *op, ArrayRef<Value> operands) {

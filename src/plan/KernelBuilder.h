@@ -18,7 +18,9 @@ public:
 
   /// Loads the graph's value `original` from `view`, and returns it as a value of the kernel.
   Value load(Value original, const View &view);
-  Value loadPanels(Value original, Value buffer, int64_t width);
+  /// `transformed` is as in `gl.load`.
+  Value loadPanels(Value original, Value buffer, int64_t width,
+                   std::optional<int64_t> transformed = std::nullopt);
 
   /// Copies a graph op into the kernel, with values of the kernel as its operands.
   Value clone(Operation *op, ArrayRef<Value> operands);

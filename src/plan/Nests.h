@@ -24,9 +24,5 @@ int64_t choosePiece(const Dim &cycles);
 Dim chooseGrain(const Dim &cycles);
 /// The grain for a nest whose units are `piece` vectors, if each vector takes `cycles`.
 Dim chooseGrain(NestAttr nest, ArrayRef<Dim> shape, int64_t piece, const Dim &cycles);
-/// The grain that keeps all the rows of a nest in order, on one thread.
-inline Dim grainOfOneTask(NestAttr nest, ArrayRef<Dim> shape) {
-  return max(outerCount(nest, shape), 1);
-}
 
 } // namespace glassine

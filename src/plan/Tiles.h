@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/Schedules.h"
+#include "ir/ops/Schedules.h"
 #include "plan/KernelPlan.h"
 
 /// The register tiles of the kinds of kernel that multiply matrices.

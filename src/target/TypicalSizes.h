@@ -5,7 +5,8 @@
 namespace glassine {
 
 /// What a dim is taken to be where only a run will tell. The planner tunes for these sizes, and
-/// inputs that are made up have them. No result depends on them being right.
+/// inputs that are made up have them. A wrong guess costs only speed, or changes rounding where it
+/// decides on Winograd's method.
 namespace typical {
 /// The axes of a model's input.
 constexpr int64_t batch = 1, channels = 3, imageSide = 224, sequence = 16;

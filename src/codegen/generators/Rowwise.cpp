@@ -6,7 +6,7 @@
 
 namespace glassine {
 
-/// A sweep has few accumulators, so even short sums can afford blocks.
+/// A sweep has few accumulators, so even short sums can afford to go in blocks for accuracy.
 constexpr int64_t longestWholeSum = 512;
 
 namespace {

@@ -1,8 +1,8 @@
-// The textbook loops for every op, which `-O0` uses. They share no arithmetic with the tuned
-// generators, so each is a check on the other.
+// The textbook loops for every op, which `-O0` uses. They have their own loops and formulas, so
+// they and the tuned generators are a check on each other.
 //
-// A sum is kept in the result's own memory where the types allow, so that each of its steps is a
-// store that a trace can show. A very long sum is made in a register instead, in blocks.
+// The sum of a product, a window or a reduction is kept in the result's own memory if it has that
+// type, so that each step is a store that a trace can show. A very long sum goes in blocks instead.
 
 #include "codegen/generators/common/Elements.h"
 #include "codegen/generators/common/Iteration.h"
@@ -124,8 +124,21 @@ private:
     });
     auto power = [&](const Number &x) { return (x - largest).apply(ScalarFn::Exp); };
     if (!op.getLog()) {
-      Number total = sumOverRow(start, power);
-      return mapRow(start, [&](const Number &x) { return power(x) / total; });
+      Value powers = kernel.scratch(dtype, product(terms));
+      auto slot = [&](ArrayRef<Index> term) -> Address {
+        Index position = 0;
+        for (auto [index, extent] : llvm::zip(term, terms))
+          position = position * emit.dim(extent) + index;
+        return {.buffer = powers, .offset = position};
+      };
+      Number total = fold(Reduction::Sum, [&](ArrayRef<Index> term, const Number &sum) {
+        Number weight = power(inputAt(start, term));
+        weight.write(slot(term), {});
+        return sum + weight;
+      });
+      return putRow(start, [&](ArrayRef<Index> term) {
+        return Number::read(emit, slot(term), dtype, {}) / total;
+      });
     }
     // The 1 of the largest element is kept out of the sum, where it would swallow a tiny rest.
     Number rest = sumOverRow(
@@ -133,7 +146,7 @@ private:
     Number ones =
         sumOverRow(start, [&](const Number &x) { return equal(x - largest, 0).to(dtype); });
     Number logTotal = (rest + (ones - 1)).apply(ScalarFn::Log1p);
-    mapRow(start, [&](const Number &x) { return x - largest - logTotal; });
+    putRow(start, [&](ArrayRef<Index> term) { return inputAt(start, term) - largest - logTotal; });
   }
 
   void compute(NormOp op, const Point &start) {
@@ -147,7 +160,7 @@ private:
     });
     Number spread = (meanOf(emit, squares, product(terms)) + op.getEpsilon().convertToDouble())
                         .apply(ScalarFn::Sqrt);
-    mapRow(start, [&](const Number &x) { return deviation(x) / spread; });
+    putRow(start, [&](ArrayRef<Index> term) { return deviation(inputAt(start, term)) / spread; });
   }
 
   //===--- Terms ----------------------------------------------------------------------------===//
@@ -247,12 +260,9 @@ private:
     });
   }
 
-  /// Makes each result of a row from the input at its place.
-  void mapRow(const Point &start, function_ref<Number(const Number &)> resultOf) {
+  void putRow(const Point &start, function_ref<Number(ArrayRef<Index> term)> resultAt) {
     forEachTerm({}, [&](ArrayRef<Index> term, const Values &none) {
-      Elements elements(kernel, inRow(start, term));
-      elements.withAnchor(resultOf(elements.of(anchor->getOperand(0)).to(dtype)))
-          .store(kernel.stores);
+      sink.put(inRow(start, term), resultAt(term));
       return none;
     });
   }

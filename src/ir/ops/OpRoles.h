@@ -48,6 +48,15 @@ inline bool readsPointwise(mlir::OpOperand &operand) {
          (isa<GatherOp, ScatterOp, PadOp>(op) && operand.getOperandNumber() > 0);
 }
 
+/// Whether the updates along the last axis all go to different elements, since no index depends on
+/// that axis.
+inline bool scattersRows(ScatterOp scatter) {
+  int64_t rank = rankOf(scatter.getUpdates());
+  return rank > 0 && llvm::is_contained(scatter.getAxes(), rank - 1) &&
+         llvm::all_of(scatter.getIndices(),
+                      [](Value index) { return rankOf(index) == 0 || shapeOf(index).back() == 1; });
+}
+
 /// The axes that make up a row of a rowwise op. Empty for any other op, and for null.
 inline Axes rowAxesOf(Operation *op) {
   if (auto scan = llvm::dyn_cast_if_present<ScanOp>(op))

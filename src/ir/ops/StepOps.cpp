@@ -85,8 +85,10 @@ KernelForm formOf(KernelOp kernel) {
       form.anchor = &op;
     if (auto store = dyn_cast<StoreOp>(op))
       form.shape = shapeOf(store.getValue());
-    if (auto load = dyn_cast<LoadOp>(op); load && !layoutOf(load))
+    if (auto load = dyn_cast<LoadOp>(op); load && !layoutOf(load)) {
       form.panelWidth = cast<PanelsAttr>(load.getLayout()).getWidth();
+      form.transformed = load.getTransformed().value_or(0);
+    }
   }
   if (auto scatter = llvm::dyn_cast_if_present<ScatterOp>(form.anchor))
     form.shape = shapeOf(scatter.getUpdates());
@@ -124,7 +126,8 @@ mlir::LogicalResult KernelOp::verifyRegions() {
     return emitOpError("has two ops that each need their own loops");
   if (getOps<StoreOp>().empty())
     return emitOpError("stores nothing");
-  if (provablyAtMost(getSchedule().getGrain(), 0) || !getSchedule().fits(formOf(*this)))
+  if (KernelForm form = formOf(*this);
+      !form.isSize(getSchedule().getGrain()) || !getSchedule().fits(form))
     return emitOpError("has a schedule that does not fit its body");
   return mlir::success();
 }

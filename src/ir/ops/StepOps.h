@@ -1,9 +1,9 @@
 #pragma once
 
 #include "ir/ops/GraphOps.h"
+#include "ir/ops/Schedules.h"
 
 #define GET_OP_CLASSES
-#include "ir/Schedules.h"
 #include "ir/StepOps.h.inc"
 
 namespace glassine {

@@ -2,7 +2,7 @@
 #define GLASSINE_STEP_OPS_TD
 
 include "Dialect.td"
-include "Schedules.td"
+include "ops/Schedules.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
 
@@ -84,9 +84,14 @@ def Gl_KernelOp : Gl_Op<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, NoTer
 }
 
 def Gl_LoadOp : Gl_Op<"load", [HasParent<"KernelOp">, OpAsmOpInterface]> {
-  let arguments = (ins Gl_Buffer:$buffer, AnyAttrOf<[Gl_LayoutAttr, Gl_PanelsAttr]>:$layout);
+  let description = "With `transformed`, panels are for Winograd's patches of that side.";
+  let arguments = (ins Gl_Buffer:$buffer, AnyAttrOf<[Gl_LayoutAttr, Gl_PanelsAttr]>:$layout,
+                       OptionalAttr<SI64Attr>:$transformed);
   let results = (outs Gl_Tensor:$result);
-  let assemblyFormat = "$buffer `[` $layout `]` attr-dict `:` functional-type(operands, results)";
+  let assemblyFormat = [{
+    $buffer `[` $layout `]` (`transformed` $transformed^)? attr-dict
+    `:` functional-type(operands, results)
+  }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     void getAsmResultNames(::mlir::OpAsmSetValueNameFn setName) {

@@ -55,7 +55,7 @@ Work workOf(KernelOp kernel) {
 }
 
 NodeAttr mainNodeOf(Operation *op) {
-  // An attention is known by its last product, which the end of its last region stands for.
+  // An attention is known by its last product. The terminator of `weigh` has that product's origin.
   auto attention = dyn_cast<AttentionOp>(op);
   return blamedNode(attention ? attention.getWeigh().front().back().getLoc() : op->getLoc());
 }

@@ -138,7 +138,8 @@ public:
     Constant plain = *packPanels(request.anchor, given, width);
     Constant both =
         Constant::concat({transformed.reshape(transformed.size()), plain.reshape(plain.size())}, 0);
-    return builder.loadPanels(weights, request.memory.weights(weights, both), width);
+    return builder.loadPanels(weights, request.memory.weights(weights, both), width,
+                              method.outputs);
   }
 
   Schedule schedule(KernelOp, const KernelForm &form) const override {

@@ -211,6 +211,31 @@ TEST_F(Schedules, TheVerifierRefusesWhatNoGeneratorCanFollow) {
       refuses("pointwise<nest <outer [0], inner [1], lanes 8>, piece 1, strips false, grain 1>"));
 }
 
+TEST_F(Schedules, TheVerifierWantsTheWeightsThatAMethodNeeds) {
+  std::string planned = describe(plan<WinogradSchedule>(
+      emit.conv(input({1, 64, 56, 56}), weights({64, 64, 3, 3}), window(3), 1)));
+  EXPECT_FALSE(refuses(planned));
+  EXPECT_TRUE(refuses(planned.replace(planned.find("outputs 4"), 9, "outputs 2")));
+  EXPECT_TRUE(refuses("contraction<tile [6, 2], lanes 8, unrolling 1, prefetch false, "
+                      "epilogue_loop false, row_panels 0, block 2, grain 1>"));
+}
+
+TEST_F(Schedules, TheVerifierKeepsAScatterInOrder) {
+  plan<ScatterSchedule>(
+      emit.scatter(std::nullopt, input({90, 64}), input({64, 64}), emit.iota({64, 1}, 0), {-1, 1}));
+  EXPECT_FALSE(refuses("scatter<nest <outer [0], inner [1], lanes 4>, grain 64>"));
+  EXPECT_TRUE(refuses("scatter<nest <outer [1], inner [0], lanes 4>, grain 64>"));
+  EXPECT_TRUE(refuses("scatter<nest <outer [0], inner [1], lanes 4>, grain 8>"));
+}
+
+TEST_F(Schedules, TheVerifierWantsSizesThatARunWillKnow) {
+  plan<PointwiseSchedule>(emit.map(Exp, input({n})));
+  std::string start =
+      "pointwise<nest <outer [], inner [0], lanes 8>, piece 1, strips false, grain ";
+  EXPECT_FALSE(refuses(start + "n + 1>"));
+  EXPECT_TRUE(refuses(start + "m + 1>"));
+}
+
 TEST_F(Schedules, TheVerifierWantsEachAxisOnce) {
   plan<PointwiseSchedule>(emit.map(Exp, input({4, 4})));
   auto pointwise = [](StringRef nest) {

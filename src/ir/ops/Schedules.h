@@ -31,6 +31,8 @@ struct KernelForm {
   ArrayRef<Dim> shape;
   /// The columns in each panel of the anchor's weights, or 0 if those are not packed.
   int64_t panelWidth = 0;
+  /// The side of the patches for which Winograd's method has transformed those weights, or 0.
+  int64_t transformed = 0;
 
   template <typename... Ops>
   bool has() const {
@@ -41,6 +43,11 @@ struct KernelForm {
   /// Whether `axes` are those of the anchor's rows, in any order.
   bool isRow(ArrayRef<int64_t> axes) const;
   bool takesTile(Tile tile, int64_t lanes) const;
+  /// Whether `size` may be positive, and has only the symbols of the anchor's operands and the
+  /// loops.
+  bool isSize(const Dim &size) const;
+  /// Whether a scatter's updates, whose indices may repeat, are applied one after another.
+  bool scattersInOrder(NestAttr nest, const Dim &grain) const;
 };
 
 /// The text for remarks: "scan<nest <outer [0], inner [], lanes 1>, piece 8, grain 64>".
@@ -51,6 +58,10 @@ inline Dim outerCount(NestAttr nest, ArrayRef<Dim> shape) {
 }
 inline Dim innerCount(NestAttr nest, ArrayRef<Dim> shape) {
   return product(permute(shape, nest.getInner()));
+}
+/// The grain that keeps all the rows of a nest in order, on one thread.
+inline Dim grainOfOneTask(NestAttr nest, ArrayRef<Dim> shape) {
+  return max(outerCount(nest, shape), 1);
 }
 /// How many vectors the whole nest visits.
 inline Dim vectorCount(NestAttr nest, ArrayRef<Dim> shape) {

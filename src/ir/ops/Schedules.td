@@ -77,7 +77,8 @@ def ScalarSchedule : Schedule<"Scalar", (ins NestAttr:$nest, "int64_t":$piece, A
   let mayRunInPlace = 0;
   let fits = [{
     !kernel.has<AttentionOp>() && kernel.panelWidth == 0 && getNest().getLanes() == 1 &&
-    kernel.visitsRows(getNest(), getPiece()) && kernel.isRow(getRow())
+    kernel.visitsRows(getNest(), getPiece()) && kernel.isRow(getRow()) &&
+    (!kernel.has<ScatterOp>() || (getPiece() == 0 && kernel.scattersInOrder(getNest(), getGrain())))
   }];
 }
 
@@ -103,7 +104,10 @@ def ScanSchedule : Schedule<"Scan", (ins NestAttr:$nest, "int64_t":$piece)> {
 
 def ScatterSchedule : Schedule<"Scatter", (ins NestAttr:$nest)> {
   let summary = "`nest` visits the updates, which one task applies in order";
-  let fits = "kernel.has<ScatterOp>() && kernel.visitsRows(getNest(), 0)";
+  let fits = [{
+    kernel.has<ScatterOp>() && kernel.visitsRows(getNest(), 0) &&
+    kernel.scattersInOrder(getNest(), getGrain())
+  }];
 }
 
 //===--- Kinds with register tiles ----------------------------------------------------------===//
@@ -134,8 +138,8 @@ def ContractionSchedule : Schedule<"Contraction",
   }];
   let fits = [{
     kernel.anchor && isContraction(kernel.anchor) && kernel.takesTile(getTile(), getLanes()) &&
-    divides(getUnrolling(), depthOf(kernel.anchor)) && mayBePositive(getBlock()) &&
-    (getRowPanels() == 0 || isSmall(getRowPanels())) &&
+    divides(getUnrolling(), depthOf(kernel.anchor)) && kernel.isSize(getBlock()) &&
+    kernel.transformed == 0 && (getRowPanels() == 0 || isSmall(getRowPanels())) &&
     (kernel.panelWidth != 0 || (!getPrefetch() && getRowPanels() == 0))
   }];
 }
@@ -147,9 +151,9 @@ def WinogradSchedule : Schedule<"Winograd",
   let description = "A unit is `block` tiles of patches by one of `shares` ranges of the panels.";
   let fits = [{
     kernel.has<ConvOp>() && suitsWinograd(cast<ConvOp>(kernel.anchor)) &&
-    (getOutputs() == 2 || getOutputs() == 4) && kernel.panelWidth != 0 &&
+    (getOutputs() == 2 || getOutputs() == 4) && kernel.transformed == getOutputs() &&
     kernel.takesTile(getTile(), getLanes()) && divides(getUnrolling(), depthOf(kernel.anchor)) &&
-    isSmall(getBlock()) && mayBePositive(getShares())
+    isSmall(getBlock()) && kernel.isSize(getShares())
   }];
 }
 

@@ -1,4 +1,4 @@
-#include "ir/Schedules.h"
+#include "ir/ops/Schedules.h"
 
 #include "ir/Syntax.h"
 #include "ir/ops/OpRoles.h"
@@ -47,8 +47,6 @@ static bool divides(int64_t step, const Dim &length) {
   return isSmall(step) && floorMod(length, step) == 0;
 }
 
-static bool mayBePositive(const Dim &size) { return !provablyAtMost(size, 0); }
-
 static Axes axesOf(NestAttr nest) {
   Axes axes(nest.getOuter());
   llvm::append_range(axes, nest.getInner());
@@ -62,6 +60,24 @@ bool KernelForm::visitsRows(NestAttr nest, int64_t piece) const {
 
 bool KernelForm::isRow(ArrayRef<int64_t> axes) const {
   return std::ranges::is_permutation(axes, rowAxesOf(anchor));
+}
+
+bool KernelForm::isSize(const Dim &size) const {
+  Shape known, dims(shape);
+  if (anchor)
+    for (Value operand : anchor->getOperands())
+      llvm::append_range(dims, shapeOf(operand));
+  for (const Dim &dim : dims)
+    dim.forEachSymbol([&](const Dim &symbol) { known.push_back(symbol); });
+  bool isKnown = true;
+  size.forEachSymbol([&](const Dim &symbol) { isKnown &= llvm::is_contained(known, symbol); });
+  return isKnown && !provablyAtMost(size, 0);
+}
+
+bool KernelForm::scattersInOrder(NestAttr nest, const Dim &grain) const {
+  return llvm::is_sorted(axesOf(nest)) && nest.getInner().size() <= 1 &&
+         grain == grainOfOneTask(nest, shape) &&
+         (nest.getLanes() == 1 || scattersRows(cast<ScatterOp>(anchor)));
 }
 
 bool KernelForm::takesTile(Tile tile, int64_t lanes) const {
