@@ -54,7 +54,7 @@ def replaced_by(op: str, **values: object) -> Plant:
 
 
 def left_out(kept: int) -> Plant:
-    """Removes the node, and hands on one of its inputs."""
+    """Removes the node, and puts one of its inputs in its place."""
 
     def plant(graph: onnx.GraphProto, node: onnx.NodeProto) -> None:
         for reader in graph.node:

@@ -12,7 +12,7 @@ from bench.agreement import FLOAT16_TOLERANCE, FLOAT32_TOLERANCE, worst_error
 from bench.conversions import tools
 
 #: Where these cancel, what is left is the rounding of their operands to 16 bits.
-_SUMS = {"Add", "Conv", "ConvTranspose", "Gemm", "MatMul", "Sub"}
+_SUMS = {"Add", "Conv", "ConvTranspose", "Gemm", "MatMul", "MatMulNBits", "Sub"}
 #: What follows these can turn on their last bits: a nearly constant channel less its mean, the sine
 #: of a large interpolated phase, or the phase of an empty bin.
 _SENSITIVE = {"ReduceMean", "Resize", "STFT"}
@@ -61,7 +61,7 @@ def _cuts(graph: onnx.GraphProto, is_half: bool) -> list[str]:
     if cuts:
         cuts += [node.output[0] for node in graph.node if node.op_type in _SENSITIVE]
     computed = {name for node in graph.node if node.op_type != "Constant" for name in node.output}
-    return [name for name in dict.fromkeys(cuts) if name in computed]
+    return [name for name in dict.fromkeys(cuts) if name and name in computed]
 
 
 def _faults_in_pieces(path: Path, feeds: Feeds, cuts: list[str], tolerance: float) -> list[str]:

@@ -13,7 +13,7 @@ static void verify(mlir::ModuleOp module) {
     throw InternalError("the IR does not verify");
 }
 
-/// The passes of the `optimized` stage, in the driver's order.
+/// The passes of the `optimized` stage, in the pipeline's order.
 static void optimize(mlir::ModuleOp module) {
   using Pass = void (*)(mlir::ModuleOp, const Decisions &);
   constexpr int64_t growthLimit = 1 << 20;
