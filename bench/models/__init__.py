@@ -14,11 +14,13 @@ from bench.models.mlp import Mlp
 from bench.models.sources import Export, Hub, Source
 from bench.models.trees import Trees
 
+MakeFeeds = Callable[[np.random.Generator, inputs.Sizes], Feeds]
+
 
 @dataclass(frozen=True)
 class Model:
     source: Source
-    make_feeds: Callable[[np.random.Generator, inputs.Sizes], Feeds]
+    make_feeds: MakeFeeds
     #: What its task needs beside the network, by file name.
     companions: dict[str, Hub | Export] = field(default_factory=dict)
     #: The models whose files its export converts.
@@ -48,6 +50,10 @@ def _converted_minilm(function: str) -> Model:
     return Model(Export("convert.py", function), inputs.bert, _tokenizer(_MINILM), ("minilm",))
 
 
+def _quantized(original: str, function: str, make_feeds: MakeFeeds) -> Model:
+    return Model(Export("convert.py", function), make_feeds, made_from=(original,))
+
+
 CATALOG = {
     "mlp": Model(_MLP, _MLP.feeds),
     "resnet50": Model(
@@ -57,6 +63,8 @@ CATALOG = {
     ),
     "resnet50-dynamo": Model(Export("vision.py", "resnet50_dynamo"), inputs.classifier),
     "mobilenetv2": Model(Export("vision.py", "mobilenetv2"), inputs.classifier),
+    "resnet50-qdq": _quantized("resnet50", "qdq", inputs.classifier),
+    "mobilenetv2-qdq": _quantized("mobilenetv2", "qdq", inputs.classifier),
     "vit": Model(
         Export("vision.py", "vit"), partial(inputs.classifier, name="pixel_values"), _labels(_VIT)
     ),
@@ -74,6 +82,7 @@ CATALOG = {
         inputs.bert,
         _tokenizer(_BERT) | {"capture.npz": Export("text.py", "bert_capture")},
     ),
+    "bert-int8": _quantized("bert", "dynamic", inputs.bert),
     "bert-dynamo": Model(Export("text.py", "bert_dynamo"), inputs.bert, _tokenizer(_BERT)),
     "gpt2": Model(
         Export("text.py", "gpt2"),
@@ -103,6 +112,7 @@ CATALOG = {
         inputs.whisper_encoder,
         {"speech.npz": Export("speech.py", "spoken_sentence")},
     ),
+    "whisper-encoder-int8": _quantized("whisper-encoder", "dynamic", inputs.whisper_encoder),
 }
 
 REAL = tuple(name for name in CATALOG if name != "mlp")
