@@ -39,6 +39,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="the first is compared with the rest; name one twice to see the machine's noise"
         f" (default: {' '.join(ENGINES)})",
     )
+    add("--int8", action="store_true", help=f"the default models are {' '.join(models.INT8)}")
     add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
     add("--rounds", type=positive, default=30, metavar="N", help="turns per engine (default: 30)")
     add("--batch", type=positive, default=1, metavar="N", help="default: 1")
@@ -51,7 +52,8 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def run(args: argparse.Namespace) -> str:
-    paths = {name: models.fetch(name) for name in args.models or models.SUITE}
+    names = args.models or (models.INT8 if args.int8 else models.SUITE)
+    paths = {name: models.fetch(name) for name in names}
     sizes = {
         key: vars(args)[key] for key in ("batch", "length", "past") if vars(args)[key] is not None
     }

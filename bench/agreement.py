@@ -5,9 +5,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from bench import Feeds
+
 #: Bounds on `worst_error`.
 FLOAT32_TOLERANCE = 1e-3
 FLOAT16_TOLERANCE = 2e-2
+#: The bound on the ratio of `int8_distances`.
+INT8_MARGIN = 1.2
 
 
 def worst_error(actual: np.ndarray, expected: np.ndarray) -> float:
@@ -38,6 +42,26 @@ def worst_error(actual: np.ndarray, expected: np.ndarray) -> float:
 def _first_axis_of_row(shape: tuple[int, ...]) -> int:
     """A row is the last axis, with as many before it as it takes to have enough for a mean."""
     return next((i for i in reversed(range(len(shape))) if np.prod(shape[i:]) >= 16), 0)
+
+
+def int8_distances(
+    actual: np.ndarray, model: Path, original: Path, feeds: Feeds
+) -> tuple[float, float]:
+    """How far a model's first output is from its float32 original's, and how far it should be.
+
+    One rounding that tips the other way tips thousands after it, so no two engines agree on an int8
+    model. The second distance is ONNX Runtime's with no optimisation, whose fused kernels saturate.
+    """
+    # Imported late, so that a benchmark's processes do not count it in their memory.
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    exact, written = (
+        onnxruntime.InferenceSession(path, options).run(None, feeds)[0]
+        for path in (original, model)
+    )
+    return float(np.linalg.norm(actual - exact)), float(np.linalg.norm(written - exact))
 
 
 def at_full_accuracy(path: Path, folder: Path) -> Path:

@@ -12,6 +12,7 @@ from bench.measure import bytes_of
 
 # Other work on the machine only ever lowers a rate.
 ATTEMPTS = 3
+PRODUCTS = ("MatMul", "MatMulInteger", "Gemm", "Conv")
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Demand:
-    """Of the MatMul, Gemm and Conv nodes in the file, whatever an engine makes of them."""
+    """Of the matrix products and convolutions in the file, whatever an engine makes of them."""
 
     operations: int
     weights_bytes: int
@@ -43,9 +44,10 @@ def measure(threads: int) -> Limits:
 
 def demand(model: Path, feeds: Feeds) -> Demand:
     graph = onnx.load(model, load_external_data=False).graph
-    nodes = [node for node in graph.node if node.op_type in ("MatMul", "Gemm", "Conv")]
+    nodes = [node for node in graph.node if node.op_type in PRODUCTS]
     shapes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
-    weights = {name for node in nodes for name in node.input[:2]} & shapes.keys()
+    stored = {n.output[0]: n.input[0] for n in graph.node if n.op_type == "DequantizeLinear"}
+    weights = {stored.get(name, name) for node in nodes for name in node.input[:2]} & shapes.keys()
     shapes |= {name: array.shape for name, array in feeds.items()}
     wanted = {name for node in nodes for name in (node.input[1], *node.output)} - shapes.keys()
     if wanted:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import onnx
 
-from bench import BenchError, Feeds
+from bench import BenchError, Feeds, models
+from bench.agreement import FLOAT16_TOLERANCE, INT8_MARGIN, int8_distances
 from bench.engines import Settings
 from bench.worker import Worker
 
@@ -52,6 +53,8 @@ class Speed:
     threads: int
     timings: list[Timing]
     comparisons: list[Comparison]
+    #: The first engine's time for the model's float32 original, if it has one, over its own.
+    over_float32: float | None
 
     def against_fastest(self) -> Comparison:
         return min(self.comparisons, key=lambda versus: versus.ratio)
@@ -73,23 +76,29 @@ class Start:
 
 def speed(engines: Sequence[str], settings: Settings, feeds: Feeds, rounds: int) -> Speed:
     """Checks the first engine's outputs against each other's, then times them in turns."""
+    original = (models.INT8 | models.FLOAT16).get(settings.model.stem)
     with ExitStack() as stack:
         workers = [stack.enter_context(Worker(engine, settings, feeds)) for engine in engines]
-        errors = [_checked_error(workers[0], peer, settings) for peer in workers[1:]]
+        errors = _checked_errors(workers, settings, feeds)
+        if original:
+            in_float32 = replace(settings, model=models.fetch(original))
+            workers.append(stack.enter_context(Worker(engines[0], in_float32, feeds)))
         times: list[list[list[float]]] = [[] for _ in workers]  # By engine, round and run.
         turns = list(zip(workers, times, strict=True))
         for _ in range(rounds):
             for worker, own in turns:
                 own.append(worker.time_runs(ROUND_SECONDS))
             turns.reverse()
+    over_float32 = _quantile_ms(times.pop()) / _quantile_ms(times[0]) if original else None
     return Speed(
         settings.model.stem,
         settings.threads,
-        [_timing(worker, own) for worker, own in zip(workers, times, strict=True)],
+        [_timing(worker, own) for worker, own in zip(workers[: len(engines)], times, strict=True)],
         [
             Comparison(peer, *_ratio_and_spread(times[0], theirs), error)
             for peer, theirs, error in zip(engines[1:], times[1:], errors, strict=True)
         ],
+        over_float32,
     )
 
 
@@ -109,8 +118,7 @@ def starts(engines: Sequence[str], settings: Settings, feeds: Feeds) -> list[Sta
     if "glassine" in engines:
         start("glassine", cached=True)  # Fills the cache.
         started.insert(engines.index("glassine") + 1, start("glassine", cached=True))
-    for peer, _ in started[1:]:
-        _checked_error(started[0][0], peer, settings)
+    _checked_errors([worker for worker, _ in started], settings, feeds)
     return [
         Start(
             settings.model.stem,
@@ -128,7 +136,24 @@ def starts(engines: Sequence[str], settings: Settings, feeds: Feeds) -> list[Sta
     ]
 
 
-def _checked_error(subject: Worker, peer: Worker, settings: Settings) -> float:
+def _checked_errors(workers: Sequence[Worker], settings: Settings, feeds: Feeds) -> list[float]:
+    """The first engine's difference from each other's, once its outputs are seen to be right."""
+    subject, *peers = workers
+    name = settings.model.stem
+    if name not in models.INT8:
+        tolerance = FLOAT16_TOLERANCE if name in models.FLOAT16 else TOLERANCE
+        return [_checked_error(subject, peer, settings, tolerance) for peer in peers]
+    original = models.fetch(models.INT8[name])
+    ours, usual = int8_distances(subject.startup.outputs[0], settings.model, original, feeds)
+    if not ours <= INT8_MARGIN * usual:
+        raise MismatchError(
+            f"{subject.engine} is {ours:.3g} from the float32 original of {settings.model.name},"
+            f" and the file as written is {usual:.3g} from it"
+        )
+    return [_checked_error(subject, peer, settings, math.inf) for peer in peers]
+
+
+def _checked_error(subject: Worker, peer: Worker, settings: Settings, tolerance: float) -> float:
     """The worst output's largest difference, as a fraction of its largest magnitude."""
     what = f"{subject.engine} and {peer.engine} disagree on {settings.model.name}"
     ours, theirs = (
@@ -143,10 +168,10 @@ def _checked_error(subject: Worker, peer: Worker, settings: Settings) -> float:
         expected = expected.astype(np.float64)
         magnitude = np.abs(expected).max(initial=np.finfo(np.float32).tiny)
         error = float(np.abs(actual - expected).max(initial=0.0) / magnitude)
-        if not error <= TOLERANCE:  # Written so that NaN fails.
+        if not error <= tolerance:  # Written so that NaN fails.
             raise MismatchError(
                 f"{what}: output {index} differs by {error:.1e} of its largest magnitude,"
-                f" and the limit is {TOLERANCE:.0e}"
+                f" and the limit is {tolerance:.0e}"
             )
         worst = max(worst, error)
     return worst

@@ -11,6 +11,8 @@ def speed(results: Sequence[Speed], limits: dict[int, Limits], demands: dict[str
     subject, *peers = results[0].timings
     rows = [["model", "threads", *(f"{timing.engine} ms" for timing in results[0].timings)]]
     rows[0] += ["FMA", "read"] + (["ratio", "spread", "error"] if peers else [])
+    has_originals = any(result.over_float32 for result in results)
+    rows[0] += ["float32"] * has_originals
     for result in results:
         row = [result.model, str(result.threads), *(f"{t.ms:#.4g}" for t in result.timings)]
         limit, demand, nanoseconds = (
@@ -30,15 +32,15 @@ def speed(results: Sequence[Speed], limits: dict[int, Limits], demands: dict[str
                 f"{versus.ratio_low:.2f}-{versus.ratio_high:.2f}",
                 f"{error:.0e}",
             ]
+        row += [f"{result.over_float32:.2f}x" if result.over_float32 else ""] * has_originals
         rows.append(row)
     if peers and len(demands) > 1:
         for threads in limits:
             mean = geometric_mean(
                 r.against_fastest().ratio for r in results if r.threads == threads
             )
-            rows.append(
-                ["geometric mean", str(threads), *[""] * (len(peers) + 3), f"{mean:.2f}x", "", ""]
-            )
+            row = ["geometric mean", str(threads), *[""] * (len(peers) + 3), f"{mean:.2f}x"]
+            rows.append(row + [""] * (len(rows[0]) - len(row)))
     notes = [
         _versions(results[0].timings),
         *(
@@ -47,7 +49,7 @@ def speed(results: Sequence[Speed], limits: dict[int, Limits], demands: dict[str
         ),
         f"ms: the {QUANTILE:.0%} quantile of all runs",
         f"FMA, read: {subject.engine}'s rate through the multiply-adds and the weights of the"
-        " MatMul, Gemm and Conv nodes, over the machine's",
+        " products and convolutions, over the machine's in float32",
     ]
     if peers:
         notes += [
@@ -55,6 +57,8 @@ def speed(results: Sequence[Speed], limits: dict[int, Limits], demands: dict[str
             f"spread: the ratio's range over up to {STRETCHES} stretches of the rounds",
             "error: the largest difference from any peer, over the largest output magnitude",
         ]
+    if has_originals:
+        notes.append(f"float32: {subject.engine}'s time for the float32 original over this one's")
     return _aligned(rows, notes)
 
 

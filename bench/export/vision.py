@@ -56,6 +56,12 @@ def mobilenetv2(path: Path) -> None:
     exporters.torchscript(network, classifier("image"), path, do_constant_folding=False)
 
 
+def mobilenetv2_trained(path: Path) -> None:
+    """The speed of 8-bit products depends on the weights, so those are measured on trained ones."""
+    network = timm.create_model("mobilenetv2_100.ra_in1k", pretrained=True)
+    exporters.torchscript(network, classifier("image"), path)
+
+
 def vit(path: Path) -> None:
     model = transformers.ViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
     signature = classifier("pixel_values")
@@ -63,4 +69,6 @@ def vit(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    exporters.main(resnet50, resnet50_dynamo, resnet50_capture, mobilenetv2, vit)
+    exporters.main(
+        resnet50, resnet50_dynamo, resnet50_capture, mobilenetv2, mobilenetv2_trained, vit
+    )

@@ -64,7 +64,8 @@ CATALOG = {
     "resnet50-dynamo": Model(Export("vision.py", "resnet50_dynamo"), inputs.classifier),
     "mobilenetv2": Model(Export("vision.py", "mobilenetv2"), inputs.classifier),
     "resnet50-qdq": _quantized("resnet50", "qdq", inputs.classifier),
-    "mobilenetv2-qdq": _quantized("mobilenetv2", "qdq", inputs.classifier),
+    "mobilenetv2-trained": Model(Export("vision.py", "mobilenetv2_trained"), inputs.classifier),
+    "mobilenetv2-qdq": _quantized("mobilenetv2-trained", "qdq", inputs.classifier),
     "vit": Model(
         Export("vision.py", "vit"), partial(inputs.classifier, name="pixel_values"), _labels(_VIT)
     ),
@@ -125,7 +126,7 @@ IN_CI = (
     "piper",  # Speech.
     "detr",  # Detection.
     "trees",
-    *("minilm-int8", "minilm-fp16", "minilm-q4"),
+    *("minilm-int8", "minilm-fp16", "minilm-q4", "resnet50-qdq"),
 )
 
 #: Those that are quick to make and to run.
@@ -136,6 +137,17 @@ SUITE: dict[str, dict[str, int]] = {
     **{name: {} for name in (*MODELS, "bert", "vit", "whisper-encoder")},
     "gpt2": {"length": 1, "past": 256},
 }
+
+
+#: Those that `./dev bench --int8` times, each with its float32 original.
+INT8 = {
+    "minilm-int8": "minilm",
+    "bert-int8": "bert",
+    "whisper-encoder-int8": "whisper-encoder",
+    "resnet50-qdq": "resnet50",
+    "mobilenetv2-qdq": "mobilenetv2-trained",
+}
+FLOAT16 = {"minilm-fp16": "minilm"}
 
 
 def available() -> list[str]:

@@ -180,6 +180,9 @@ typedef struct glassine_step {
   /* The iteration of each loop that the step is in, outermost first. */
   const int64_t *iterations;
   size_t loop_depth;
+
+  /* From version 2. How many of `operations` belong to products of 8-bit integers. */
+  int64_t integer_operations;
 } glassine_step;
 
 typedef enum glassine_phase { GLASSINE_BEFORE = 0, GLASSINE_AFTER = 1 } glassine_phase;

@@ -125,6 +125,7 @@ class Profile(Result):
     threads: int
     peak_rss_bytes: int
     machine_gflops: float
+    machine_integer_gops: float
     machine_gbps: float
     kernels: list[ProfileRow]
     groups: list[ProfileRow]

@@ -64,6 +64,7 @@ static void generate(KernelOp op) {
   if (kernel.anchor)
     kernel.emit.origin = kernel.anchor->getLoc();
   Dim tasks = emitTasks(kernel, *generatorFor(kernel));
+  kernel.storeExtremes();
   kernel.emit.make<func::ReturnOp>();
   eraseUnusedOps(function);
   MLIRContext *context = op.getContext();
@@ -74,6 +75,7 @@ static void generate(KernelOp op) {
   Work work = workOf(op);
   function->setAttr(opAttrName, builder.getStringAttr(onnxOpOf(op)));
   function->setAttr(operationsAttrName, DimAttr::get(context, work.operations));
+  function->setAttr(integerOperationsAttrName, DimAttr::get(context, work.integerOperations));
   function->setAttr(bytesAttrName, DimAttr::get(context, work.bytes));
   function->setAttr(handicapAttrName, builder.getStringAttr(causeOfSlowness(op, function)));
   op.erase();

@@ -14,7 +14,8 @@ constexpr StringRef symbolsAttrName = "gl.symbols", tasksAttrName = "gl.tasks",
 /// What profiles tell of a kernel: its ONNX op, its `Work`, and why it is slow if the code shows
 /// that.
 constexpr StringRef opAttrName = "gl.op", operationsAttrName = "gl.operations",
-                    bytesAttrName = "gl.bytes", handicapAttrName = "gl.handicap";
+                    integerOperationsAttrName = "gl.integer_operations", bytesAttrName = "gl.bytes",
+                    handicapAttrName = "gl.handicap";
 
 /// Loads the dialects of every stage, so that their IR can be made and parsed.
 void loadDialects(mlir::MLIRContext &context);

@@ -155,6 +155,7 @@ private:
     runtime::Report report{.name = name.str(),
                            .op = blamedNode(step->getLoc()).getOp().str(),
                            .operations = dims.slot(0),
+                           .integerOperations = dims.slot(0),
                            .bytes = dims.slot(0),
                            .iterations = iterations};
     for (NodeAttr node : nodesOf(step->getLoc()))
@@ -184,6 +185,7 @@ private:
     report.writes = viewsOf(op.getBuffers(), op.getWrites());
     report.op = attribute.operator()<mlir::StringAttr>(opAttrName).str();
     report.operations = dims.slot(attribute(operationsAttrName));
+    report.integerOperations = dims.slot(attribute(integerOperationsAttrName));
     report.bytes = dims.slot(attribute(bytesAttrName));
     report.handicap = attribute.operator()<mlir::StringAttr>(handicapAttrName).str();
     for (auto check : op.getChecks().getAsRange<CheckAttr>())

@@ -28,9 +28,12 @@ ArrayRef<PipelinePass> pipeline() {
   static constexpr PipelinePass passes[] = {
       // First, so that nothing dead is folded.
       {Optimized, "eliminate-dead-code", deciding<eliminateDeadCode>},
+      // Before folding, which would turn small quantised weights into floats.
+      {Optimized, "move-quantized", deciding<moveQuantized>},
+      {Optimized, "make-integer-products", deciding<makeIntegerProducts>},
       {Optimized, "fold-constants", folding<foldConstants>},
       {Optimized, "simplify", deciding<simplify>},
-      {Optimized, "widen-last", deciding<widenLast>},
+      {Optimized, "decode-last", deciding<decodeLast>},
       // The patterns after it expect equal values to be one value.
       {Optimized, "eliminate-common-subexpressions", deciding<eliminateCommonSubexpressions>},
       {Optimized, "recognize-norms", deciding<recognizeNorms>},
@@ -38,6 +41,8 @@ ArrayRef<PipelinePass> pipeline() {
       {Optimized, "fold-batch-norm", folding<foldBatchNorm>},
       {Optimized, "slice-early", deciding<sliceEarly>},
 
+      {Kernels, "merge-products", deciding<mergeProducts>},
+      {Kernels, "narrow-weights", deciding<narrowWeights>},
       {Kernels, "pad-inputs", deciding<padInputs>},
       {Kernels, "share-heads", deciding<shareHeads>},
       {Kernels, "recognize-attention", deciding<recognizeAttention>},

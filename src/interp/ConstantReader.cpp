@@ -111,18 +111,21 @@ public:
     for (auto [start, stride, remaining] : runs) {
       if (std::abs(stride) != decomposedStride)
         sourceStride = decompose(decomposedStride = std::abs(stride), step);
+      int64_t sourceStart = offset + decompose(start, index);
       while (remaining > 0) {
-        int64_t sourceStart = offset + decompose(start, index);
         // The source is stepped through evenly until some axis carries into the next.
         int64_t even = remaining;
         for (size_t a = 0; a < axes.size(); ++a) {
           int64_t room = stride > 0 ? axes[a].extent - 1 - index[a] : index[a];
           if (step[a] * (even - 1) > room)
-            even = room / step[a] + 1;
+            even = (step[a] == 1 ? room : room / step[a]) + 1;
         }
         sourceRuns.push_back({sourceStart, stride > 0 ? sourceStride : -sourceStride, even});
         start += even * stride;
         remaining -= even;
+        if (remaining > 0)
+          sourceStart =
+              stride == 1 ? sourceStart + advance(index, even) : offset + decompose(start, index);
       }
     }
     return source->read(sourceRuns, count);
@@ -136,6 +139,21 @@ private:
       index[a] = position % axes[a].extent;
       position /= axes[a].extent;
       distance += index[a] * axes[a].stride;
+    }
+    return distance;
+  }
+
+  /// Moves `index` on by `count` elements, which end its innermost axis. Returns how far that leads
+  /// in the source. It spares the divisions of `decompose`, which would dominate short runs.
+  int64_t advance(Extents &index, int64_t count) const {
+    int64_t distance = 0;
+    for (size_t a = 0; a < axes.size(); ++a, count = 1) {
+      index[a] += count;
+      distance += count * axes[a].stride;
+      if (index[a] < axes[a].extent)
+        break;
+      index[a] = 0;
+      distance -= axes[a].extent * axes[a].stride;
     }
     return distance;
   }
@@ -230,6 +248,42 @@ private:
   std::vector<int64_t> starts{0};
 };
 
+class PatchedReader : public Reader {
+public:
+  explicit PatchedReader(PatchedAttr patched)
+      : Reader(patched), source(readerOf(patched.getSource())),
+        starts(readAll(patched.getStarts())), patches(readAll(patched.getPatches())) {
+    require(starts.dtype() == DType::I64 && starts.size() > 0 && patches.dtype() == dtype &&
+                patches.size() % starts.size() == 0 && llvm::is_sorted(starts.values<int64_t>()) &&
+                starts.integerAt(0) >= 0,
+            "has patches that do not fit");
+  }
+
+  Tensor read(ArrayRef<Run> runs, int64_t count) const override {
+    Tensor result = source->read(runs, count);
+    std::span<int64_t> all = starts.values<int64_t>();
+    int64_t width = byteWidth(dtype), each = patches.size() / starts.size(), place = 0;
+    for (auto [first, stride, size] : runs) {
+      require(stride == 1, "reads patches out of order");
+      for (auto at = llvm::upper_bound(all, first - each); at != all.end() && *at < first + size;
+           ++at) {
+        int64_t begin = std::max(*at, first), end = std::min(*at + each, first + size);
+        std::memcpy(result.data() + (place + begin - first) * width,
+                    patches.data() + ((at - all.begin()) * each + begin - *at) * width,
+                    (end - begin) * width);
+      }
+      place += size;
+    }
+    return result;
+  }
+
+private:
+  static Tensor readAll(Attribute recipe) { return evaluate({recipe, lengthOfRecipe(recipe)}); }
+
+  std::unique_ptr<Reader> source;
+  Tensor starts, patches;
+};
+
 StringRef bytesOf(StoredAttr stored) {
   StringRef source = storeOf(stored.getContext()).bytes(stored.getSource());
   int64_t size = elementCount(stored.getCount()) * byteWidth(stored.getDtype());
@@ -247,6 +301,8 @@ std::unique_ptr<Reader> readerOf(Attribute recipe) {
     return std::make_unique<StridedReader>(strided);
   if (auto mapped = dyn_cast<MappedAttr>(recipe))
     return std::make_unique<MappedReader>(mapped);
+  if (auto patched = dyn_cast<PatchedAttr>(recipe))
+    return std::make_unique<PatchedReader>(patched);
   return std::make_unique<JoinedReader>(cast<JoinedAttr>(recipe));
 }
 } // namespace

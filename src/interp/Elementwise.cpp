@@ -1,6 +1,7 @@
 #include "interp/Elementwise.h"
 
 #include "interp/Scalar.h"
+#include "ir/ScalarFn.h"
 #include "tensor/Convert.h"
 
 namespace glassine {
@@ -65,7 +66,24 @@ static Tensor reinterpret(const Tensor &tensor, DType dtype) {
   return result;
 }
 
+static Tensor mapQuantization(ScalarFn fn, DType result, ArrayRef<Tensor> operands) {
+  Tensor x = castElements(operands[0], DType::F32), zero = castElements(operands[2], DType::F32);
+  auto apply = [&](auto meaning) {
+    return forEachElement(x.shape(), meaning, x.values<float>().data(),
+                          operands[1].values<float>().data(), zero.values<float>().data());
+  };
+  if (fn == ScalarFn::Dequantize)
+    return apply([](float q, float scale, float z) { return scalar::dequantize(q, scale, z); });
+  auto [least, greatest] = rangeOf(result);
+  return castElements(apply([&](float value, float scale, float z) {
+                        return scalar::quantize(value, scale, z, least, greatest);
+                      }),
+                      result);
+}
+
 Tensor mapElements(ScalarFn fn, DType result, ArrayRef<Tensor> operands) {
+  if (fn == ScalarFn::Quantize || fn == ScalarFn::Dequantize)
+    return mapQuantization(fn, result, operands);
   if (fn == ScalarFn::Cast)
     return castElements(operands.front(), result);
   if (fn == ScalarFn::BitCast)

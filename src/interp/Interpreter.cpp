@@ -17,15 +17,17 @@ namespace glassine {
 
 //===--- One op -----------------------------------------------------------------------------===//
 
-static Tensor evaluateMap(MapOp op, ArrayRef<Tensor> operands, ArrayRef<int64_t> shape) {
+static Tensor evaluateElementwise(Operation *op, ArrayRef<Tensor> operands,
+                                  ArrayRef<int64_t> shape) {
   SmallVector<Tensor, 3> full;
   for (const Tensor &operand : operands)
     full.push_back(broadcast(operand, shape));
-  if (failsOnZero(op.getFn(), dtypeOf(op)))
+  DType dtype = dtypeOf(op->getResult(0));
+  if (failsOnZero(functionOf(op), dtype))
     for (int64_t i = 0; i < full[1].size(); ++i)
       if (full[1].integerAt(i) == 0)
         fail<RunError>("division by zero{0}", describeElement(i, shape));
-  return mapElements(op.getFn(), dtypeOf(op), full);
+  return mapElements(functionOf(op), dtype, full);
 }
 
 /// The result of a region that has only elementwise ops.
@@ -33,11 +35,46 @@ static Tensor evaluateMaps(mlir::Region &region, const Tensor &first, ArrayRef<T
   llvm::DenseMap<Value, Tensor> known{{region.getArgument(0), first}};
   for (auto [argument, tensor] : llvm::zip(region.getArguments().drop_front(), others))
     known[argument] = tensor;
-  for (MapOp map : region.getOps<MapOp>()) {
-    auto operands = llvm::map_to_vector(map.getInputs(), [&](Value v) { return known.at(v); });
-    known[map] = evaluateMap(map, operands, first.shape());
+  for (Operation &op : region.front().without_terminator()) {
+    auto operands = llvm::map_to_vector(op.getOperands(), [&](Value v) { return known.at(v); });
+    known[op.getResult(0)] = evaluateElementwise(&op, operands, first.shape());
   }
   return known.at(region.front().back().getOperand(0));
+}
+
+Tensor spreadZeroPoint(Operation *product, size_t side, Tensor zero, ArrayRef<int64_t> shape) {
+  // A convolution's channels are the first axis of its weights, but the second of its result.
+  if (isa<ConvOp>(product) && side == 1) {
+    Extents perChannel(shape.size(), 1);
+    perChannel.front() = zero.size();
+    zero = zero.reshaped(perChannel);
+  }
+  return broadcast(zero, shape);
+}
+
+/// An operand of a product, less its zero point if `in` has those.
+static Tensor factorOf(Operation *product, size_t side, ArrayRef<Tensor> in) {
+  if (in.size() == 2)
+    return in[side];
+  Tensor zero = castElements(in[side + 2], DType::I32);
+  return mapElements(
+      ScalarFn::Sub, DType::I32,
+      {castElements(in[side], DType::I32), spreadZeroPoint(product, side, zero, in[side].shape())});
+}
+
+static Tensor evaluateNorm(NormOp op, const Tensor &x) {
+  double epsilon = op.getEpsilon().convertToDouble();
+  if (!op.getStepwise())
+    return norm(x, op.getAxes(), epsilon, op.getCentered());
+  using enum ScalarFn;
+  auto map = [&](ScalarFn fn, const Tensor &a, const Tensor &b) {
+    return mapElements(fn, x.dtype(), {a, broadcast(b, a.shape())});
+  };
+  auto mean = [&](const Tensor &terms) { return reduce(Reduction::Mean, terms, op.getAxes()); };
+  Tensor deviation = op.getCentered() ? map(Sub, x, mean(x)) : x;
+  Tensor variance =
+      map(Add, mean(map(Mul, deviation, deviation)), Tensor::scalar(x.dtype(), epsilon));
+  return map(Div, deviation, mapElements(Sqrt, x.dtype(), variance));
 }
 
 static Tensor evaluateAttention(AttentionOp op, ArrayRef<Tensor> in, const Bindings &bindings) {
@@ -57,7 +94,8 @@ static Tensor evaluateTensorOp(Operation *op, ArrayRef<Tensor> in, const Binding
       .Case([&](ConstantOp op) { return evaluate(Constant(op.getRecipe(), shape)); })
       .Case([&](DimsOp op) { return Tensor::of<int64_t>(shape, bindings(op.getValues())); })
       .Case([&](IotaOp op) { return iota(shape, op.getAxis()); })
-      .Case([&](MapOp op) { return evaluateMap(op, in, shape); })
+      .Case<MapOp, QuantizeOp, DequantizeOp>(
+          [&](Operation *op) { return evaluateElementwise(op, in, shape); })
       .Case<ReshapeOp, ResultOp>([&](Operation *) { return in[0].reshaped(shape); })
       .Case([&](TransposeOp op) { return transpose(in[0], op.getPermutation()); })
       .Case([&](BroadcastOp) { return broadcast(in[0], shape); })
@@ -72,13 +110,12 @@ static Tensor evaluateTensorOp(Operation *op, ArrayRef<Tensor> in, const Binding
       })
       .Case([&](ScanOp op) { return scan(op.getKind(), in[0], op.getAxis()); })
       .Case([&](SoftmaxOp op) { return softmax(in[0], op.getAxes(), op.getLog()); })
-      .Case([&](NormOp op) {
-        return norm(in[0], op.getAxes(), op.getEpsilon().convertToDouble(), op.getCentered());
-      })
-      .Case([&](MatMulOp) { return matMul(in[0], in[1], shape); })
+      .Case([&](NormOp op) { return evaluateNorm(op, in[0]); })
+      .Case([&](MatMulOp op) { return matMul(factorOf(op, 0, in), factorOf(op, 1, in), shape); })
       .Case([&](AttentionOp op) { return evaluateAttention(op, in, bindings); })
       .Case([&](ConvOp op) {
-        return conv(in[0], in[1], windowOf(op.getWindow()), op.getGroups(), shape);
+        return conv(factorOf(op, 0, in), factorOf(op, 1, in), windowOf(op.getWindow()),
+                    op.getGroups(), shape);
       })
       .Case([&](PoolOp op) { return pool(op.getKind(), in[0], windowOf(op.getWindow()), shape); })
       .Default([](Operation *op) -> Tensor {

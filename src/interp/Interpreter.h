@@ -33,6 +33,9 @@ std::vector<Tensor> interpret(GraphOp graph, ArrayRef<Tensor> inputs,
 /// op that only moves elements may have any one element type. Throws `RunError` if the op fails.
 Tensor evaluateOp(Operation *op, ArrayRef<Tensor> operands, const Bindings &bindings = {});
 
+/// The zero point of each element of an integer product's operand, which has `shape`.
+Tensor spreadZeroPoint(Operation *product, size_t side, Tensor zero, ArrayRef<int64_t> shape);
+
 /// The results of a branch, a loop or a call, whose symbols it binds. `used` has a tensor for each
 /// visit of `forEachValueUsed`. Throws as `interpret` does.
 std::vector<Tensor> evaluateFlow(Operation *op, ArrayRef<Tensor> used, Bindings &bindings);

@@ -56,6 +56,15 @@ To convert(From x) {
     return static_cast<To>(x);
 }
 
+inline float dequantize(float value, float scale, float zero) { return (value - zero) * scale; }
+
+/// The result is a whole number in [least, greatest]. ONNX leaves NaN open, and ONNX Runtime makes
+/// it the lowest integer. That case arises where its quantiser gives a mask an infinite scale.
+inline float quantize(float x, float scale, float zero, float least, float greatest) {
+  float value = std::nearbyint(x / scale) + zero;
+  return value > least ? std::min(value, greatest) : least;
+}
+
 //===--- Arithmetic -------------------------------------------------------------------------===//
 
 template <typename T>
@@ -256,7 +265,7 @@ decltype(auto) visitNumberFn(ScalarFn fn, Use use) {
     return visitBitsFn<T>(fn, use);
 }
 
-/// Visits any function but the casts. `T` must not be a narrow type.
+/// Visits any function but the casts and quantisation. `T` must not be a narrow type.
 template <typename T, typename Use>
 decltype(auto) visitFn(ScalarFn fn, Use use) {
   switch (fn) {

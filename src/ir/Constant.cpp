@@ -19,6 +19,8 @@ static SmallVector<Attribute> partsOf(Attribute recipe) {
     return SmallVector<Attribute>(mapped.getOperands());
   if (auto joined = dyn_cast<JoinedAttr>(recipe))
     return SmallVector<Attribute>(joined.getParts());
+  if (auto patched = dyn_cast<PatchedAttr>(recipe))
+    return {patched.getSource(), patched.getStarts(), patched.getPatches()};
   return {};
 }
 
@@ -34,6 +36,7 @@ int64_t lengthOfRecipe(Attribute recipe) {
       .Case([](StoredAttr attr) { return attr.getCount(); })
       .Case([](StridedAttr attr) { return elementCount(attr.getShape()); })
       .Case([](MappedAttr attr) { return lengthOfRecipe(attr.getOperands().front()); })
+      .Case([](PatchedAttr attr) { return lengthOfRecipe(attr.getSource()); })
       .Case([](JoinedAttr attr) {
         int64_t length = 0;
         for (Attribute part : attr.getParts())
@@ -177,6 +180,13 @@ Constant Constant::map(ScalarFn fn, DType result, ArrayRef<Constant> operands) {
     recipes.push_back(operand.broadcast(shape).recipe());
   Constant mapped(MappedAttr::get(recipes.front().getContext(), fn, result, recipes), shape);
   return mapped.broadcast(broadcastExtents(operands));
+}
+
+Constant Constant::patched(const Constant &starts, const Constant &patches) const {
+  if (starts.size() == 0)
+    return *this;
+  return {PatchedAttr::get(elements.getContext(), elements, starts.recipe(), patches.recipe()),
+          extents};
 }
 
 Constant Constant::concat(ArrayRef<Constant> parts, int64_t axis) {

@@ -29,6 +29,10 @@ public:
   Constant broadcast(ArrayRef<int64_t> shape) const;
   Constant slice(ArrayRef<int64_t> starts, ArrayRef<int64_t> steps, ArrayRef<int64_t> shape) const;
 
+  /// This constant with the rows of `patches` written over it, from each of `starts` on. Those are
+  /// row-major positions in ascending order. The result can only be read from front to back.
+  Constant patched(const Constant &starts, const Constant &patches) const;
+
   /// The same values, with extent 1 along each axis that is visibly a broadcast.
   Constant withoutBroadcast() const;
 

@@ -40,6 +40,7 @@ class Gl_Enum<string name, string summary, list<list<string>> cases>
 // ScalarFn.h has the types of each function; interp/Scalar.h has its meaning.
 def Gl_ScalarFn : Gl_Enum<"ScalarFn", "scalar function", [
   ["Cast", "cast"], ["BitCast", "bit_cast"], ["Select", "select"],
+  ["Quantize", "quantize"], ["Dequantize", "dequantize"],
   ["Neg", "neg"], ["Abs", "abs"], ["Sign", "sign"],
   ["Add", "add"], ["Sub", "sub"], ["Mul", "mul"], ["Div", "div"], ["Mod", "mod"], ["Rem", "rem"],
   ["Pow", "pow"], ["Min", "min"], ["Max", "max"],
@@ -57,6 +58,18 @@ def Gl_ScalarFn : Gl_Enum<"ScalarFn", "scalar function", [
 
 def Gl_Reduction : Gl_Enum<"Reduction", "reduction", [
   ["Sum", "sum"], ["Mean", "mean"], ["Product", "product"], ["Min", "min"], ["Max", "max"]
+]>;
+
+// ops/Dots.h has the types of each kind, and says what it does.
+def Gl_DotKind : Gl_Enum<"DotKind", "dot product", [
+  ["Fma", "fma"], ["Bf16Pairs", "bf16_pairs"], ["U8Quads", "u8_quads"], ["S8Quads", "s8_quads"],
+  ["ShortSums", "short_sums"], ["S16Pairs", "s16_pairs"], ["S16", "s16"]
+]>;
+
+// Packed rows are copies in scratch memory. A convolution's run through the channels of each tap
+// or, if they are planar, through the taps of each channel.
+def Gl_RowSource : Gl_Enum<"RowSource", "where a tile reads its rows", [
+  ["InPlace", "in_place"], ["Packed", "packed"], ["Planar", "planar"]
 ]>;
 
 def Gl_Relation : Gl_Enum<"Relation", "relation between two dims", [
@@ -201,8 +214,16 @@ def Gl_JoinedAttr : Gl_Attr<"Joined", "joined"> {
   let assemblyFormat = "`<` $parts `>`";
 }
 
+def Gl_PatchedAttr : Gl_Attr<"Patched", "patched"> {
+  let summary = "another recipe, with a few equally long stretches replaced";
+  let description = "`starts` is int64 and ascends. `patches` has the stretches one after another.";
+  let parameters = (ins "::mlir::Attribute":$source, "::mlir::Attribute":$starts,
+                        "::mlir::Attribute":$patches);
+  let assemblyFormat = "`<` $source `at` $starts `with` $patches `>`";
+}
+
 def Gl_Recipe : AnyAttrOf<[Gl_InlineAttr, Gl_StoredAttr, Gl_StridedAttr, Gl_MappedAttr,
-                           Gl_JoinedAttr], "constant recipe">;
+                           Gl_JoinedAttr, Gl_PatchedAttr], "constant recipe">;
 
 //===--- Memory -----------------------------------------------------------------------------===//
 
@@ -215,11 +236,15 @@ def Gl_LayoutAttr : Gl_Attr<"Layout", "layout"> {
 def Gl_PanelsAttr : Gl_Attr<"Panels", "panels"> {
   let summary = "the packed layout of a contraction's weights";
   let description = [{
-    The order is group, panel, window tap, summed index, column within the panel. Each panel has
-    `width` columns, and the last of a group is padded with zeros.
+    The order is group, panel, step of the sum, column within the panel, and last the values that
+    one lane of `dot` takes in a step. Each panel has `width` columns. The last panel of a group is
+    padded with zeros, and so is the sum, to a multiple of `granule`. Integers are signed, and
+    followed by the tables that plan/Panels.h describes.
   }];
-  let parameters = (ins "int64_t":$width);
-  let assemblyFormat = "`<` $width `>`";
+  let parameters = (ins "int64_t":$width,
+      DefaultValuedParameter<"::glassine::DotKind", "::glassine::DotKind::Fma">:$dot,
+      DefaultValuedParameter<"int64_t", "1">:$granule);
+  let assemblyFormat = "`<` $width (`,` struct($dot, $granule)^)? `>`";
 }
 
 def Gl_PlacedAttr : Gl_Attr<"Placed", "placed"> {

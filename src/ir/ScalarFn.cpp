@@ -24,6 +24,9 @@ static Signature signatureOf(ScalarFn fn) {
     return {1, Anything};
   case Select:
     return {3, Anything};
+  case Quantize:
+  case Dequantize:
+    return {3, Numbers};
   case Neg:
   case Abs:
   case Sign:
@@ -60,11 +63,25 @@ static Signature signatureOf(ScalarFn fn) {
   }
 }
 
+static DType quantizationDType(ScalarFn fn, DType input, DType scale, DType zero) {
+  check(scale == DType::F32, "the scale must be float32, not {0}", nameOf(scale));
+  if (fn == ScalarFn::Quantize) {
+    check(input == DType::F32 && isInteger(zero) && byteWidth(zero) <= 2,
+          "{0} cannot be quantised to {1}", nameOf(input), nameOf(zero));
+    return zero;
+  }
+  check(input == zero && (isInteger(zero) || isFloat(zero)),
+        "{0} cannot be dequantised with a zero point of {1}", nameOf(input), nameOf(zero));
+  return DType::F32;
+}
+
 DType resultDType(ScalarFn fn, ArrayRef<DType> operands, DType castTo) {
   Signature signature = signatureOf(fn);
   StringRef name = stringifyScalarFn(fn);
   if (operands.size() != signature.arity)
     fail<ModelError>("{0} takes {1} operands, not {2}", name, signature.arity, operands.size());
+  if (fn == ScalarFn::Quantize || fn == ScalarFn::Dequantize)
+    return quantizationDType(fn, operands[0], operands[1], operands[2]);
   if (fn == ScalarFn::Select) {
     if (DType condition = operands.consume_front(); condition != DType::Bool)
       fail<ModelError>("the condition must be bool, not {0}", nameOf(condition));
@@ -82,6 +99,11 @@ DType resultDType(ScalarFn fn, ArrayRef<DType> operands, DType castTo) {
                                                                      : Bools)))
     fail<ModelError>("{0} is not defined for {1}", name, nameOf(dtype));
   return changesType(fn) ? castTo : signature.isPredicate ? DType::Bool : dtype;
+}
+
+std::pair<float, float> rangeOf(DType dtype) {
+  auto limit = static_cast<float>(1 << (bitWidth(dtype) - isSigned(dtype)));
+  return {isSigned(dtype) ? -limit : 0, limit - 1};
 }
 
 bool failsOnZero(ScalarFn fn, DType dtype) {

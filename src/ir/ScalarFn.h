@@ -4,12 +4,18 @@
 
 namespace glassine {
 
+/// Whether the type is one that integer products take.
+inline bool isByte(DType dtype) { return dtype == DType::U8 || dtype == DType::I8; }
+
 /// The element type that `fn` makes of `operands`, which must all be of one type, apart from the
-/// condition of `Select`. `castTo` is the result of either cast. Throws `ModelError` for types that
-/// the function does not take.
+/// condition of `Select` and the parameters of quantisation. `castTo` is the result of either cast.
+/// Throws `ModelError` for types that the function does not take.
 DType resultDType(ScalarFn fn, ArrayRef<DType> operands, DType castTo);
 
 inline bool changesType(ScalarFn fn) { return fn == ScalarFn::Cast || fn == ScalarFn::BitCast; }
+
+/// The least and the greatest value of a type that `Quantize` makes.
+std::pair<float, float> rangeOf(DType dtype);
 
 /// Whether the function fails the run for a second operand of zero.
 bool failsOnZero(ScalarFn fn, DType dtype);

@@ -12,13 +12,15 @@ namespace glassine {
 /// Everything optional that the compiler does: enumerator, the user's name for it, and its effect.
 #define GLASSINE_REWRITES(X)                                                                       \
   X(DeadCode, "dead-code", "drop what no output depends on")                                       \
+  X(MoveQuantized, "move-quantized", "move and pool integers before they are dequantised")         \
+  X(IntegerProduct, "integer-product", "multiply dequantised 8-bit operands as integers")          \
   X(FoldConstant, "fold-constant", "compute ops on constants while compiling")                     \
   X(Identity, "identity", "drop x + 0, x - 0, x * 1 and x / 1")                                    \
   X(MergeConstants, "merge-constants", "merge the constants along a chain of sums or products")    \
   X(SmallPower, "small-power", "compute squares and cubes by multiplying")                         \
   X(MergeTransposes, "merge-transposes", "merge or cancel consecutive transposes")                 \
   X(MergeReshapes, "merge-reshapes", "merge or cancel consecutive reshapes")                       \
-  X(WidenLast, "widen-last", "gather or reshape a large constant before it is widened")            \
+  X(DecodeLast, "decode-last", "gather or reshape a large constant before it is decoded")          \
   X(ScaleProduct, "scale-product", "scale a matrix product instead of its operands")               \
   X(SumRows, "sum-rows", "multiply a matrix by one column as a sum along each row")                \
   X(CommonSubexpression, "common-subexpression", "compute equal ops once")                         \
@@ -30,13 +32,17 @@ namespace glassine {
   X(SliceEarly, "slice-early", "compute only the rows that a later slice takes")                   \
   X(FuseEpilogue, "fuse-epilogue", "apply elementwise ops to a result before it is stored")        \
   X(FusePrologue, "fuse-prologue", "apply elementwise ops as a reduction reads its input")         \
-  X(FuseWidening, "fuse-widening", "keep weights small, and widen them as a product reads them")   \
+  X(FuseDecoding, "fuse-decoding", "keep weights small, and decode them as a product reads them")  \
+  X(NarrowWeights, "narrow-weights", "store 16-bit and 4-bit weights in their own width")          \
+  X(FuseExtremes, "fuse-extremes", "find a tensor's range in the kernel that makes it")            \
+  X(MergeProducts, "merge-products", "join integer products that share their input")               \
   X(FuseAttention, "fuse-attention", "compute two products and the softmax between in one kernel") \
   X(ShareHeads, "share-heads", "let grouped heads share their keys and values without a copy")     \
   X(ChooseLayout, "choose-layout", "store tensors in the order that kernels want")                 \
   X(Vectorize, "vectorize", "use vector registers and tiles, which reorders sums")                 \
   X(Fma, "fma", "round a product and a sum once")                                                  \
   X(PackWeights, "pack-weights", "lay out constant weights for their tile while compiling")        \
+  X(ShortSums, "short-sums", "add 8-bit products in 16 bits, where the weights prove it exact")    \
   X(Winograd, "winograd", "convolve 3 by 3 windows with fewer products, which rounds more")        \
   X(InPlace, "in-place", "write a result over an operand that is no longer needed")
 

@@ -12,8 +12,8 @@ constexpr int64_t maxDequantizingOps = 64;
 
 bool mayDequantize(mlir::OpOperand &operand) {
   Operation *op = operand.getOwner();
-  if (auto map = dyn_cast<MapOp>(op))
-    return !isExpensive(map.getFn());
+  if (isElementwise(op))
+    return !isExpensive(functionOf(op));
   return isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp>(op) ||
          (isa<GatherOp>(op) && operand.getOperandNumber() > 0);
 }

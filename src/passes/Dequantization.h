@@ -2,8 +2,8 @@
 
 #include "ir/ops/OpRoles.h"
 
-/// Weights that are stored small, and that ops on constants dequantise. A cast from float16 counts
-/// too. Folding leaves those ops alone, and the kernel that uses the weights computes them.
+/// Weights that are stored small, and that ops on constants decode for a product of floats.
+/// Folding leaves those ops alone, and the kernel that uses the weights computes them.
 namespace glassine {
 
 /// Whether the operand's op is cheap enough to repeat each time that a weight is read, with the

@@ -73,7 +73,8 @@ static std::optional<Constant> lazyResult(Operation *op, ArrayRef<Constant> oper
         return operands[0].slice(*constantValues(op.getStarts()), op.getSteps(), shape);
       })
       .Case([&](ConcatOp op) { return Constant::concat(operands, op.getAxis()); })
-      .Case([&](MapOp op) { return Constant::map(op.getFn(), dtypeOf(op), operands); })
+      .Case<MapOp, QuantizeOp, DequantizeOp>(
+          [&](auto op) { return Constant::map(functionOf(op), dtypeOf(op), operands); })
       .Default([](Operation *) { return std::nullopt; });
 }
 
@@ -113,7 +114,7 @@ private:
           op->getUsers(), [&](Operation *user) { return exits.lookup_or(user, own); });
       if (llvm::all_equal(reached))
         exits[op] = reached.front();
-      if (rewriter.decisions.isEnabled(Rewrite::FuseWidening) && onlyDequantizesWeights(op))
+      if (rewriter.decisions.isEnabled(Rewrite::FuseDecoding) && onlyDequantizesWeights(op))
         dequantizing.insert(op);
     }
   }

@@ -29,6 +29,34 @@ std::optional<double> uniformValue(Value value) {
   return first;
 }
 
+std::optional<Constant> unfoldedConstant(Value value) {
+  constexpr size_t maxSteps = 8;
+  SmallVector<Value> steps;
+  while (steps.size() < maxSteps && constantValues(shapeOf(value)) &&
+         (value.getDefiningOp<ReshapeOp>() || value.getDefiningOp<BroadcastOp>() ||
+          matchMap(value, ScalarFn::Cast)))
+    value = steps.emplace_back(value).getDefiningOp()->getOperand(0);
+  std::optional<Constant> constant = Constant::of(value);
+  if (!constant)
+    return std::nullopt;
+  for (Value step : llvm::reverse(steps)) {
+    Extents shape = *constantValues(shapeOf(step));
+    constant = step.getDefiningOp<MapOp>() ? Constant::map(ScalarFn::Cast, dtypeOf(step), *constant)
+               : step.getDefiningOp<ReshapeOp>() ? constant->reshape(shape)
+                                                 : constant->broadcast(shape);
+  }
+  return constant->size() <= maxInspectedElements ? constant : std::nullopt;
+}
+
+bool allElements(Value value, function_ref<bool(double)> test) {
+  std::optional<Constant> constant = unfoldedConstant(value);
+  if (!constant)
+    return false;
+  Tensor elements = evaluate(*constant);
+  return llvm::all_of(llvm::seq(elements.size()),
+                      [&](int64_t index) { return test(elements.floatAt(index)); });
+}
+
 std::optional<std::pair<Value, Value>> splitConstant(MapOp op) {
   Value lhs = op.getInputs()[0], rhs = op.getInputs()[1];
   if (Constant::of(rhs))

@@ -18,6 +18,17 @@ std::optional<Tensor> distinctElements(Value value);
 /// The one value of all of a constant's elements, if a double holds it exactly.
 std::optional<double> uniformValue(Value value);
 
+/// The constant that folding will make of `value`, if it is a small one under reshapes and casts.
+std::optional<Constant> unfoldedConstant(Value value);
+
+/// Whether `value` is such a constant, and all its elements pass the test.
+bool allElements(Value value, function_ref<bool(double)> test);
+
+/// Whether a `gl.quantize` or a `gl.dequantize` has one scale and one zero point.
+inline bool isPerTensor(Operation *op) {
+  return rankOf(op->getOperand(1)) == 0 && rankOf(op->getOperand(2)) == 0;
+}
+
 /// For an op of two operands that commutes: the one that is not a constant, then the constant.
 std::optional<std::pair<Value, Value>> splitConstant(MapOp op);
 

@@ -11,6 +11,13 @@ namespace glassine {
 /// Erases the ops that no output depends on.
 void eliminateDeadCode(mlir::ModuleOp module, const Decisions &decisions);
 
+/// Applies moves and max pools to integers before those are dequantised, and cancels a quantisation
+/// that only gives them back.
+void moveQuantized(mlir::ModuleOp module, const Decisions &decisions);
+
+/// Turns each product and sum pool of dequantised 8-bit operands into an integer product.
+void makeIntegerProducts(mlir::ModuleOp module, const Decisions &decisions);
+
 /// Replaces ops on constants with constants, lazily where it can. No fold adds more than
 /// `growthLimit` bytes to the stored weights.
 void foldConstants(mlir::ModuleOp module, const Decisions &decisions, int64_t growthLimit);
@@ -20,7 +27,7 @@ void simplify(mlir::ModuleOp module, const Decisions &decisions);
 
 /// Moves gathers and reshapes before the elementwise ops on large constants that folding has left,
 /// so that an embedding dequantises only the rows that it picks.
-void widenLast(mlir::ModuleOp module, const Decisions &decisions);
+void decodeLast(mlir::ModuleOp module, const Decisions &decisions);
 
 /// Computes equal ops once.
 void eliminateCommonSubexpressions(mlir::ModuleOp module, const Decisions &decisions);
@@ -38,8 +45,14 @@ void foldBatchNorm(mlir::ModuleOp module, const Decisions &decisions, int64_t gr
 /// one token computes its last layer for that token alone.
 void sliceEarly(mlir::ModuleOp module, const Decisions &decisions);
 
-// The last three prepare for planning. They follow the `optimized` stage, which the interpreter
-// runs.
+// The rest prepare for planning. They follow the `optimized` stage, which the interpreter runs.
+
+/// Joins integer products that have the same input, with their epilogues, into one wider product.
+void mergeProducts(mlir::ModuleOp module, const Decisions &decisions);
+
+/// Gives products their 16-bit weights without a cast, and lets weights of under 8 bits share
+/// bytes.
+void narrowWeights(mlir::ModuleOp module, const Decisions &decisions);
 
 /// Pads the input of each convolution whose sum per tap is too short to pay for testing the tap.
 void padInputs(mlir::ModuleOp module, const Decisions &decisions);

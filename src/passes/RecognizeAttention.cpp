@@ -28,7 +28,7 @@ static End followTo(llvm::SetVector<Operation *> &ops) {
         return nullptr;
       if (isa<End>(user) && use.getOperandNumber() == 0 && (!end || end == user))
         end = cast<End>(user);
-      else if (isa<MapOp>(user) && checksOf(user).empty() &&
+      else if (isElementwise(user) && checksOf(user).empty() &&
                shapeOf(user->getResult(0)) == shapeOf(start->getResult(0)))
         ops.insert(user);
       else
@@ -47,13 +47,13 @@ static bool hasConstantWeights(MatMulOp op) {
 /// The ops of the attention that starts with `scores`, or none.
 static SmallVector<Operation *> matchAttention(MatMulOp scores) {
   DType dtype = dtypeOf(scores);
-  if ((dtype != DType::F32 && dtype != DType::F64) || hasConstantWeights(scores))
+  if (!isFloat(dtype) || hasConstantWeights(scores))
     return {};
   llvm::SetVector<Operation *> ops;
   ops.insert(scores);
   auto softmax = followTo<SoftmaxOp>(ops);
   if (!softmax || softmax.getLog() || softmax.getAxes() != ArrayRef(rankOf(scores) - 1) ||
-      dtypeOf(softmax) != dtype)
+      widened(dtypeOf(softmax)) != widened(dtype))
     return {};
   auto result = followTo<MatMulOp>(ops);
   if (!result || dtypeOf(result) != dtype || hasConstantWeights(result) ||

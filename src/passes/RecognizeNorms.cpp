@@ -85,13 +85,15 @@ void recognizeNorms(mlir::ModuleOp module, const Decisions &decisions) {
     NormMatcher norm;
     if (!root || !norm.match(root) || norm.input.getType() != root.getType())
       return;
-    if (!mayRegroup(dtypeOf(root)))
+    bool isStepwise = !mayRegroup(dtypeOf(root));
+    if (isStepwise && root.getFn() != ScalarFn::Div)
       return decisions.decline(Rewrite::RecognizeNorm, op->getLoc(),
-                               "each 16-bit result is rounded as written");
+                               "its 16-bit reciprocal is rounded as written");
     rewriter.replace(Rewrite::RecognizeNorm, op, norm.ops,
                      norm.centered ? "is part of a layer norm" : "is part of an RMS norm",
                      [&](GraphBuilder &emit) {
-                       return emit.norm(norm.input, norm.axes, norm.epsilon, norm.centered);
+                       return emit.norm(norm.input, norm.axes, norm.epsilon, norm.centered,
+                                        isStepwise);
                      });
   });
 }

@@ -53,6 +53,15 @@ Value Rewriter::replace(Rewrite rewrite, Operation *root, ArrayRef<Operation *> 
   return result;
 }
 
+Value cloneAs(Operation *op, mlir::ValueRange operands, ArrayRef<Dim> shape, DType dtype,
+              Operation *before) {
+  Operation *copy = mlir::OpBuilder(before).clone(*op);
+  copy->setOperands(operands);
+  copy->setLoc(mergeNodes(op->getContext(), op->getLoc()));
+  copy->getResult(0).setType(TensorType::get(op->getContext(), shape, dtype));
+  return copy->getResult(0);
+}
+
 void forEachOp(mlir::ModuleOp module, function_ref<void(Operation *)> visit) {
   forEachOpIn(*graphOf(module).getBody(), [&](Operation *op) {
     tick();

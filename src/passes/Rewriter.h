@@ -20,6 +20,11 @@ public:
   const Decisions &decisions;
 };
 
+/// A copy of `op` in front of `before`, with other operands and another type. It has the op's own
+/// nodes alone, since the earliest node of an origin names its kernel and is blamed for its errors.
+Value cloneAs(Operation *op, mlir::ValueRange operands, ArrayRef<Dim> shape, DType dtype,
+              Operation *before);
+
 /// Visits the graph's ops in order, in regions too. `visit` may replace the op that it is given.
 void forEachOp(mlir::ModuleOp module, function_ref<void(Operation *)> visit);
 

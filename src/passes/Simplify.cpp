@@ -12,7 +12,8 @@ static llvm::DenseSet<Value> valuesThatBecomeIntegers(GraphOp graph) {
   llvm::DenseSet<Value> values;
   std::vector<Operation *> ops = opsIn(graph);
   for (Operation *op : llvm::reverse(ops)) {
-    if (!isa<MapOp, ReshapeOp, TransposeOp, BroadcastOp, SliceOp, ConcatOp, GatherOp>(op))
+    if (!isElementwise(op) &&
+        !isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp, ConcatOp, GatherOp>(op))
       continue;
     Value result = op->getResult(0);
     if (isInteger(dtypeOf(result)) || values.contains(result))
@@ -37,6 +38,8 @@ static llvm::DenseSet<Value> valuesWhoseZerosHaveSigns(GraphOp graph) {
     if (isFlow(op) || isa<YieldOp>(op) || (map && map.getFn() == BitCast) ||
         llvm::any_of(op->getResults(), [&](Value result) { return values.contains(result); }))
       values.insert_range(op->getOperands());
+    else if (auto quantize = dyn_cast<QuantizeOp>(op))
+      values.insert(quantize.getScale());
     else if (map && (map.getFn() == Div || map.getFn() == Pow))
       values.insert(op->getOperand(map.getFn() == Div ? 1 : 0));
   }
@@ -80,6 +83,8 @@ public:
       return mergeTransposes(transpose);
     if (auto reshape = dyn_cast<ReshapeOp>(op))
       return mergeReshapes(reshape);
+    if (!zeroPointsOf(op).empty())
+      return shareZeroPoint(op);
     if (auto product = dyn_cast<MatMulOp>(op))
       return shapeOf(product).back() == 1 ? sumRows(product) : scaleProduct(product);
     auto map = dyn_cast<MapOp>(op);
@@ -111,6 +116,20 @@ private:
             [&](GraphBuilder &emit) { return emit.broadcast(x, shapeOf(op)); });
     }
     return nullptr;
+  }
+
+  /// Symmetric weights have a zero point for each column, all of them equal.
+  void shareZeroPoint(Operation *product) {
+    SmallVector<Value> operands(product->getOperands());
+    std::optional<double> zero = uniformValue(operands.back());
+    if (!zero || rankOf(operands.back()) == 0)
+      return;
+    rewriter.replace(Rewrite::MergeConstants, product, {}, "one zero point serves all columns",
+                     [&](GraphBuilder &emit) {
+                       operands.back() = emit.scalar(dtypeOf(operands.back()), *zero);
+                       return cloneAs(product, operands, shapeOf(product->getResult(0)), DType::I32,
+                                      product);
+                     });
   }
 
   /// x ^ 2  ->  x * x,  x ^ 3  ->  x * x * x

@@ -17,21 +17,23 @@ static std::optional<int64_t> broadcastAxis(Value operand, Value result, int64_t
 
 /// How to compute only a part of one axis of the op's result. Empty if it cannot be done.
 static Cuts cutsFor(Operation *op, int64_t axis) {
+  auto broadcastCuts = [&]() -> Cuts {
+    return llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return broadcastAxis(operand, op->getResult(0), axis);
+    });
+  };
   return llvm::TypeSwitch<Operation *, Cuts>(op)
-      .Case([&](MapOp map) {
+      .Case<MapOp, QuantizeOp, DequantizeOp>([&](Operation *) {
         // A check must still fail on the elements that nobody wants.
-        return checksOf(map).empty() ? llvm::map_to_vector(map.getInputs(),
-                                                           [&](Value input) {
-                                                             return broadcastAxis(input, map, axis);
-                                                           })
-                                     : Cuts();
+        return checksOf(op).empty() ? broadcastCuts() : Cuts();
       })
       .Case([&](MatMulOp product) -> Cuts {
         if (axis == rankOf(product) - 1)
           return {};
-        return {broadcastAxis(product.getLhs(), product, axis),
-                axis == rankOf(product) - 2 ? std::nullopt
-                                            : broadcastAxis(product.getRhs(), product, axis)};
+        Cuts cuts = broadcastCuts();
+        if (axis == rankOf(product) - 2)
+          cuts[1] = std::nullopt;
+        return cuts;
       })
       .Case<NormOp, SoftmaxOp, ReduceOp>([&](auto sweep) {
         return llvm::is_contained(sweep.getAxes(), axis) ? Cuts() : Cuts{axis};

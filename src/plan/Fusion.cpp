@@ -23,18 +23,24 @@ struct Group : FusionGroup {
 
 class Fuser {
 public:
-  explicit Fuser(const Decisions &decisions) : decisions(decisions) {}
+  Fuser(const Fusion &fusion, const Decisions &decisions) : fusion(fusion), decisions(decisions) {}
 
   void visit(Operation *op) {
     llvm::SmallSetVector<Group *, 4> producers;
-    forEachValueUsed(op, [&](Value operand) {
+    auto use = [&](Value operand) {
       if (Group *producer = groupOf.lookup(operand.getDefiningOp()); producer && producer->isOpen)
         producers.insert(producer);
+    };
+    forEachValueUsed(op, [&](Value operand) {
+      use(operand);
+      if (fusion.repeated.contains(operand.getDefiningOp()))
+        for (mlir::OpOperand *source : fusion.sourcesOf(operand.getDefiningOp()))
+          use(source->get());
     });
     for (Group *producer : producers)
       producer->isOpen = false;
     // A scatter works on a copy, and visits only some of its elements.
-    if ((!isPointwise(op) && !isAnchor(op)) || isa<ScatterOp>(op))
+    if ((!isPointwise(op) && !isAnchor(op)) || isa<ScatterOp>(op) || joinsAsExtreme(op))
       return;
 
     Group &group = groups.emplace_back();
@@ -59,6 +65,25 @@ public:
   }
 
 private:
+  /// Gives the least or the greatest element of a tensor to the kernel that makes the tensor, since
+  /// those do not depend on the order in which they are found. Dynamic quantisation needs both.
+  bool joinsAsExtreme(Operation *op) {
+    auto reduce = dyn_cast<ReduceOp>(op);
+    if (!reduce || dtypeOf(reduce) != DType::F32 || product(shapeOf(reduce)) != 1 ||
+        (reduce.getKind() != Reduction::Min && reduce.getKind() != Reduction::Max))
+      return false;
+    Value source = reduce.getInput();
+    while (llvm::isa_and_present<ReshapeOp, TransposeOp>(source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
+    Group *group = groupOf.lookup(source.getDefiningOp());
+    // A tensor that nothing else wants is better made in the reduction's own loop, and not stored.
+    if (!group || reduce.getInput().hasOneUse() || source.getParentBlock() != op->getBlock() ||
+        !decisions.allow(Rewrite::FuseExtremes, op->getLoc(), "found as the tensor is made"))
+      return false;
+    group->extremes.emplace_back(reduce, source);
+    return true;
+  }
+
   /// Why `op` cannot take what it needs from `producer` straight out of registers, or nothing.
   StringRef obstacle(const Group &group, const Group &producer, Operation *op) const {
     if (group.anchor && producer.anchor)
@@ -68,9 +93,9 @@ private:
     ArrayRef<Dim> loops = shapeOf(isRowwise(op) ? op->getOperand(0) : op->getResult(0));
     if (shapeOf(producer.ops.back()->getResult(0)) != loops)
       return "the operand is broadcast, so it would be computed many times";
-    for (mlir::OpOperand &operand : op->getOpOperands())
-      if (groupOf.lookup(operand.get().getDefiningOp()) == &producer &&
-          (!readsPointwise(operand) || shapeOf(operand.get()) != loops))
+    for (mlir::OpOperand *operand : fusion.sourcesOf(op))
+      if (groupOf.lookup(operand->get().getDefiningOp()) == &producer &&
+          (!readsPointwise(*operand) || shapeOf(operand->get()) != loops))
         return "the operand is read at other positions than the result's";
     return "";
   }
@@ -101,6 +126,7 @@ private:
       group.anchor = producer.anchor;
   }
 
+  const Fusion &fusion;
   const Decisions &decisions;
   std::deque<Group> groups;
   llvm::DenseMap<Operation *, Group *> groupOf;
@@ -121,11 +147,31 @@ static bool mayDequantizeWeights(Operation *op, const Decisions &decisions) {
   if (!isa<MatMulOp, ConvOp>(op) || !isDequantized(op->getOperand(1)))
     return false;
   if (staysContiguous(op->getOperand(1), columnAxisOfWeights(op)))
-    return decisions.allow(Rewrite::FuseWidening, op->getLoc(),
-                           "widens its weights as it reads them");
-  decisions.decline(Rewrite::FuseWidening, op->getLoc(),
+    return decisions.allow(Rewrite::FuseDecoding, op->getLoc(),
+                           "decodes its weights as it reads them");
+  decisions.decline(Rewrite::FuseDecoding, op->getLoc(),
                     "the columns of its weights are not along one axis of the stored ones");
   return false;
+}
+
+static bool isRepeatedByUsers(Operation *op, const Decisions &decisions) {
+  auto computesPoints = [](Operation *user) { return isElementwise(user) || isRowwise(user); };
+  return isa<DequantizeOp>(op) && !op->use_empty() &&
+         llvm::all_of(op->getUsers(), computesPoints) &&
+         llvm::none_of(op->getUsers(), llvm::IsaPred<DequantizeOp>) &&
+         decisions.allow(Rewrite::FuseElementwise, op->getLoc(),
+                         "computed by each kernel that uses it");
+}
+
+SmallVector<mlir::OpOperand *> Fusion::sourcesOf(Operation *op) const {
+  SmallVector<mlir::OpOperand *> sources;
+  for (mlir::OpOperand &operand : op->getOpOperands()) {
+    if (Operation *producer = operand.get().getDefiningOp(); repeated.contains(producer))
+      llvm::append_range(sources, llvm::make_pointer_range(producer->getOpOperands()));
+    else
+      sources.push_back(&operand);
+  }
+  return sources;
 }
 
 Fusion fuse(GraphOp graph, const Decisions &decisions) {
@@ -141,10 +187,14 @@ Fusion fuse(GraphOp graph, const Decisions &decisions) {
         }))
       fusion.dequantizing.insert(op);
 
-  Fuser fuser(decisions);
+  for (Operation *op : ops)
+    if (!fusion.dequantizing.contains(op) && isRepeatedByUsers(op, decisions))
+      fusion.repeated.insert(op);
+
+  Fuser fuser(fusion, decisions);
   // A branch or a loop comes first, and closes the groups whose results are used in it.
   forEachOpIn(*graph.getBody(), [&](Operation *op) {
-    if (!fusion.dequantizing.contains(op))
+    if (!fusion.dequantizing.contains(op) && !fusion.repeated.contains(op))
       fuser.visit(op);
   });
   fusion.groups = fuser.takeGroups();

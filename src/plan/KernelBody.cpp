@@ -69,6 +69,8 @@ int64_t pointwiseCycles(KernelOp kernel) {
     auto map = dyn_cast<MapOp>(op);
     bool isLong =
         isa<GatherOp, PadOp>(op) || (map && isExpensive(map.getFn())) || !checksOf(&op).empty();
+    if (isa<QuantizeOp, DequantizeOp>(op))
+      cycles += costs::conversionCycles;
     cycles += isLong ? costs::expensiveOpCycles : isa<ConstantOp>(op) || isAnchor(&op) ? 0 : 1;
   }
   return cycles;

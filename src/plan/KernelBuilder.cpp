@@ -42,10 +42,10 @@ Value KernelBuilder::load(Value original, const View &view) {
                         place(original, parameter, view, reads), /*transformed=*/nullptr);
 }
 
-Value KernelBuilder::loadPanels(Value original, Value buffer, int64_t width,
+Value KernelBuilder::loadPanels(Value original, Value buffer, PanelsAttr layout,
                                 std::optional<int64_t> transformed) {
   auto load = LoadOp::create(builder, original.getLoc(), original.getType(), parameterFor(buffer),
-                             PanelsAttr::get(builder.getContext(), width), /*transformed=*/nullptr);
+                             layout, /*transformed=*/nullptr);
   load.setTransformed(transformed);
   return load;
 }
@@ -60,7 +60,14 @@ Value KernelBuilder::clone(Operation *op, ArrayRef<Value> operands) {
 void KernelBuilder::store(Value value, Value original, const View &view) {
   mlir::BlockArgument parameter = parameterFor(view.buffer);
   StoreOp::create(builder, original.getLoc(), value, parameter,
-                  place(original, parameter, view, writes));
+                  place(original, parameter, view, writes), /*extreme=*/nullptr);
+}
+
+void KernelBuilder::storeExtreme(Value value, ReduceOp extreme, const View &view) {
+  completes(extreme, view);
+  StoreOp::create(builder, extreme.getLoc(), value, parameterFor(view.buffer),
+                  LayoutAttr::get(builder.getContext(), view.offset, Shape(rankOf(value), Dim(0))),
+                  extreme.getKindAttr());
 }
 
 void KernelBuilder::completes(Value original, const View &view) {

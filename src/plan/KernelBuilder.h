@@ -19,7 +19,7 @@ public:
   /// Loads the graph's value `original` from `view`, and returns it as a value of the kernel.
   Value load(Value original, const View &view);
   /// `transformed` is as in `gl.load`.
-  Value loadPanels(Value original, Value buffer, int64_t width,
+  Value loadPanels(Value original, Value buffer, PanelsAttr layout,
                    std::optional<int64_t> transformed = std::nullopt);
 
   /// Copies a graph op into the kernel, with values of the kernel as its operands.
@@ -27,6 +27,9 @@ public:
 
   /// Stores a value of the kernel. `original` gives it its names.
   void store(Value value, Value original, const View &view);
+
+  /// Reduces a value of the kernel into `view`, which holds the result of the graph's `extreme`.
+  void storeExtreme(Value value, ReduceOp extreme, const View &view);
 
   /// Says that `original` is complete in `view` after this step, which stores its last part.
   void completes(Value original, const View &view);

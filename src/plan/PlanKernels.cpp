@@ -1,3 +1,5 @@
+#include "ir/ScalarFn.h"
+#include "ir/ops/GraphBuilder.h"
 #include "ir/ops/OpRoles.h"
 #include "ir/ops/Work.h"
 #include "passes/Dequantization.h"
@@ -129,23 +131,49 @@ static void collectOrigins(Value weights, SmallVector<Location> &origins) {
     collectOrigins(operand, origins);
 }
 
+void Planner::startExtremes(const FusionGroup &group) {
+  SmallVector<Constant> identities;
+  for (ReduceOp extreme : llvm::make_first_range(group.extremes))
+    identities.push_back(
+        Constant::of(module.getContext(), identityOf(extreme.getKind(), DType::F32)).reshape(1));
+  ReduceOp first = group.extremes.front().first;
+  mlir::OpBuilder inGraph(first);
+  Value start = GraphBuilder(inGraph, mergeNodes(module.getContext(), first.getLoc()))
+                    .constant(Constant::concat(identities, 0));
+  View all = memory.allocate(start, rowMajor(1));
+  planCopy(start, memory.find(start), all, start.getLoc());
+  for (auto [number, extreme] : llvm::enumerate(llvm::make_first_range(group.extremes)))
+    memory.bind(ReduceOp(extreme), {all.buffer, static_cast<int64_t>(number),
+                                    denseStrides(shapeOf(ReduceOp(extreme)))});
+}
+
 void Planner::planGroup(const FusionGroup &group) {
-  auto isInside = [&](Operation *op) { return llvm::is_contained(group.ops, op); };
+  auto isMember = [&](Operation *op) { return llvm::is_contained(group.ops, op); };
+  auto isInside = [&](Operation *op) {
+    return isMember(op) || (fusion.repeated.contains(op) && llvm::all_of(op->getUsers(), isMember));
+  };
   SmallVector<Location> origins;
   SmallVector<Value> inputs;
   for (Operation *op : group.ops) {
     origins.push_back(op->getLoc());
-    for (mlir::OpOperand &operand : op->getOpOperands())
-      if (!isInside(operand.get().getDefiningOp()) && (readsPointwise(operand) || isa<PadOp>(op)))
-        inputs.push_back(operand.get());
+    for (Value operand : op->getOperands())
+      if (fusion.repeated.contains(operand.getDefiningOp()))
+        origins.push_back(operand.getLoc());
+    for (mlir::OpOperand *source : fusion.sourcesOf(op))
+      if (!isMember(source->get().getDefiningOp()) && (readsPointwise(*source) || isa<PadOp>(op)))
+        inputs.push_back(source->get());
   }
+  for (ReduceOp extreme : llvm::make_first_range(group.extremes))
+    origins.push_back(extreme.getLoc());
   if (group.dequantizesWeights)
     collectOrigins(group.anchor->getOperand(1), origins);
   Location origin = mergeNodes(module.getContext(), origins);
   Value last = group.ops.back()->getResult(0);
   Operation *main = group.anchor ? group.anchor : group.ops.front();
   std::unique_ptr<KernelPlan> plan = chooseKind(group.anchor, origin);
-  // The copy is a step of its own, so it comes before the kernel gets its number.
+  // These are steps of their own, so they come before the kernel gets its number.
+  if (!group.extremes.empty())
+    startExtremes(group);
   std::optional<View> image;
   if (plan->wantsChannelsLast())
     image = channelsLastInput(main);
@@ -162,13 +190,20 @@ void Planner::planGroup(const FusionGroup &group) {
   };
   Axes loopOrder = decisions.isEnabled(Rewrite::ChooseLayout) ? orderOf(last) : Axes();
   llvm::DenseMap<Value, Value> inKernel;
+  auto loaded = [&](Value value) {
+    if (!inKernel.contains(value))
+      inKernel[value] = loadPointwise(builder, value, loopOrder);
+    return inKernel[value];
+  };
   auto bringIn = [&](mlir::OpOperand &operand) {
     Value value = operand.get();
-    if (readsPointwise(operand)) {
-      if (!inKernel.contains(value))
-        inKernel[value] = loadPointwise(builder, value, loopOrder);
-      return inKernel[value];
+    if (Operation *op = value.getDefiningOp();
+        fusion.repeated.contains(op) && !inKernel.contains(value)) {
+      Value copy = builder.clone(op, llvm::map_to_vector(op->getOperands(), loaded));
+      return inKernel[value] = copy;
     }
+    if (readsPointwise(operand))
+      return loaded(value);
     if (isWeights(operand))
       return group.dequantizesWeights ? dequantizeIn(builder, value, columnAxisOfWeights(main))
                                       : plan->loadWeights(builder, value);
@@ -178,6 +213,8 @@ void Planner::planGroup(const FusionGroup &group) {
     Value result = builder.clone(op, llvm::map_to_vector(op->getOpOperands(), bringIn));
     inKernel[op->getResult(0)] = result;
   }
+  for (auto [extreme, source] : group.extremes)
+    builder.storeExtreme(inKernel[source], extreme, memory.find(extreme));
   for (Operation *op : group.ops) {
     Value result = op->getResult(0);
     if (result != last && llvm::all_of(result.getUsers(), isInside))

@@ -57,6 +57,8 @@ private:
   Value dequantizeIn(KernelBuilder &builder, Value value, int64_t axis);
   /// Loads an operand that is read pointwise, in loops with that order.
   Value loadPointwise(KernelBuilder &builder, Value value, ArrayRef<int64_t> order);
+  /// Gives the group's extremes their memory, which a step fills with the infinities.
+  void startExtremes(const FusionGroup &group);
   void planGroup(const FusionGroup &group);
 
   mlir::ModuleOp module;

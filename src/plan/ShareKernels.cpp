@@ -52,6 +52,8 @@ static std::vector<uintptr_t> fingerprint(KernelOp kernel) {
       add(layout.getOffset() == 0 ? layout : withOffset(layout, 0));
     else
       add(op->getAttrDictionary());
+    if (auto store = dyn_cast<StoreOp>(op))
+      add(store.getExtremeAttr());
     for (Value operand : op->getOperands())
       words.push_back(numbers.at(operand));
     define(op->getResults());

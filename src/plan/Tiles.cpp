@@ -40,19 +40,21 @@ static double totalCycles(Tile tile, int64_t rows, int64_t columns, int64_t lane
          (rest ? panelCycles(rest) : 0);
 }
 
-Tile chooseTile(const Dim &rowCount, const Dim &columnCount, int64_t sumLength, DType dtype,
+Tile chooseTile(const Dim &rowCount, const Dim &columnCount, int64_t sumLength, const Dot &dot,
                 const Target &target) {
-  constexpr int64_t maxVectors = 4;
-  int64_t lanes = target.lanes(dtype);
+  // Short sums keep several steps of weights in registers, and a correction costs a whole panel.
+  int64_t maxVectors = dot.kind == DotKind::ShortSums ? 1 : 4;
+  int64_t lanes = target.lanes(dot), vectorBytes = lanes * byteWidth(dot.right);
+  bool isFused = dot.kind == DotKind::Fma ? target.hasFma : dot.kind != DotKind::S16Pairs;
   int64_t rows = std::max<int64_t>(rowCount.constant().value_or(typical::rows), 1);
   int64_t columns = std::max<int64_t>(columnCount.constant().value_or(typical::columns), 1);
 
   Tile best;
   double bestCost = INFINITY;
   for (int64_t vectors = 1; vectors <= maxVectors && (vectors - 1) * lanes < columns; ++vectors) {
-    // The other registers hold a row of the panel and a broadcast, and a product if there is no
-    // FMA.
-    int64_t accumulators = target.vectorRegisters - vectors - (target.hasFma ? 1 : 2);
+    // The other registers hold a row of the panel and a broadcast, and a product if adding it is
+    // another instruction.
+    int64_t accumulators = target.vectorRegisters - vectors - (isFused ? 1 : 2);
     for (int64_t height = 1; height <= std::min({accumulators / vectors, costs::rowPointers, rows});
          ++height) {
       double cost = totalCycles({height, vectors}, rows, columns, lanes);
@@ -62,7 +64,7 @@ Tile chooseTile(const Dim &rowCount, const Dim &columnCount, int64_t sumLength, 
       if (height > 6)
         cost *= 1.01;
       // Every tile of a block reads the panel again, which is slow once it leaves the cache.
-      if (rows > height && sumLength * vectors * target.vectorBytes > target.cacheBytes * 3 / 4)
+      if (rows > height && sumLength * vectors * vectorBytes > target.cacheBytes * 3 / 4)
         cost *= 1.2;
       if (cost < bestCost)
         std::tie(best, bestCost) = std::pair(Tile{height, vectors}, cost);

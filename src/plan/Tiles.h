@@ -7,7 +7,7 @@
 namespace glassine {
 
 /// The tile that should be fastest for `rows` by `columns` sums of `sumLength` products each.
-Tile chooseTile(const Dim &rows, const Dim &columns, int64_t sumLength, DType dtype,
+Tile chooseTile(const Dim &rows, const Dim &columns, int64_t sumLength, const Dot &dot,
                 const Target &target);
 
 /// How many steps of a sum of that length one iteration should make. It divides the length.

@@ -138,7 +138,7 @@ struct Report {
   std::vector<NodeId> nodes;
   std::vector<TensorView> reads, writes;
   std::string op;
-  Slot operations = 0, bytes = 0;
+  Slot operations = 0, integerOperations = 0, bytes = 0;
   std::string handicap;
   std::vector<Slot> iterations;
 };

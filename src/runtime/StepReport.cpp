@@ -59,7 +59,8 @@ glassine_step StepReport::describe(const Program &program, const Report &report,
           .bytes = values[report.bytes],
           .handicap = report.handicap.c_str(),
           .iterations = evaluate(report.iterations),
-          .loop_depth = report.iterations.size()};
+          .loop_depth = report.iterations.size(),
+          .integer_operations = values[report.integerOperations]};
 }
 
 } // namespace glassine::runtime

@@ -84,6 +84,13 @@ int callHook(void *user, glassine_phase phase, const glassine_step *step) {
   return !static_cast<NoexceptCallback<StepHook> *>(user)->call(phase, *step);
 }
 
+/// The same for a library of version 1, whose steps end before the fields that later ones added.
+int callHookFromVersion1(void *user, glassine_phase phase, const glassine_step *step) {
+  glassine_step whole{};
+  std::memcpy(&whole, step, offsetof(glassine_step, integer_operations));
+  return callHook(user, phase, &whole);
+}
+
 class LoadedLibrary : public NativeEngine {
 public:
   LoadedLibrary(StringRef path, StringRef weights, const Options &options)
@@ -138,7 +145,8 @@ public:
       idle.giveBack(std::move(owner));
     });
     NoexceptCallback<StepHook> callback{hook};
-    api->set_hook(context, hook ? callHook : nullptr, &callback);
+    glassine_hook forward = api->version >= 2 ? callHook : callHookFromVersion1;
+    api->set_hook(context, hook ? forward : nullptr, &callback);
     auto onPoll = [] { tick(); };
     NoexceptCallback<decltype(onPoll)> polled{onPoll};
     api->set_poll(

@@ -12,6 +12,8 @@ constexpr double multiplyAddCycles = 0.5, multiplyAddLatency = 4;
 /// A core also starts two loads in a cycle, but a loop that needs nearly every slot falls short of
 /// that. Higher favours square tiles, which load least.
 constexpr double loadCycles = 0.6;
+/// The cycles for any one op on vectors of integers. Cores have three or four pipes for those.
+constexpr double integerOpCycles = 0.3;
 /// What one core reads from main memory in a cycle. Lower keeps Winograd's larger weights from
 /// layers with few pixels.
 constexpr double memoryBytesPerCycle = 6;
@@ -21,6 +23,8 @@ constexpr int64_t rowPointers = 8;
 /// The cycles for one vector of a function such as exp, or of a gather. Other pointwise ops take
 /// one.
 constexpr int64_t expensiveOpCycles = 16;
+/// What quantising or dequantising a vector takes beyond that one.
+constexpr int64_t conversionCycles = 2;
 /// How many vectors must go through such a function together to hide its latency. More would spill.
 constexpr int64_t vectorsInFlight = 4;
 

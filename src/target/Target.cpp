@@ -87,6 +87,20 @@ static SmallVector<std::string> hostFeatureChanges() {
 constexpr StringRef unusedArmFeatures =
     "-sve,-sme,-cssc,-mops,-hbc,-faminmax,-lut,-cpa,-cmpbr,-fprcvt";
 
+static std::vector<DotKind> dotsOf(bool isArm, function_ref<bool(StringRef feature)> has) {
+  using enum DotKind;
+  if (isArm)
+    return {has("dotprod") ? S8Quads : S16};
+  std::vector<DotKind> dots{S16Pairs};
+  if (has("avx512bw") ? has("avx512vnni") : has("avxvnni"))
+    dots = {U8Quads};
+  else if (has("ssse3"))
+    dots.push_back(ShortSums);
+  if (has("avx512bw") && has("avx512bf16"))
+    dots.push_back(Bf16Pairs);
+  return dots;
+}
+
 Target Target::named(StringRef cpu, Architecture architecture) {
   bool isArm = architecture == Architecture::AArch64;
   Target target;
@@ -113,6 +127,10 @@ Target Target::named(StringRef cpu, Architecture architecture) {
   target.vectorBytes = has("avx512f") ? 64 : has("avx") ? 32 : 16;
   target.vectorRegisters = isArm || has("avx512f") ? 32 : 16;
   target.hasFma = isArm || has("fma");
+  target.dots = dotsOf(isArm, has);
+  target.dotBytes = has("avx512bw") ? 64 : has("avx2") ? 32 : 16;
+  // The first Zen has one integer multiplier, of 128 bits.
+  target.integerMultiplyCycles = target.cpu == "znver1" ? 2 : 0.5;
   target.pairsLoads = isArm;
   target.cacheBytes = has("avx512f") ? 1 << 20 : 512 << 10;
   return target;

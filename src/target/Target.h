@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tensor/DType.h"
+#include "ir/ops/Dots.h"
 
 #include <memory>
 #include <string>
@@ -34,6 +34,12 @@ struct Target {
   /// How many values of `dtype` a vector register holds while they are computed on.
   int64_t lanes(DType dtype) const { return vectorBytes / std::max<int64_t>(byteWidth(dtype), 4); }
 
+  /// How many sums a vector of that dot product holds.
+  int64_t lanes(const Dot &dot) const {
+    return dot.kind == DotKind::Fma ? lanes(dot.sum) : dotBytes / byteWidth(dot.sum);
+  }
+  bool has(DotKind kind) const { return llvm::is_contained(dots, kind); }
+
   Architecture architecture{};
   std::string triple, cpu;
   /// What differs from the CPU's defaults, in LLVM's form: a virtual machine may hide features.
@@ -44,6 +50,12 @@ struct Target {
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
   bool hasFma = false;
+  /// The dot products that it has instructions for beside `Fma`, and the width of their vectors.
+  /// Those of integers come first, and the first is the best that is exact for any weights.
+  std::vector<DotKind> dots;
+  int64_t dotBytes = 16;
+  /// The cycles from one multiplication of such vectors of integers to the next.
+  double integerMultiplyCycles = 0.5;
   /// Whether LLVM loads two neighbouring scalars with one instruction, so that the second occupies
   /// a register until it is used.
   bool pairsLoads = false;

@@ -22,8 +22,9 @@ static void optimize(mlir::ModuleOp module) {
   // With a listener, the remarks are worded too.
   Decisions decisions({}, [](const Remark &) {});
   verify(module);
-  for (Pass pass : {eliminateDeadCode, fold, simplify, widenLast, eliminateCommonSubexpressions,
-                    recognizeNorms, recognizeGelu, foldNorms, sliceEarly}) {
+  for (Pass pass :
+       {eliminateDeadCode, moveQuantized, makeIntegerProducts, fold, simplify, decodeLast,
+        eliminateCommonSubexpressions, recognizeNorms, recognizeGelu, foldNorms, sliceEarly}) {
     pass(module, decisions);
     verify(module);
   }

@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 from graphs import BFLOAT16, Graph, assert_close, is_float, onnx_type, root_mean_square
+from integer_problems import INTEGER_PROBLEMS
 
 import glassine
 
@@ -268,6 +269,7 @@ PROBLEMS = (
     *(matmul, large_matmul, conv, winograd, depthwise, pool),
     *(attention, grouped_attention, sliced_rows),
     *(reduction, softmax, norm, elementwise, gather, copies),
+    *INTEGER_PROBLEMS,
 )
 
 

@@ -13,6 +13,7 @@ from sklearn.datasets import load_digits
 
 import glassine
 from bench import models
+from bench.agreement import INT8_MARGIN, int8_distances
 from bench.models.trees import TRAINING
 
 TOLERANCE = 1e-4
@@ -28,12 +29,12 @@ def test_matches_onnx_runtime(name, options):
     Pair(models.fetch(name), TOLERANCE, **options).run(models.feeds(name, padded=True))
 
 
-# The three left out make discrete choices, so each has a test that allows for it.
+# Those left out make discrete choices, so each has a test that allows for it.
 @each(
     *(
         n
         for n in models.REAL
-        if n not in [*ON_EVERY_ENGINE, "minilm-int8", "kokoro-int8", "maskrcnn"]
+        if n not in [*ON_EVERY_ENGINE, *models.INT8, "kokoro-int8", "maskrcnn"]
     )
 )
 def test_matches_onnx_runtime_at_two_sizes(name):
@@ -67,6 +68,14 @@ def test_int8_is_as_near_to_float32_as_in_onnx_runtime(seed):
     [actual], [expected] = pair.session.run(None, feeds), pair.peer.run(None, feeds)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     assert np.linalg.norm(actual - exact) < 1.2 * np.linalg.norm(expected - exact)
+
+
+@each(*(name for name in models.INT8 if name != "minilm-int8"))
+def test_other_int8_models_are_as_near_to_float32_as_their_files_are(name):
+    path, feeds = models.fetch(name), models.feeds(name)
+    actual = glassine.InferenceSession(path).run(None, feeds)[0]
+    ours, usual = int8_distances(actual, path, models.fetch(models.INT8[name]), feeds)
+    assert ours < INT8_MARGIN * usual
 
 
 def test_int8_agrees_closely_before_roundings_compound():

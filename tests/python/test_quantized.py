@@ -157,7 +157,13 @@ def transposed(g):
 
 def blocks_along_the_sum(g):
     w = dequantized(g, (DEPTH, COLUMNS), (4, COLUMNS), ml_dtypes.int4, axis=0, block_size=50)
-    return g.op("MatMul", g.input([7, DEPTH]), w), DEPTH * COLUMNS
+    return g.op("MatMul", g.input([7, DEPTH]), w), DEPTH * COLUMNS // 2
+
+
+def two_bits(g):
+    values = g.constant(g.rng.integers(0, 4, (COLUMNS, 2 * DEPTH)).astype(ml_dtypes.uint2))
+    w = g.op("DequantizeLinear", values, g.constant(scales(g, COLUMNS)), axis=0)
+    return g.op("Gemm", g.input([7, 2 * DEPTH]), w, transB=1), DEPTH * COLUMNS // 2
 
 
 def blocks_along_the_columns(g):
@@ -230,11 +236,11 @@ def embedding(g):
     [
         *(by_column, transposed, blocks_along_the_sum, blocks_along_the_columns, reshaped, batched),
         *(shared, convolution, depthwise, integers, half_gemm, half_convolution, four_bits),
-        *(four_bit_codes, embedding),
+        *(two_bits, four_bit_codes, embedding),
     ],
 )
 def test_no_wide_copy_of_the_weights_is_stored(build):
-    g = Graph(opset=22)
+    g = Graph(opset=25)
     y, small = build(g)
     [expected] = g.reference(y)
     assert_close(g.run(y)[0], expected, 1e-2 if expected.itemsize == 2 else 1e-5)
@@ -243,8 +249,8 @@ def test_no_wide_copy_of_the_weights_is_stored(build):
     assert memory.arena_bytes < small
 
 
-@pytest.mark.parametrize("disabled", ["vectorize", "fuse-widening", "fold-constant", "widen-last"])
-def test_widening_does_not_depend_on_other_rewrites(disabled):
+@pytest.mark.parametrize("disabled", ["vectorize", "fuse-decoding", "fold-constant", "decode-last"])
+def test_decoding_does_not_depend_on_other_rewrites(disabled):
     g = Graph()
     outputs = [build(g)[0] for build in (four_bits, reshaped, depthwise, blocks_along_the_sum)]
     results = g.run(*outputs, disable_rewrite=[disabled])

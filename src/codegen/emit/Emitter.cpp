@@ -271,6 +271,12 @@ void Emitter::when(Value condition, function_ref<void()> body, function_ref<void
   }
 }
 
+void Emitter::atEntry(function_ref<void()> body) {
+  mlir::OpBuilder::InsertionGuard restore(builder);
+  builder.setInsertionPoint(endOfPrologue);
+  body();
+}
+
 //===--- Memory -----------------------------------------------------------------------------===//
 
 template <typename Op, typename... Leading>
@@ -285,8 +291,14 @@ Op Emitter::access(const Address &address, Lanes lanes, Leading... leading) {
   mlir::IntegerAttr axis;
   if (address.axis && lanes.width > 1)
     axis = builder.getIntegerAttr(builder.getIntegerType(64, /*isSigned=*/true), *address.axis);
-  return make<Op>(leading..., address.buffer, offset, stride, address.shift, mask, indices,
-                  address.tensor, axis);
+  auto with = [&](auto... trailing) {
+    return make<Op>(leading..., address.buffer, offset, stride, address.shift, mask, indices,
+                    address.tensor, axis, trailing...);
+  };
+  if constexpr (std::is_same_v<Op, WriteOp>)
+    return with(ReductionAttr());
+  else
+    return with();
 }
 
 Value Emitter::read(const Address &address, mlir::Type element, Lanes lanes) {
@@ -302,6 +314,10 @@ Value Emitter::read(const Address &address, mlir::Type element, Lanes lanes) {
 
 void Emitter::write(Value value, const Address &address, Lanes lanes) {
   access<WriteOp>(address, lanes, value);
+}
+
+void Emitter::writeExtreme(Reduction kind, Value value, const Address &address) {
+  access<WriteOp>(address, {}, value).setExtreme(kind);
 }
 
 Value Emitter::advance(Value buffer, Index offset, DType dtype) {

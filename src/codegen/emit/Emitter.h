@@ -132,10 +132,15 @@ public:
   Values when(Value condition, const Values &otherwise, function_ref<Values()> body);
   void when(Value condition, function_ref<void()> body, function_ref<void()> otherwise = nullptr);
 
+  /// Runs `body` once, on entry. It may use only dims and the function's arguments.
+  void atEntry(function_ref<void()> body);
+
   //===--- Memory ---------------------------------------------------------------------------===//
 
   Value read(const Address &address, mlir::Type element, Lanes lanes);
   void write(Value value, const Address &address, Lanes lanes);
+  /// Makes one float in memory the `kind` of itself and `value`, even if other threads do so too.
+  void writeExtreme(Reduction kind, Value value, const Address &address);
   Value advance(Value buffer, Index offset, DType dtype);
   void prefetch(Value buffer, Index offset);
 

@@ -1,6 +1,7 @@
 #include "codegen/emit/Numbers.h"
 
 #include "codegen/emit/Upstream.h"
+#include "ir/ScalarFn.h"
 #include "ir/ops/LoopOps.h"
 
 namespace glassine {
@@ -50,6 +51,13 @@ Number Number::mulAdd(const Number &factor, const Number &addend, bool fused) co
   if (width() == 1)
     return with(emitter->make<math::FmaOp>(ssa, factor.ssa, addend.ssa));
   return with(emitter->make<vector::FMAOp>(ssa, factor.ssa, addend.ssa));
+}
+
+Number Number::plusDot(DotKind kind, ArrayRef<Number> lefts, ArrayRef<Number> rights) const {
+  auto values = [](ArrayRef<Number> numbers) {
+    return llvm::map_to_vector(numbers, std::mem_fn(&Number::value));
+  };
+  return with(emitter->make<DotOp>(ssa.getType(), kind, ssa, values(lefts), values(rights)));
 }
 
 Number Number::acrossLanes(function_ref<Number(Number, Number)> combine) const {
@@ -106,6 +114,24 @@ static Number floatToInteger(Emitter &emitter, const Number &x, DType dtype) {
   Number result = select(x <= (isSigned(dtype) ? -limit : 0), lowest, exact);
   result = select(limit <= x, lowest.apply(ScalarFn::Not), result);
   return select(x.apply(ScalarFn::IsNaN), result.like(0), result);
+}
+
+Number Number::wholeNumber() const {
+  return {*emitter, DType::I32, emitter->make<arith::FPToSIOp>(registersFor(DType::I32), ssa)};
+}
+
+Number Number::quantized(const Number &scale, const Number &zero, DType dtype) const {
+  if (!emitter->expands)
+    return deferred(ScalarFn::Quantize, {*this, scale, zero}, dtype);
+  auto [least, greatest] = rangeOf(dtype);
+  Number steps = *this / scale, low = least - zero, high = greatest - zero;
+  // In this order, a NaN becomes the lowest value.
+  steps = select(low < steps, steps, low);
+  steps = select(steps < high, steps, high);
+  // Adding this leaves the nearest integer in the low bits. The zero point comes after rounding,
+  // since an odd one would send ties the other way.
+  auto lowBits = [](const Number &x) { return (x + 0x1.8p23).bitsAs(DType::I32); };
+  return (lowBits(steps) + lowBits(zero)).to(widened(dtype)).bitsAs(dtype);
 }
 
 Number Number::to(DType dtype) const {

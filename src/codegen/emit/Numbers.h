@@ -25,11 +25,15 @@ public:
   Number encoded(DType dtype) const;
   Number decoded(DType dtype) const;
 
-  /// Applies any function but the casts. An integer divisor must not be zero.
+  /// Applies any function but the casts and quantisation. An integer divisor must not be zero.
   static Number apply(ScalarFn fn, ArrayRef<Number> operands);
   Number apply(ScalarFn fn) const { return apply(fn, *this); }
   Number to(DType dtype) const;
   Number bitCast(DType dtype) const;
+  /// The int32 of a float that is known to be whole and in range, which spares `to` its tests.
+  Number wholeNumber() const;
+  /// `ScalarFn::Quantize` of float32, where the zero point has been converted to float32 too.
+  Number quantized(const Number &scale, const Number &zero, DType dtype) const;
 
   /// A constant of this type and width.
   Number like(double value) const;
@@ -43,6 +47,8 @@ public:
   Number where(Value condition, const Number &otherwise) const;
   /// `this * factor + addend`, rounded once if `fused`.
   Number mulAdd(const Number &factor, const Number &addend, bool fused) const;
+  /// These sums, after a step of the dot product for each of `lefts`: see ir/ops/Dots.h.
+  Number plusDot(DotKind kind, ArrayRef<Number> lefts, ArrayRef<Number> rights) const;
   /// Combines the lanes pairwise into a scalar.
   Number acrossLanes(function_ref<Number(Number, Number)> combine) const;
   Number lane(Index index) const;

@@ -25,6 +25,8 @@ public:
   /// Each lane's index along the axes that lanes share. Null where `indices` and `laneAxis` tell.
   ArrayRef<Value> laneIndices() const { return perLane; }
   Lanes lanes() const { return vectorLanes; }
+  /// The counter of the loop that moved the point last.
+  Index lastCounter() const { return counters.empty() ? 0 : counters.back().value; }
   /// The innermost axis that the lanes run along.
   std::optional<int64_t> laneAxis() const;
 

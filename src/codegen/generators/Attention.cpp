@@ -27,7 +27,7 @@ public:
       : Generator(kernel), schedule(schedule), attention(cast<AttentionOp>(kernel.anchor)),
         scoreShape(shapeOf(attention.getScore().getArgument(0))), queries(shape.end()[-2]),
         keys(scoreShape.back()), depth(shapeOf(attention.getQueries()).back()),
-        columns(shape.back()), dtype(dtypeOf(attention)), width(schedule.getLanes()),
+        columns(shape.back()), dtype(widened(dtypeOf(attention))), width(schedule.getLanes()),
         tile(schedule.getTile()), panel(tile.vectors * width),
         query{kernel.source(attention.getQueries()), matrices(queries, depth)},
         key{kernel.source(attention.getKeys()), matrices(depth, keys)},
@@ -96,8 +96,8 @@ private:
   }
 
   Lanes whole() const { return {width, nullptr}; }
-  static Number read(const Matrices &operand, const Point &point) {
-    return operand.memory.read(point);
+  Number read(const Matrices &operand, const Point &point) const {
+    return operand.memory.read(point).to(dtype);
   }
   Number read(const Matrices &operand, Index row, Index column, Lanes lanes = {}) {
     return read(operand, at(operand.shape, row, column, lanes));
@@ -113,12 +113,12 @@ private:
   /// The result of one of the op's regions at a point of the scores.
   Number apply(mlir::Region &region, const Point &point, const Number &first) {
     Elements elements(kernel, point);
-    elements.define(region.getArgument(0), first);
+    elements.define(region.getArgument(0), first.to(dtypeOf(region.getArgument(0))));
     for (auto [argument, extra] :
          llvm::zip(region.getArguments().drop_front(), attention.getExtras()))
       if (!argument.use_empty())
         elements.define(argument, elements.of(extra));
-    return elements.of(region.front().back().getOperand(0));
+    return elements.of(region.front().back().getOperand(0)).to(dtype);
   }
   Number scoreAt(const Point &point, const Number &dot) {
     return apply(attention.getScore(), point, dot);
@@ -134,11 +134,12 @@ private:
   void prefetch(const Matrices &operand, int64_t axis, const Point &first) {
     axis += std::ssize(operand.shape);
     std::optional<int64_t> length = operand.shape[axis].constant();
-    if (!length || *length * byteWidth(dtype) > 8 * costs::cacheLineBytes ||
+    int64_t bytes = byteWidth(operand.memory.dtype());
+    if (!length || *length * bytes > 8 * costs::cacheLineBytes ||
         broadcastStrides(operand.memory.shape(), operand.memory.strides(), shape.size())[axis] != 1)
       return;
     Address address = operand.memory.at(first);
-    for (int64_t offset = 0; offset < *length; offset += costs::cacheLineBytes / byteWidth(dtype))
+    for (int64_t offset = 0; offset < *length; offset += costs::cacheLineBytes / bytes)
       emit.prefetch(address.buffer, address.offset + offset);
   }
 
@@ -169,9 +170,16 @@ private:
         // What a vector has too many, the next key overwrites.
         for (int64_t lane = 0; lane < tile.rows; lane += width) {
           Index column = own * tile.rows + lane;
-          Lanes lanes = emit.firstLanes(emit.dim(columns) - column, width);
-          save(packedValues, own * emit.dim(valuesPerTile()) + number * tile.rows + lane,
-               read(value, number, column, lanes).where(lanes.mask, zero));
+          auto copy = [&](Lanes lanes) {
+            save(packedValues, own * emit.dim(valuesPerTile()) + number * tile.rows + lane,
+                 read(value, number, column, lanes).where(lanes.mask, zero));
+          };
+          auto masked = [&] { copy(emit.firstLanes(emit.dim(columns) - column, width)); };
+          // Few CPUs can mask a load of narrow elements.
+          if (value.memory.dtype() == dtype)
+            masked();
+          else
+            emit.when(emit.less(emit.dim(columns), column + width), masked, [&] { copy(whole()); });
         }
       });
     });

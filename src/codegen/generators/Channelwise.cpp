@@ -1,3 +1,4 @@
+#include "codegen/generators/common/Elements.h"
 #include "codegen/generators/common/Generator.h"
 #include "codegen/generators/common/Iteration.h"
 #include "codegen/generators/common/LongSums.h"
@@ -15,6 +16,14 @@ static Reduction reductionOf(Operation *anchor) {
   return pool ? pool.getKind() : Reduction::Sum;
 }
 
+/// Products of bytes are summed in float32, which has FMA, as long as every sum is exact there.
+static DType sumTypeOf(Operation *anchor) {
+  constexpr int64_t maxExactTaps = (1 << 24) / (255 * 255);
+  return isIntegerProduct(anchor) && tapsOf(anchor) <= maxExactTaps
+             ? DType::F32
+             : widened(dtypeOf(anchor->getResult(0)));
+}
+
 namespace {
 /// Pooling and depthwise convolution. A unit is a few neighbouring pixels along the last axis, and
 /// a tile is those pixels by one vector of channels.
@@ -23,11 +32,9 @@ public:
   ChannelwiseGenerator(Kernel &kernel, ChannelwiseSchedule schedule)
       : Generator(kernel), schedule(schedule), window(windowOf(kernel.anchor)),
         kind(reductionOf(kernel.anchor)), lastAxis(std::ssize(shape) - 1),
-        lineAxes(otherAxes(shape.size(), {1, lastAxis})),
-        stored(dtypeOf(kernel.anchor->getResult(0))), dtype(widened(stored)),
+        lineAxes(otherAxes(shape.size(), {1, lastAxis})), dtype(sumTypeOf(kernel.anchor)),
         width(schedule.getLanes()), pixels(schedule.getPixels()),
-        overhang(!divideExactly(shape.back(), pixels)),
-        input(kernel, window, identityOf(kind, stored), width, overhang) {}
+        overhang(!divideExactly(shape.back(), pixels)), input(kernel, window, width, overhang) {}
 
   Dim unitCount() const override {
     return product(permute(shape, lineAxes)) * ceilDiv(shape.back(), pixels);
@@ -49,6 +56,12 @@ private:
     auto at = [&](int64_t pixel) { return outputs[pixel].at(1, channel, lanes); };
     Number identity = Number::constant(emit, identityOf(kind, dtype), width);
     Values partials(pixels, identity.value());
+    SmallVector<Number> zeros;
+    for (Value zero : zeroPointsOf(kernel.anchor))
+      zeros.push_back(Elements(kernel, at(0)).of(zero).to(dtype));
+    auto centred = [&](const Number &x, size_t side) {
+      return zeros.empty() ? x.to(dtype) : x.to(dtype) - zeros[side];
+    };
 
     // Each step of the loop over the taps takes `columns` of them, along the last axis.
     int64_t columns = schedule.getColumns();
@@ -63,11 +76,11 @@ private:
       };
       SmallVector<Number> weights;
       for (int64_t column = 0; isa<ConvOp>(kernel.anchor) && column < columns; ++column)
-        weights.push_back(readWeight(tapAt(column), channel, lanes));
+        weights.push_back(centred(readWeight(tapAt(column), channel, lanes), 1));
 
       for (const auto &[position, uses] : usesByInput(columns)) {
         Address row = input.row(outputs[uses.front().pixel], tapAt(uses.front().column));
-        Number x = input.read(row, channel, lanes).to(dtype);
+        Number x = centred(input.read(row, channel, lanes), 0);
         for (auto [pixel, column] : uses) {
           Number sum = x.with(sums[pixel]);
           sum = weights.empty() ? Number::apply(combinerOf(kind), {sum, x})
@@ -88,8 +101,10 @@ private:
 
     auto store = [&](int64_t first, int64_t count) {
       std::vector<Sink::Result> results;
-      for (int64_t pixel = first; pixel < first + count; ++pixel)
-        results.push_back({at(pixel), identity.with(partials[pixel])});
+      for (int64_t pixel = first; pixel < first + count; ++pixel) {
+        Number sum = identity.with(partials[pixel]);
+        results.push_back({at(pixel), !zeros.empty() && isFloat(dtype) ? sum.wholeNumber() : sum});
+      }
       sink.put(results);
     };
     auto isInside = [&](int64_t pixel) {
@@ -124,7 +139,7 @@ private:
   Number readWeight(ArrayRef<Index> tap, Index channel, Lanes lanes) {
     SmallVector<Index> indices{channel, 0};
     llvm::append_range(indices, tap);
-    return weightsAt(kernel, indices, lanes).to(dtype);
+    return weightsAt(kernel, indices, lanes);
   }
 
   ChannelwiseSchedule schedule;
@@ -132,7 +147,7 @@ private:
   Reduction kind;
   int64_t lastAxis;
   Axes lineAxes;
-  DType stored, dtype;
+  DType dtype;
   int64_t width, pixels;
   /// Whether the last tile of a line may reach past its end.
   bool overhang;

@@ -1,18 +1,22 @@
 // One register-tiled loop nest serves matrix products and convolutions:
 //
 //   for each batch, block of rows, panel of columns:      a unit
-//     pack the panel, unless the compiler did, and dequantise small weights on the way
+//     pack the rows, if the schedule says so and the thread has not yet for this block
+//     pack the panel, unless the compiler did
 //     for each tile of rows in the block:
+//       tile = what the zero points contribute, or 0
 //       for each tap, k:  tile += left[rows, tap, k] * panel[tap, k, :]
 //       apply the epilogue and store
 //
-// Each accumulator stays in its register from zero to the epilogue, unless the sum is so long that
-// it needs blocks to stay accurate.
+// Each accumulator stays in its register from the start to the epilogue, unless the sum is so long
+// that it needs blocks to stay accurate.
 
+#include "codegen/generators/common/Elements.h"
 #include "codegen/generators/common/Generator.h"
-#include "codegen/generators/common/Operands.h"
+#include "codegen/generators/common/PackedRows.h"
 #include "codegen/generators/common/Tile.h"
-#include "codegen/generators/common/Weights.h"
+#include "codegen/generators/common/WeightPanels.h"
+#include "ir/ops/OpRoles.h"
 #include "plan/Tiles.h"
 
 namespace glassine {
@@ -22,14 +26,14 @@ class ContractionGenerator : public Generator {
 public:
   ContractionGenerator(Kernel &kernel, ContractionSchedule schedule)
       : Generator(kernel), schedule(schedule), problem(Contraction::of(kernel.anchor)),
-        operands(kernel, problem, schedule.getLanes()), tile(schedule.getTile()),
-        stored(dtypeOf(kernel.anchor->getResult(0))), dtype(widened(stored)),
-        width(schedule.getLanes()), panelWidth(tile.vectors * width),
-        rowPanels(schedule.getRowPanels()), panels(ceilDiv(problem.columns, panelWidth)),
+        operands(kernel, problem, schedule), weights(kernel, operands, problem, schedule),
+        tile(schedule.getTile()), dtype(operands.dot.sum), width(schedule.getLanes()),
+        panelWidth(tile.vectors * width), rowPanels(schedule.getRowPanels()), panels(weights.count),
         rowTiles(ceilDiv(problem.rows, tile.rows)), blocks(ceilDiv(rowTiles, schedule.getBlock())),
-        sumLength(problem.depth * problem.taps) {
-    if (kernel.panelWidth == 0)
-      panelCopy = kernel.scratch(stored, sumLength * panelWidth);
+        movedRows(rowsMovedToLastTile(tile, problem.rows)) {
+    if (schedule.getRows() != RowSource::InPlace)
+      packedRows.emplace(kernel, operands, problem, schedule,
+                         min(schedule.getBlock(), rowTiles) * tile.rows);
     if (schedule.getEpilogueLoop())
       tileCopy = kernel.scratch(dtype, tile.rows * panelWidth);
     if (rowPanels != 0)
@@ -38,14 +42,20 @@ public:
 
   Dim unitCount() const override { return problem.batches * blocks * panels; }
 
-  void emitUnit(Index unit, Index) override {
+  void emitUnit(Index unit, Index firstUnit) override {
     SmallVector<Index> at = unflatten(emit, unit, {problem.batches, blocks, panels});
-    auto startOf = [&](Index block) { return block * emit.dim(rowTiles) / emit.dim(blocks); };
+    auto tileAt = [&](Index block) { return block * emit.dim(rowTiles) / emit.dim(blocks); };
+    Index firstTile = tileAt(at[1]), endTile = tileAt(at[1] + 1);
+    if (packedRows) {
+      blockStart = startOf(firstTile);
+      emit.when(emit.less(min(at[2], unit - firstUnit), 1), [&] {
+        packedRows->pack(at[0], blockStart, startOf(endTile - 1) + tile.rows - blockStart);
+      });
+    }
     auto inTiles = [&] {
       forPanel(at[0], at[2], [&](const Panel &panel) {
-        if (panelCopy)
-          pack(panel);
-        multiplyBlock(panel, startOf(at[1]), startOf(at[1] + 1));
+        weights.prepare(panel);
+        multiplyBlock(panel, firstTile, endTile);
       });
     };
     if (rowPanels == 0)
@@ -63,12 +73,6 @@ public:
 
 private:
   using Tap = Operands::Tap;
-
-  struct Panel {
-    Index batch, number;
-    /// The lanes of each vector. The last panel may have fewer vectors, and some lanes off.
-    SmallVector<Lanes> vectors;
-  };
 
   /// Part of the next panel, to fetch while a tile is computed.
   struct Prefetch {
@@ -98,48 +102,16 @@ private:
     if (v == 0 || !panel.vectors[v].mask || problem.columns.isConstant())
       body();
     else
-      emit.when(emit.less(columnOf(panel, v), emit.dim(problem.columns)), body);
+      emit.when(emit.less(weights.columnOf(panel, v), emit.dim(problem.columns)), body);
   }
 
-  Index columnOf(const Panel &panel, int64_t v) const {
-    return panel.number * panelWidth + v * width;
+  Point resultAt(const Panel &panel, const Point &row, int64_t v) {
+    return operands.result(row, panel.batch, weights.columnOf(panel, v), panel.vectors[v]);
   }
 
-  /// The address of a vector of the panel. Packed or copied, all its lanes can be read.
-  Address panelAddress(const Panel &panel, const Tap &tap, Index k, int64_t v) {
-    Address address = operands.right(panel.batch, tap, k, columnOf(panel, v));
-    address.stride = 1;
-    address.offset = stepNumber(tap, k) * panelWidth + v * width;
-    if (panelCopy)
-      address.buffer = panelCopy;
-    else
-      address.offset = address.offset + packedStart(panel);
-    return address;
-  }
-
-  Number readPanel(const Panel &panel, const Tap &tap, Index k, int64_t v) {
-    return Number::read(emit, panelAddress(panel, tap, k, v), stored, {width, nullptr}).to(dtype);
-  }
-
-  Index stepNumber(const Tap &tap, Index k) { return tap.number * emit.dim(problem.depth) + k; }
-
-  Index packedStart(const Panel &panel) {
-    return (panel.batch * emit.dim(panels) + panel.number) * emit.dim(sumLength * panelWidth);
-  }
-
-  void pack(const Panel &panel) {
-    operands.forEachTap({}, [&](const Tap &tap, const Values &none) {
-      emit.loop(0, emit.dim(problem.depth), 1, [&](Index k) {
-        for (auto [v, lanes] : llvm::enumerate(panel.vectors)) {
-          auto vector = static_cast<int64_t>(v);
-          Address from = operands.right(panel.batch, tap, k, columnOf(panel, vector));
-          (from.buffer ? Number::read(emit, from, stored, lanes)
-                       : weightsAt(kernel, from.indices, lanes))
-              .write(panelAddress(panel, tap, k, vector), {width, nullptr});
-        }
-      });
-      return none;
-    });
+  /// The first row of the tile with that number.
+  Index startOf(Index number) {
+    return number * tile.rows - max(number - emit.dim(rowTiles - 2), 0) * emit.dim(movedRows);
   }
 
   void multiplyBlock(const Panel &panel, Index firstTile, Index endTile) {
@@ -148,23 +120,20 @@ private:
     bool mayEndShort = rest != 0 && shortRows < tile.rows && !provablyAtMost(shortRows + 1, rest);
     bool mayEndRagged = rest != 0 && !(mayEndShort && provablyAtMost(rest, shortRows));
 
-    Dim moved = rowsMovedToLastTile(tile, problem.rows);
-    auto startOf = [&](Index number) {
-      return number * tile.rows - max(number - emit.dim(rowTiles - 2), 0) * emit.dim(moved);
-    };
-
     // The next panel is spread over this block's tiles, at no more than a line for each iteration.
+    int64_t iterationBytes = byteWidth(dtypeOf(kernel.anchor->getOperand(1))) * operands.dot.group *
+                             schedule.getUnrolling();
     Index perStep = min((panelWidth - 1) / max(endTile - firstTile, 1) + 1,
-                        costs::cacheLineBytes / byteWidth(stored) / schedule.getUnrolling());
+                        costs::cacheLineBytes / iterationBytes);
     emit.loop(firstTile, endTile, 1, [&](Index number) {
       std::optional<Prefetch> prefetch;
       if (schedule.getPrefetch())
-        prefetch = {packedStart(panel) + emit.dim(sumLength * panelWidth) +
-                        (number - firstTile) * emit.dim(sumLength) * perStep,
-                    perStep};
+        prefetch = {(number - firstTile) * emit.dim(operands.paddedLength) * perStep, perStep};
       Index row = startOf(number);
       auto tall = [&] { multiplyTile(panel, row, tile.rows, mayEndRagged, prefetch); };
-      auto last = [&] { multiplyTile(panel, row, shortRows, rest + moved != shortRows, prefetch); };
+      auto last = [&] {
+        multiplyTile(panel, row, shortRows, rest + movedRows != shortRows, prefetch);
+      };
       if (mayEndShort)
         emit.when(emit.less(row + shortRows, min(startOf(number + 1), emit.dim(problem.rows))),
                   tall, last);
@@ -182,26 +151,9 @@ private:
       Index row = ragged && r > 0 ? min(firstRow + r, emit.dim(problem.rows - 1)) : firstRow + r;
       rows.push_back(operands.row(panel.batch, row));
     }
-    Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
+    SmallVector<Number> sums = sumTile(panel, firstRow, rows, schedule.getUnrolling(), prefetch);
 
-    Values sums(height * vectors, zero.value());
-    sums = operands.sumOverTaps(sums, [&](const Tap &tap, const Values &beforeTap) {
-      auto leftRows =
-          llvm::map_to_vector(rows, [&](const Point &row) { return operands.leftRow(row, tap); });
-      auto left = [&](int64_t r, Index k) {
-        return operands.left(leftRows[r], panel.batch, k).to(dtype);
-      };
-      auto right = [&](Index k, int64_t v) { return readPanel(panel, tap, k, v); };
-      auto fetch = [&](Index k) {
-        if (prefetch)
-          emit.prefetch(panelAddress(panel, tap, k, 0).buffer,
-                        prefetch->start + stepNumber(tap, k) * prefetch->perStep);
-      };
-      return valuesOf(accumulate(kernel, {height, vectors}, numbersLike(zero, beforeTap),
-                                 problem.depth, schedule.getUnrolling(), {left, right, fetch}));
-    });
-
-    auto sumAt = [&](int64_t r, int64_t v) { return zero.with(sums[r * vectors + v]); };
+    auto sumAt = [&](int64_t r, int64_t v) { return sums[r * vectors + v]; };
     if (tileCopy)
       return finishInLoop(panel, firstRow, height, sumAt);
     for (int64_t r = 0; r < height; ++r) {
@@ -216,22 +168,98 @@ private:
     }
   }
 
+  /// The tile's sums before any product. For integers a and b, with zero points za and zb:
+  ///   sum((a - za) (b - zb))  =  sum(a b) - za sum(b - zb) - zb sum(a)
+  SmallVector<Number> startTile(const Panel &panel, Index firstRow, ArrayRef<Point> rows) {
+    Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
+    auto vectors = std::ssize(panel.vectors);
+    SmallVector<Number> sums(rows.size() * vectors, zero);
+    if (!isIntegerProduct(kernel.anchor))
+      return sums;
+    auto zeroPointAt = [&](const Point &point, size_t side, DType packed) {
+      Number own = Elements(kernel, point).of(zeroPointsOf(kernel.anchor)[side]);
+      return packedAs(packed, own).to(dtype).splat(width);
+    };
+    for (int64_t v = 0; v < vectors; ++v) {
+      Number columnSums = weights.columnSums(panel, v), ofColumns;
+      if (schedule.getRowSums()) {
+        ofColumns = zeroPointAt(resultAt(panel, rows.front(), v), 1, operands.dot.right);
+        Number terms(emit, DType::I64, emit.sequence(emit.dim(operands.sumLength), 0, width));
+        columnSums = columnSums - ofColumns * terms.to(dtype);
+      }
+      for (int64_t r = 0; r < std::ssize(rows); ++r) {
+        Number &sum = sums[r * vectors + v];
+        sum = zero - zeroPointAt(rows[r], 0, operands.dot.left) * columnSums;
+        if (ofColumns)
+          sum = sum - ofColumns * packedRows->sum(firstRow - blockStart + r).splat(width);
+      }
+    }
+    return sums;
+  }
+
+  SmallVector<Number> sumTile(const Panel &panel, Index firstRow, ArrayRef<Point> rows,
+                              int64_t unrolling, const std::optional<Prefetch> &prefetch) {
+    SmallVector<Number> start = startTile(panel, firstRow, rows);
+    const Dot &dot = operands.dot;
+    // Packed rows have no taps: `tap` is then null, and `k` runs over the whole sum.
+    auto addTerms = [&](const Tap *tap, const Values &before) {
+      SmallVector<Address> starts;
+      for (int64_t r = 0; r < std::ssize(rows); ++r)
+        starts.push_back(tap ? operands.leftRow(rows[r], *tap)
+                             : packedRows->row(firstRow - blockStart + r));
+      auto termAt = [&](Index k) { return tap ? operands.termAt(*tap, k) : operands.termAt(k); };
+      auto left = [&](int64_t r, Index k) {
+        return tap ? operands.left(starts[r], panel.batch, k, {dot.group, nullptr}).to(dot.left)
+                   : packedRows->read(starts[r], k);
+      };
+      auto right = [&](Index k, int64_t v) { return weights.read(panel, termAt(k), v); };
+      auto fetch = [&](Index k) {
+        if (prefetch)
+          weights.prefetchNext(panel, prefetch->start + termAt(k).position * prefetch->perStep);
+      };
+      SmallVector<Number> sums = accumulate(
+          kernel, {std::ssize(rows), std::ssize(panel.vectors)}, numbersLike(start.front(), before),
+          tap ? problem.depth : operands.paddedLength, unrolling, {left, right, fetch, dot.kind});
+      if (dot.kind == DotKind::ShortSums)
+        addCorrections(panel, sums, left);
+      return valuesOf(sums);
+    };
+    return numbersLike(start.front(),
+                       packedRows ? addTerms(nullptr, valuesOf(start))
+                                  : operands.sumOverTaps(valuesOf(start),
+                                                         [&](const Tap &tap, const Values &before) {
+                                                           return addTerms(&tap, before);
+                                                         }));
+  }
+
+  /// Only a single row spans several panels, so each panel's sums follow one another.
+  void addCorrections(const Panel &all, llvm::MutableArrayRef<Number> sums,
+                      function_ref<Number(int64_t, Index)> left) {
+    auto vectors = std::ssize(all.vectors);
+    Tile part{std::ssize(sums) / vectors, std::min(vectors, tile.vectors)};
+    for (int64_t number = 0; number < vectors / part.vectors; ++number) {
+      llvm::MutableArrayRef<Number> own =
+          sums.slice(number * part.vectors, part.rows * part.vectors);
+      auto addOne = [&](Index position, WeightPanels::Weights moved, const Values &before) {
+        SmallVector<Number> partials = numbersLike(own.front(), before);
+        addSteps(kernel, part, partials, position, 1,
+                 {left, [&](Index, int64_t v) { return moved(v); }, nullptr, operands.dot.kind});
+        return valuesOf(partials);
+      };
+      Values after =
+          weights.forEachCorrection({all.batch, all.number + number, {}}, valuesOf(own), addOne);
+      llvm::copy(numbersLike(own.front(), after), own.begin());
+    }
+  }
+
   void multiplyRow(Index batch, Index firstPanel) {
     Point row = operands.row(batch, 0);
-    Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
     int64_t vectors = rowPanels * tile.vectors;
-    Values sums = operands.sumOverTaps(
-        Values(vectors, zero.value()), [&](const Tap &tap, const Values &before) {
-          Address start = operands.leftRow(row, tap);
-          auto left = [&](int64_t, Index k) { return operands.left(start, batch, k).to(dtype); };
-          auto right = [&](Index k, int64_t v) {
-            return readPanel({batch, firstPanel + v / tile.vectors, {}}, tap, k, v % tile.vectors);
-          };
-          return valuesOf(accumulate(kernel, {1, vectors}, numbersLike(zero, before), problem.depth,
-                                     1, {left, right}));
-        });
+    SmallVector<Number> sums =
+        sumTile({batch, firstPanel, SmallVector<Lanes>(vectors, {width, nullptr})}, 0, row,
+                operands.dot.kind == DotKind::Fma ? 1 : schedule.getUnrolling(), std::nullopt);
     for (int64_t v = 0; v < vectors; ++v)
-      zero.with(sums[v]).write({.buffer = rowCopy, .offset = v * width}, {width, nullptr});
+      sums[v].write({.buffer = rowCopy, .offset = v * width}, {width, nullptr});
     emit.loop(0, vectors * width, width, [&](Index lane) {
       Lanes all{width, nullptr};
       sink.put(operands.result(row, batch, firstPanel * panelWidth + lane, all),
@@ -241,10 +269,7 @@ private:
 
   void finishRow(const Panel &panel, const Point &row, function_ref<Number(int64_t)> sumAt) {
     for (int64_t v = 0; v < std::ssize(panel.vectors); ++v) {
-      ifUsed(panel, v, [&] {
-        Point point = operands.result(row, panel.batch, columnOf(panel, v), panel.vectors[v]);
-        sink.put(point, sumAt(v));
-      });
+      ifUsed(panel, v, [&] { sink.put(resultAt(panel, row, v), sumAt(v)); });
     }
   }
 
@@ -273,9 +298,7 @@ private:
         Index r = number == 0 ? first : min(first + number, count - 1);
         Point row = operands.row(panel.batch, firstRow + r);
         for (int64_t v = 0; v < std::ssize(panel.vectors); ++v)
-          results.push_back(
-              {operands.result(row, panel.batch, columnOf(panel, v), panel.vectors[v]),
-               saved(r, v)});
+          results.push_back({resultAt(panel, row, v), saved(r, v)});
       }
       sink.put(results);
     });
@@ -284,13 +307,16 @@ private:
   ContractionSchedule schedule;
   Contraction problem;
   Operands operands;
+  WeightPanels weights;
+  std::optional<PackedRows> packedRows;
   Tile tile;
-  DType stored, dtype;
+  DType dtype;
   int64_t width, panelWidth, rowPanels;
-  Dim panels, rowTiles, blocks, sumLength;
-  /// Scratch memory for a panel that the compiler could not pack, a finished tile, and a single
-  /// row.
-  Value panelCopy, tileCopy, rowCopy;
+  Dim panels, rowTiles, blocks, movedRows;
+  /// The first row that is packed.
+  Index blockStart;
+  /// Scratch memory for a finished tile, and for a single row.
+  Value tileCopy, rowCopy;
 };
 } // namespace
 

@@ -77,17 +77,23 @@ private:
 
   /// Centres before it squares, which stays accurate when the mean dwarfs the spread.
   void norm(NormOp op, const Point &start) {
+    auto rounded = [&](const Number &x) {
+      return op.getStepwise() ? x.to(dtypeOf(op)).to(dtype) : x;
+    };
     Number centre;
     auto first = [&](const Step &step) { return save(step, firstRead(step)); };
     if (op.getCentered())
-      centre = mean(sum(start, first)).splat(width);
-    auto deviation = [&](const Number &x) { return centre ? x - centre : x; };
-    Number variance = mean(sum(start, [&](const Step &step) {
+      centre = rounded(mean(sum(start, first))).splat(width);
+    auto deviation = [&](const Number &x) { return centre ? rounded(x - centre) : x; };
+    Number variance = rounded(mean(sum(start, [&](const Step &step) {
       Number difference = deviation(centre ? load(step) : first(step));
-      return difference * difference;
-    }));
-    finishScaled(start, (variance + op.getEpsilon().convertToDouble()).apply(ScalarFn::Sqrt),
-                 deviation);
+      return rounded(difference * difference);
+    })));
+    Number spread =
+        rounded(rounded(variance + op.getEpsilon().convertToDouble()).apply(ScalarFn::Sqrt));
+    if (!op.getStepwise())
+      return finishScaled(start, spread, deviation);
+    finish(start, [&](const Number &x) { return deviation(x) / spread.splat(width); });
   }
 
   //===--- Sweeps over a row ----------------------------------------------------------------===//

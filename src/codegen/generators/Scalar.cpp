@@ -8,6 +8,7 @@
 #include "codegen/generators/common/Iteration.h"
 #include "codegen/generators/common/LongSums.h"
 #include "codegen/generators/common/Weights.h"
+#include "codegen/generators/common/WindowInput.h"
 #include "ir/ScalarFn.h"
 #include "ir/ops/OpRoles.h"
 #include "plan/KernelBody.h"
@@ -76,7 +77,7 @@ private:
       left.end()[-1] = right.end()[-2] = k[0];
       Number x =
           Number::read(emit, lhs.element(broadcastIndices(left, lhs.shape())), lhs.dtype(), {});
-      return addProduct(sum, x, broadcastIndices(right, shapeOf(op.getRhs())));
+      return addProduct(point, sum, x, broadcastIndices(right, shapeOf(op.getRhs())));
     });
   }
 
@@ -88,8 +89,8 @@ private:
       ArrayRef<Index> tap = term.drop_back();
       SmallVector<Index> weight{output, term.back()};
       llvm::append_range(weight, tap);
-      return addProduct(sum, underTap(point, group * emit.dim(depthOf(op)) + term.back(), tap),
-                        weight);
+      return addProduct(point, sum,
+                        underTap(point, group * emit.dim(depthOf(op)) + term.back(), tap), weight);
     });
   }
 
@@ -150,16 +151,20 @@ private:
   }
 
   void compute(NormOp op, const Point &start) {
+    auto rounded = [&](const Number &x) {
+      return op.getStepwise() ? x.to(dtypeOf(op)).to(dtype) : x;
+    };
     Number centre;
     if (op.getCentered())
-      centre = meanOf(emit, sumOverRow(start, std::identity()), product(terms));
-    auto deviation = [&](const Number &x) { return centre ? x - centre : x; };
+      centre = rounded(meanOf(emit, sumOverRow(start, std::identity()), product(terms)));
+    auto deviation = [&](const Number &x) { return centre ? rounded(x - centre) : x; };
     Number squares = sumOverRow(start, [&](const Number &x) {
       Number difference = deviation(x);
-      return difference * difference;
+      return rounded(difference * difference);
     });
-    Number spread = (meanOf(emit, squares, product(terms)) + op.getEpsilon().convertToDouble())
-                        .apply(ScalarFn::Sqrt);
+    Number variance = rounded(meanOf(emit, squares, product(terms)));
+    Number spread =
+        rounded(rounded(variance + op.getEpsilon().convertToDouble()).apply(ScalarFn::Sqrt));
     putRow(start, [&](ArrayRef<Index> term) { return deviation(inputAt(start, term)) / spread; });
   }
 
@@ -169,11 +174,15 @@ private:
     return Number::apply(combinerOf(reduction()), {partial, term});
   }
 
-  Number addProduct(const Number &sum, const Number &x, ArrayRef<Index> weight) {
-    return x.to(dtype).mulAdd(weightsAt(kernel, weight, {}).to(dtype), sum, kernel.op.getFma());
+  Number addProduct(const Point &point, const Number &sum, const Number &x,
+                    ArrayRef<Index> weight) {
+    SmallVector<Number> factors{x.to(dtype), weightsAt(kernel, weight, {}).to(dtype)};
+    for (auto [factor, zero] : llvm::zip(factors, zeroPointsOf(anchor)))
+      factor = factor - Elements(kernel, point).of(zero).to(dtype);
+    return factors[0].mulAdd(factors[1], sum, kernel.op.getFma());
   }
 
-  /// The input under one tap of the window of `output`. Padding changes no sum or maximum.
+  /// The input under one tap of the window of `output`.
   Number underTap(const Point &output, Index channel, ArrayRef<Index> tap) {
     WindowAttr window = windowOf(anchor);
     TensorAccess input = kernel.source(anchor->getOperand(0));
@@ -188,8 +197,7 @@ private:
     }
     Address address = input.element(indices);
     address.valid = inside;
-    return Number::read(emit, address, input.dtype(), {})
-        .where(inside, Number::constant(emit, identityOf(reduction(), input.dtype()), 1));
+    return Number::read(emit, address, input.dtype(), {}).where(inside, paddingOf(kernel));
   }
 
   Point inRow(Point point, ArrayRef<Index> term) const {
@@ -241,7 +249,8 @@ private:
       to.put(point, isMean ? meanOf(emit, total, product(terms)) : total);
     };
     const StoreOp *own = llvm::find_if(kernel.stores, [&](StoreOp store) {
-      return store.getValue().getDefiningOp() == anchor && dtypeOf(store.getValue()) == dtype;
+      return !store.getExtreme() && store.getValue().getDefiningOp() == anchor &&
+             dtypeOf(store.getValue()) == dtype;
     });
     if (hasLongSums || own == kernel.stores.end())
       return finish(sink, fold(reduction(), step));

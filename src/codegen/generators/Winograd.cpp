@@ -36,7 +36,7 @@ public:
         planes(method.products * method.products),
         patchShape{shape[0], ceilDiv(shape[2], method.outputs), ceilDiv(shape[3], method.outputs)},
         blockSize(schedule.getBlock() * tile.rows), blocks(ceilDiv(product(patchShape), blockSize)),
-        input(kernel, overhangingWindow(), Tensor::scalar(dtype, 0), width, /*overhang=*/false),
+        input(kernel, overhangingWindow(), width, /*overhang=*/false),
         inputs(kernel.scratch(dtype, planes * inputPlane())),
         products(kernel.scratch(dtype, planes * productPlane())),
         patch(kernel.scratch(dtype, method.outputs * method.outputs * panelWidth)) {}

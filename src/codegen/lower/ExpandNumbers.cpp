@@ -2,6 +2,7 @@
 
 #include "codegen/emit/Numbers.h"
 #include "codegen/emit/Upstream.h"
+#include "codegen/lower/ExpandDots.h"
 #include "ir/ScalarFn.h"
 #include "ir/ops/LoopOps.h"
 #include "support/Error.h"
@@ -14,7 +15,9 @@ static mlir::Type typeLike(Value value, DType dtype) {
 
 static void expand(Emitter &emit, ApplyOp op) {
   SmallVector<DType> dtypes(op.getInputs().size(), op.getDtype());
-  bool fits = op.getFn() != ScalarFn::Select &&
+  if (op.getFn() == ScalarFn::Quantize && !dtypes.empty())
+    dtypes.back() = op.getResultDtype();
+  bool fits = op.getFn() != ScalarFn::Select && op.getFn() != ScalarFn::Dequantize &&
               resultDType(op.getFn(), dtypes, op.getResultDtype()) == op.getResultDtype() &&
               op.getType() == typeLike(op, op.getResultDtype());
   SmallVector<Number> operands;
@@ -26,7 +29,9 @@ static void expand(Emitter &emit, ApplyOp op) {
     fail<InternalError>("the types of a gl.apply {0} do not fit", stringifyScalarFn(op.getFn()));
   Number result = op.getFn() == ScalarFn::Cast      ? operands[0].to(op.getResultDtype())
                   : op.getFn() == ScalarFn::BitCast ? operands[0].bitCast(op.getResultDtype())
-                                                    : Number::apply(op.getFn(), operands);
+                  : op.getFn() == ScalarFn::Quantize
+                      ? operands[0].quantized(operands[1], operands[2], op.getResultDtype())
+                      : Number::apply(op.getFn(), operands);
   op.replaceAllUsesWith(result.value());
   op.erase();
 }
@@ -46,14 +51,19 @@ static void expand(Emitter &emit, WriteOp op) {
   op.getValueMutable().set(Number(emit, dtype, op.getValue()).encoded(dtype).value());
 }
 
-void expandNumbers(mlir::ModuleOp module) {
+void expandNumbers(mlir::ModuleOp module, const Target &target) {
   for (func::FuncOp function : module.getOps<func::FuncOp>()) {
     Emitter emit(&function.front(), /*expands=*/true);
     function.walk([&](Operation *op) {
-      llvm::TypeSwitch<Operation *>(op).Case<ApplyOp, ReadOp, WriteOp>([&](auto typed) {
-        emit.builder.setInsertionPoint(op);
-        expand(emit, typed);
-      });
+      if (op == function)
+        return;
+      emit.builder.setInsertionPoint(op);
+      llvm::TypeSwitch<Operation *>(op)
+          .Case<ApplyOp, ReadOp, WriteOp>([&](auto typed) { expand(emit, typed); })
+          .Case([&](DotOp dot) {
+            dot.replaceAllUsesWith(expandDot(emit, dot, target));
+            dot.erase();
+          });
     });
   }
 }

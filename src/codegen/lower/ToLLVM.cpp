@@ -144,7 +144,13 @@ struct LowerWrite : ConvertOpToLLVMPattern<WriteOp> {
     Access access(rewriter, op.getLoc(), adaptor, value.getType());
     if (access.mask && value.getType() != access.lanes)
       value = vector::BroadcastOp::create(rewriter, op.getLoc(), access.lanes, value);
-    if (!access.mask)
+    if (std::optional<Reduction> kind = op.getExtreme()) {
+      LLVM::AtomicRMWOp::create(rewriter, op.getLoc(),
+                                kind == Reduction::Min ? LLVM::AtomicBinOp::fminimum
+                                                       : LLVM::AtomicBinOp::fmaximum,
+                                access.pointer, value, LLVM::AtomicOrdering::monotonic);
+      rewriter.eraseOp(op);
+    } else if (!access.mask)
       rewriter.replaceOpWithNewOp<LLVM::StoreOp>(op, value, access.pointer, access.alignment);
     else if (access.isScattered)
       rewriter.replaceOpWithNewOp<LLVM::masked_scatter>(op, value, access.pointer, access.mask,
@@ -287,7 +293,7 @@ std::unique_ptr<llvm::Module> translateKernels(ArrayRef<Operation *> functions,
       write.getIndicesMutable().clear();
   });
   eraseUnusedOps(*module);
-  expandNumbers(*module);
+  expandNumbers(*module, target);
   expandMath(*module, target.hasFma);
 
   std::unique_ptr<llvm::Module> result;

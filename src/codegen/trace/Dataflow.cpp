@@ -28,6 +28,8 @@ static std::string nameOfApplied(ApplyOp op) {
 std::string functionName(Operation *op) {
   if (auto apply = dyn_cast<ApplyOp>(op))
     return nameOfApplied(apply);
+  if (isa<DotOp>(op))
+    return "+";
   StringRef name = op->getName().stripDialect();
   if (auto compare = dyn_cast<arith::CmpFOp>(op))
     name = arith::stringifyCmpFPredicate(compare.getPredicate());
@@ -47,6 +49,7 @@ std::string functionName(Operation *op) {
       .Case("absf", "abs")
       .Case("powf", "pow")
       .Case("roundeven", "round")
+      .Case("fptosi", "int32")
       .Cases("select", "fma", name)
       .Default(isa<math::MathDialect>(op->getDialect()) ? name : "")
       .str();

@@ -5,6 +5,7 @@
 #include "codegen/emit/Upstream.h"
 #include "codegen/trace/Dataflow.h"
 #include "ir/Constant.h"
+#include "ir/ops/Dots.h"
 #include "ir/ops/LoopOps.h"
 #include "runtime/Kernel.h"
 #include "support/Error.h"
@@ -16,6 +17,8 @@ namespace glassine::trace {
 static DType dtypeOfValue(Value value, DType expected) {
   if (auto apply = value.getDefiningOp<ApplyOp>())
     return apply.getResultDtype();
+  if (auto dot = value.getDefiningOp<DotOp>())
+    return Dot::of(dot.getKind()).sum;
   if (auto read = value.getDefiningOp<ReadOp>())
     return read.getBuffer().getType().getDtype();
   mlir::Type type = mlir::getElementTypeOrSelf(value);
@@ -123,6 +126,8 @@ private:
     for (Operation *user : users) {
       if (auto apply = dyn_cast<ApplyOp>(user))
         return apply.getDtype();
+      if (auto dot = dyn_cast<DotOp>(user))
+        return Dot::of(dot.getKind()).sum;
       if (auto write = dyn_cast<WriteOp>(user))
         return write.getBuffer().getType().getDtype();
     }
@@ -206,8 +211,32 @@ private:
     return definition(value, expected);
   }
 
+  /// Spells out each lane's products.
+  Term sumOfProducts(DotOp op) {
+    Dot dot = Dot::of(op.getKind());
+    auto call = [](const char *name, Term a, Term b) {
+      return Term{
+          .kind = Term::Kind::Function, .name = name, .operands = {std::move(a), std::move(b)}};
+    };
+    auto picked = [&](Value group, DType dtype, int64_t member, int64_t perLane) {
+      Term result{.kind = Term::Kind::Lanes, .operands = {term(group, dtype)}};
+      for (int64_t lane = 0; lane < Emitter::widthOf(op); ++lane)
+        result.lanes.push_back(lane * perLane + member);
+      return result;
+    };
+    Term sum = term(op.getSums(), dot.sum);
+    for (auto [left, right] : llvm::zip(op.getLefts(), op.getRights()))
+      for (int64_t member = 0; member < dot.group; ++member)
+        sum = call("+", std::move(sum),
+                   call("*", picked(left, dot.left, member, 0),
+                        picked(right, dot.right, member, dot.group)));
+    return sum;
+  }
+
   Term definition(Value value, DType expected) {
     Operation *op = value.getDefiningOp();
+    if (auto dot = value.getDefiningOp<DotOp>())
+      return sumOfProducts(dot);
     if (std::optional<std::vector<int64_t>> lanes = op ? laneSources(op) : std::nullopt)
       return {.kind = Term::Kind::Lanes,
               .operands = {term(op->getOperand(0), expected)},

@@ -93,7 +93,8 @@ void restoreConstants(mlir::ModuleOp module) {
   forEachConstant(module, [&](Operation *op, Attribute shown) {
     Attribute recipe = op->removeAttr(trueRecipeAttrName);
     bool isAsPrinted =
-        llvm::isa_and_present<StoredAttr, StridedAttr, MappedAttr, JoinedAttr>(recipe) &&
+        llvm::isa_and_present<StoredAttr, StridedAttr, MappedAttr, JoinedAttr, PatchedAttr>(
+            recipe) &&
         lengthOfRecipe(recipe) == lengthOfRecipe(shown) && shownValuesOf(recipe) == shown;
     op->setAttr(recipeAttrName, reveal.replace(isAsPrinted ? recipe : shown));
   });

@@ -39,14 +39,16 @@ static void checkRecipes(mlir::ModuleOp module) {
   bool isValid = true;
   auto check = [&](ArrayRef<Attribute> parts) {
     isValid &=
-        !parts.empty() &&
-        llvm::all_of(parts,
-                     llvm::IsaPred<InlineAttr, StoredAttr, StridedAttr, MappedAttr, JoinedAttr>);
+        !parts.empty() && llvm::all_of(parts, llvm::IsaPred<InlineAttr, StoredAttr, StridedAttr,
+                                                            MappedAttr, JoinedAttr, PatchedAttr>);
   };
   mlir::AttrTypeWalker walker;
   walker.addWalk([&](StridedAttr strided) { check(strided.getSource()); });
   walker.addWalk([&](MappedAttr mapped) { check(mapped.getOperands()); });
   walker.addWalk([&](JoinedAttr joined) { check(joined.getParts()); });
+  walker.addWalk([&](PatchedAttr patched) {
+    check({patched.getSource(), patched.getStarts(), patched.getPatches()});
+  });
   module.walk([&](Operation *op) {
     walker.walk(op->getAttrDictionary());
     if (!std::exchange(isValid, true))

@@ -44,6 +44,10 @@ Value GraphBuilder::map(ScalarFn fn, ArrayRef<Value> inputs) {
   Shape shape;
   for (Value input : inputs)
     shape = broadcastShapes(shape, shapeOf(input));
+  if (fn == ScalarFn::Quantize)
+    return make<QuantizeOp>(shape, dtype, inputs[0], inputs[1], inputs[2]);
+  if (fn == ScalarFn::Dequantize)
+    return make<DequantizeOp>(shape, dtype, inputs[0], inputs[1], inputs[2]);
   return make<MapOp>(shape, dtype, fn, inputs);
 }
 
@@ -139,20 +143,28 @@ Value GraphBuilder::softmax(Value input, ArrayRef<int64_t> axes, bool log) {
   return make<SoftmaxOp>(shapeOf(input), dtypeFor(ScalarFn::Exp, input), input, axes, log);
 }
 
-Value GraphBuilder::norm(Value input, ArrayRef<int64_t> axes, double epsilon, bool centered) {
+Value GraphBuilder::norm(Value input, ArrayRef<int64_t> axes, double epsilon, bool centered,
+                         bool stepwise) {
   reducedShape(shapeOf(input), axes);
   return make<NormOp>(shapeOf(input), dtypeFor(ScalarFn::Sqrt, input), input, axes,
-                      llvm::APFloat(epsilon), centered);
+                      llvm::APFloat(epsilon), centered, stepwise);
 }
 
-Value GraphBuilder::matMul(Value lhs, Value rhs) {
-  return make<MatMulOp>(matMulShape(shapeOf(lhs), shapeOf(rhs)),
-                        dtypeFor(ScalarFn::Mul, {lhs, rhs}), lhs, rhs);
+static DType productDType(Value lhs, Value rhs, ArrayRef<Value> zeros) {
+  SmallVector<Value> operands{lhs, rhs};
+  llvm::append_range(operands, zeros);
+  return productDType(operands);
 }
 
-Value GraphBuilder::conv(Value input, Value weights, WindowAttr window, int64_t groups) {
+Value GraphBuilder::matMul(Value lhs, Value rhs, ArrayRef<Value> zeros) {
+  return make<MatMulOp>(matMulShape(shapeOf(lhs), shapeOf(rhs)), productDType(lhs, rhs, zeros), lhs,
+                        rhs, zeros);
+}
+
+Value GraphBuilder::conv(Value input, Value weights, WindowAttr window, int64_t groups,
+                         ArrayRef<Value> zeros) {
   return make<ConvOp>(convolvedShape(shapeOf(input), shapeOf(weights), window, groups),
-                      dtypeFor(ScalarFn::Mul, {input, weights}), input, weights, window, groups);
+                      productDType(input, weights, zeros), input, weights, zeros, window, groups);
 }
 
 Value GraphBuilder::pool(Reduction kind, Value input, WindowAttr window) {

@@ -25,6 +25,7 @@ public:
   Value dims(ArrayRef<Dim> values, ArrayRef<int64_t> shape);
   Value iota(ArrayRef<Dim> shape, int64_t axis);
 
+  /// Makes the elementwise op for any function but the casts.
   Value map(ScalarFn fn, ArrayRef<Value> inputs);
   Value cast(Value input, DType dtype);
   Value bitCast(Value input, DType dtype);
@@ -42,10 +43,12 @@ public:
   Value reduce(Reduction kind, Value input, ArrayRef<int64_t> axes);
   Value scan(Reduction kind, Value input, int64_t axis);
   Value softmax(Value input, ArrayRef<int64_t> axes, bool log = false);
-  Value norm(Value input, ArrayRef<int64_t> axes, double epsilon, bool centered = true);
+  Value norm(Value input, ArrayRef<int64_t> axes, double epsilon, bool centered = true,
+             bool stepwise = false);
 
-  Value matMul(Value lhs, Value rhs);
-  Value conv(Value input, Value weights, WindowAttr window, int64_t groups);
+  Value matMul(Value lhs, Value rhs, ArrayRef<Value> zeros = {});
+  Value conv(Value input, Value weights, WindowAttr window, int64_t groups,
+             ArrayRef<Value> zeros = {});
   Value pool(Reduction kind, Value input, WindowAttr window);
 
   void guard(const Dim &lhs, Relation relation, const Dim &rhs, StringRef reason,

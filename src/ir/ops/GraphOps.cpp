@@ -30,6 +30,28 @@ GraphOp graphOf(mlir::ModuleOp module) {
   return *graphs.begin();
 }
 
+ScalarFn functionOf(Operation *op) {
+  if (auto map = dyn_cast<MapOp>(op))
+    return map.getFn();
+  return isa<QuantizeOp>(op) ? ScalarFn::Quantize : ScalarFn::Dequantize;
+}
+
+mlir::ValueRange zeroPointsOf(Operation *op) {
+  return isa<MatMulOp, ConvOp>(op) ? op->getOperands().drop_front(2) : mlir::ValueRange();
+}
+
+DType productDType(mlir::ValueRange operands) {
+  DType left = dtypeOf(operands[0]), right = dtypeOf(operands[1]);
+  if (operands.size() == 2) {
+    bool isNarrower = left == DType::F32 && isFloat(right) && byteWidth(right) == 2;
+    return resultDType(ScalarFn::Mul, {left, isNarrower ? left : right}, {});
+  }
+  check(operands.size() == 4 && isByte(left) && isByte(right) && dtypeOf(operands[2]) == left &&
+            dtypeOf(operands[3]) == right,
+        "each operand must be int8 or uint8, with a zero point of the same type");
+  return DType::I32;
+}
+
 SmallVector<CheckAttr> checksOf(Operation *op) {
   SmallVector<CheckAttr> checks;
   auto add = [&](CheckKind kind, Value over, const Dim &bound) {
@@ -142,19 +164,29 @@ LogicalResult IotaOp::verify() {
   return mlir::success();
 }
 
-LogicalResult MapOp::verify() {
-  return verifyShape(*this, [&] {
+static LogicalResult verifyElementwise(Operation *op) {
+  return verifyShape(op, [&] {
     Shape shape;
     SmallVector<DType> dtypes;
-    for (Value input : getInputs()) {
+    for (Value input : op->getOperands()) {
       shape = broadcastShapes(shape, shapeOf(input));
       dtypes.push_back(dtypeOf(input));
     }
-    check(resultDType(getFn(), dtypes, dtypeOf(*this)) == dtypeOf(*this),
-          "has the wrong element type");
+    DType dtype = dtypeOf(op->getResult(0));
+    check(resultDType(functionOf(op), dtypes, dtype) == dtype, "has the wrong element type");
     return shape;
   });
 }
+
+LogicalResult MapOp::verify() {
+  if (getFn() == ScalarFn::Quantize || getFn() == ScalarFn::Dequantize)
+    return emitOpError("applies a function that has an op of its own");
+  return verifyElementwise(*this);
+}
+
+LogicalResult QuantizeOp::verify() { return verifyElementwise(*this); }
+
+LogicalResult DequantizeOp::verify() { return verifyElementwise(*this); }
 
 LogicalResult ReshapeOp::verify() {
   return verifyUniform(*this, [&] {
@@ -266,39 +298,54 @@ LogicalResult SoftmaxOp::verify() { return verifyNormalizing(*this); }
 
 LogicalResult NormOp::verify() { return verifyNormalizing(*this); }
 
+/// Checks the types of a product, and that each zero point broadcasts to its own of `shapes`.
+static void checkProduct(Operation *op, std::array<Shape, 2> shapes) {
+  check(productDType(op->getOperands()) == dtypeOf(op->getResult(0)), "has the wrong element type");
+  for (auto [zero, shape] : llvm::zip(zeroPointsOf(op), shapes))
+    check(broadcastShapes(shape, shapeOf(zero)) == shape, "has a zero point of the wrong shape");
+}
+
 LogicalResult MatMulOp::verify() {
-  return verifyUniform(*this, [&] {
-    check(dtypeOf(*this) != DType::Bool, "needs numbers");
-    return matMulShape(shapeOf(getLhs()), shapeOf(getRhs()));
+  return verifyShape(*this, [&] {
+    Shape rows(shapeOf(getLhs())), columns(shapeOf(getRhs()));
+    Shape result = matMulShape(rows, columns);
+    rows.back() = columns.end()[-2] = 1;
+    checkProduct(*this, {rows, columns});
+    return result;
   });
 }
 
-/// Whether a region of `op` makes a tensor of type `scores` from another, element by element.
-static bool mapsScores(AttentionOp op, mlir::Block &block, TensorType scores) {
+/// The type that a region of `op` makes of `scores`, element by element.
+static TensorType mappedScores(AttentionOp op, mlir::Block &block, TensorType scores) {
   SmallVector<mlir::Type> arguments{scores};
   llvm::append_range(arguments, op.getExtras().getTypes());
-  auto isElementwise = [&](Operation &inner) {
-    auto map = dyn_cast<MapOp>(inner);
-    return map && inner.getNumResults() == 1 && isa<TensorType>(inner.getResultTypes()[0]) &&
-           shapeOf(map) == scores.getShape() && checksOf(map).empty();
+  auto isLikeScores = [&](mlir::TypeRange types) {
+    auto type = types.size() == 1 ? dyn_cast<TensorType>(types[0]) : nullptr;
+    return type && type.getShape() == scores.getShape();
   };
-  return llvm::equal(block.getArgumentTypes(), arguments) && !block.empty() &&
-         isa<ReturnOp>(block.back()) &&
-         llvm::equal(block.back().getOperandTypes(), ArrayRef(arguments).take_front()) &&
-         llvm::all_of(block.without_terminator(), isElementwise);
+  auto isSimple = [&](Operation &inner) {
+    return isElementwise(&inner) && isLikeScores(inner.getResultTypes()) &&
+           checksOf(&inner).empty();
+  };
+  check(llvm::equal(block.getArgumentTypes(), arguments) && !block.empty() &&
+            isa<ReturnOp>(block.back()) && isLikeScores(block.back().getOperandTypes()) &&
+            widened(dtypeOf(block.back().getOperand(0))) == widened(scores.getDtype()) &&
+            llvm::all_of(block.without_terminator(), isSimple),
+        "has a region that is not an elementwise function of the scores");
+  return typeOf(block.back().getOperand(0));
 }
 
 LogicalResult AttentionOp::verify() {
   return verifyShape(*this, [&] {
     DType dtype = dtypeOf(*this);
-    check((dtype == DType::F32 || dtype == DType::F64) &&
-              llvm::all_of(getOperands().take_front(3),
-                           [&](Value operand) { return dtypeOf(operand) == dtype; }),
-          "needs float32 or float64 queries, keys and values");
+    check(isFloat(dtype) && llvm::all_of(getOperands().take_front(3),
+                                         [&](Value operand) { return dtypeOf(operand) == dtype; }),
+          "needs queries, keys and values of its own float type");
     Shape scores = matMulShape(shapeOf(getQueries()), shapeOf(getKeys()));
-    for (mlir::Region *region : getRegions())
-      check(mapsScores(*this, region->front(), TensorType::get(getContext(), scores, dtype)),
-            "has a region that is not an elementwise function of the scores");
+    TensorType type = TensorType::get(getContext(), scores, dtype);
+    check(mappedScores(*this, getWeigh().front(), mappedScores(*this, getScore().front(), type)) ==
+              type,
+          "has weights of another type than its values");
     Shape result = matMulShape(scores, shapeOf(getValues()));
     check(ArrayRef(result).drop_back() == ArrayRef(scores).drop_back(),
           "has values with more batches than its scores");
@@ -307,9 +354,13 @@ LogicalResult AttentionOp::verify() {
 }
 
 LogicalResult ConvOp::verify() {
-  return verifyUniform(*this, [&] {
-    check(dtypeOf(*this) != DType::Bool, "needs numbers");
-    return convolvedShape(shapeOf(getInput()), shapeOf(getWeights()), getWindow(), getGroups());
+  return verifyShape(*this, [&] {
+    Shape result =
+        convolvedShape(shapeOf(getInput()), shapeOf(getWeights()), getWindow(), getGroups());
+    Shape channels(result.size() - 1, Dim(1));
+    channels.front() = result[1];
+    checkProduct(*this, {Shape(), channels});
+    return result;
   });
 }
 

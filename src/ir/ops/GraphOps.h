@@ -35,6 +35,17 @@ std::vector<Op> opsIn(GraphOp graph) {
   return ops;
 }
 
+/// Whether the op is a scalar function of operands that broadcast.
+inline bool isElementwise(Operation *op) { return isa<MapOp, QuantizeOp, DequantizeOp>(op); }
+/// The function of such an op.
+ScalarFn functionOf(Operation *op);
+
+/// The two zero points of an integer product. Empty for any other op.
+mlir::ValueRange zeroPointsOf(Operation *op);
+/// The element type of a product of these operands, followed by any zero points. Throws
+/// `ModelError` if they do not go together.
+DType productDType(mlir::ValueRange operands);
+
 /// The ways in which the op can fail at run time: one for an integer division, and one for each
 /// index operand of a gather or a scatter.
 SmallVector<CheckAttr> checksOf(Operation *op);

@@ -97,6 +97,21 @@ def Gl_MapOp : Gl_TensorOp<"map"> {
   let assemblyFormat = "$fn `(` $inputs `)`" # signatureFormat;
 }
 
+// The operands of the next two broadcast, so the shapes of `scale` and `zero` give their axis.
+
+def Gl_QuantizeOp : Gl_TensorOp<"quantize"> {
+  let summary = "round(input / scale) + zero, saturated to the integer type of `zero`";
+  let description = "`input` and `scale` are float32. Ties go to even, and NaN to the lowest value.";
+  let arguments = (ins Gl_Tensor:$input, Gl_Tensor:$scale, Gl_Tensor:$zero);
+  let assemblyFormat = "$input `scale` $scale `zero` $zero" # signatureFormat;
+}
+
+def Gl_DequantizeOp : Gl_TensorOp<"dequantize"> {
+  let summary = "(input - zero) * scale, in float32";
+  let arguments = (ins Gl_Tensor:$input, Gl_Tensor:$scale, Gl_Tensor:$zero);
+  let assemblyFormat = "$input `scale` $scale `zero` $zero" # signatureFormat;
+}
+
 //===--- Movement ---------------------------------------------------------------------------===//
 
 def Gl_ReshapeOp : Gl_TensorOp<"reshape"> {
@@ -177,25 +192,33 @@ def Gl_SoftmaxOp : Gl_TensorOp<"softmax"> {
 
 def Gl_NormOp : Gl_TensorOp<"norm"> {
   let summary = "d / sqrt(mean(d * d) + epsilon), where d is x - mean(x) if `centered`, else x";
+  let description = "With `stepwise`, each part of that formula is rounded to the element type.";
   let arguments = (ins Gl_Tensor:$input, DenseI64ArrayAttr:$axes, F64Attr:$epsilon,
-                       UnitAttr:$centered);
-  let assemblyFormat = "(`centered` $centered^)? $input $axes `epsilon` $epsilon" # signatureFormat;
+                       UnitAttr:$centered, UnitAttr:$stepwise);
+  let assemblyFormat = "(`centered` $centered^)? (`stepwise` $stepwise^)? $input $axes "
+                       "`epsilon` $epsilon" # signatureFormat;
 }
 
 //===--- Contractions and windows -----------------------------------------------------------===//
+// The operands of a product have the type of its result, with two exceptions. The weights of a
+// float32 product may be 16-bit floats. An *integer product* has two `zeros`, and each of its
+// operands is int8 or uint8. It sums (lhs - zeros[0]) * (rhs - zeros[1]) in int32. The zero points
+// have their operands' types, and broadcast to the result: the first is the same along a row, and
+// the second down a column. A convolution has one for its input, and one for each output channel.
 
 def Gl_MatMulOp : Gl_TensorOp<"matmul"> {
   let summary = "[..., m, k] by [..., k, n], where the leading axes broadcast";
-  let arguments = (ins Gl_Tensor:$lhs, Gl_Tensor:$rhs);
-  let assemblyFormat = "$lhs `,` $rhs" # signatureFormat;
+  let arguments = (ins Gl_Tensor:$lhs, Gl_Tensor:$rhs, Variadic<Gl_Tensor>:$zeros);
+  let assemblyFormat = "$lhs `,` $rhs (`zeros` $zeros^)?" # signatureFormat;
 }
 
 def Gl_AttentionOp : Gl_TensorOp<"attention", [IsolatedFromAbove]> {
   let summary = "weigh(softmax(score(queries * keys))) * values, with the softmax on the last axis";
   let description = [{
-    The products are those of `gl.matmul`. Each region has only `gl.map`s, such as a scale or a
-    mask, and returns a tensor like its first argument. That argument is the first product in
-    `score`, and the softmax in `weigh`. The other arguments of both are `extras`.
+    The products are those of `gl.matmul`. Each region has only elementwise ops, such as a scale or
+    a mask. The first argument of `score` is the first product, and it returns the input of the
+    softmax. The first argument of `weigh` is the softmax, and it returns the left operand of the
+    second product. The other arguments of both are `extras`.
   }];
   let arguments = (ins Gl_Tensor:$queries, Gl_Tensor:$keys, Gl_Tensor:$values,
                        Variadic<Gl_Tensor>:$extras);
@@ -205,10 +228,12 @@ def Gl_AttentionOp : Gl_TensorOp<"attention", [IsolatedFromAbove]> {
 }
 
 def Gl_ConvOp : Gl_TensorOp<"conv"> {
-  let summary = "[n, c, spatial...] by [m, c / groups, window...], padded with zeros, without bias";
-  let arguments = (ins Gl_Tensor:$input, Gl_Tensor:$weights, Gl_WindowAttr:$window,
-                       SI64Attr:$groups);
-  let assemblyFormat = "$input `,` $weights $window `groups` $groups" # signatureFormat;
+  let summary = "[n, c, spatial...] by [m, c / groups, window...], without bias";
+  let description = "The padding holds the input's zero point, or else 0.";
+  let arguments = (ins Gl_Tensor:$input, Gl_Tensor:$weights, Variadic<Gl_Tensor>:$zeros,
+                       Gl_WindowAttr:$window, SI64Attr:$groups);
+  let assemblyFormat = "$input `,` $weights $window `groups` $groups (`zeros` $zeros^)?" #
+                       signatureFormat;
 }
 
 def Gl_PoolOp : Gl_TensorOp<"pool"> {

@@ -1,6 +1,9 @@
 #include "ir/ops/LoopOps.h"
 
+#include "ir/ops/Dots.h"
+
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace glassine {
 
@@ -33,6 +36,23 @@ static void printIndices(mlir::OpAsmPrinter &printer, Operation *, mlir::Operand
 #include "ir/LoopOps.cpp.inc"
 
 namespace glassine {
+
+mlir::LogicalResult DotOp::verify() {
+  Dot dot = Dot::of(getKind());
+  auto holds = [](mlir::Type type, DType dtype, int64_t count) {
+    auto vector = dyn_cast<mlir::VectorType>(type);
+    mlir::Type element = mlir::getElementTypeOrSelf(type);
+    return (vector ? vector.getNumElements() : 1) == count &&
+           (isFloat(dtype) ? element.isF32() : element.isInteger(8 * byteWidth(dtype)));
+  };
+  auto sums = dyn_cast<mlir::VectorType>(getType());
+  bool fits = sums && getKind() != DotKind::Fma && !getLefts().empty() &&
+              holds(sums, dot.sum, sums.getNumElements());
+  for (auto [left, right] : llvm::zip(getLefts().getTypes(), getRights().getTypes()))
+    fits = fits && holds(left, dot.left, dot.group) &&
+           holds(right, dot.right, dot.group * sums.getNumElements());
+  return fits ? mlir::success() : emitOpError("has operands that its kind does not take");
+}
 
 void GlDialect::registerLoopOps() {
   addOperations<

@@ -18,13 +18,31 @@ def Gl_DTypeName : StringBasedAttr<CPred<[{::llvm::isa<::mlir::StringAttr>($_sel
 
 def Gl_ApplyOp : Gl_Op<"apply", [NoMemoryEffect]> {
   let summary = "a scalar function that no single upstream op means, on scalars or vectors";
-  let description = "In registers, 16-bit floats are float32 and bools are bits.";
+  let description = "In registers, 16-bit floats are float32 and bools are bits. The zero point of "
+                    "`quantize` is float32 too.";
   let arguments = (ins Gl_ScalarFn:$fn, Variadic<AnyType>:$inputs, Gl_DTypeName:$dtype,
                        Gl_DTypeName:$result_dtype);
   let results = (outs AnyType:$result);
   let assemblyFormat = [{
     $fn `(` $inputs `)` $dtype `to` $result_dtype attr-dict `:` functional-type(operands, results)
   }];
+}
+
+def Gl_DotOp : Gl_Op<"dot", [NoMemoryEffect, SameVariadicOperandSize,
+                             AllTypesMatch<["sums", "result"]>]> {
+  let summary = "adds one or more steps of a dot product to a vector of sums: see Dots.h";
+  let description = [{
+    In each step, `lefts` has one group of values, which all lanes share, and `rights` has a group
+    for each lane.
+  }];
+  let arguments = (ins Gl_DotKind:$kind, AnyType:$sums, Variadic<AnyType>:$lefts,
+                       Variadic<AnyType>:$rights);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $kind $sums `[` $lefts `]` `[` $rights `]` attr-dict
+    `:` type($sums) `[` type($lefts) `]` `[` type($rights) `]`
+  }];
+  let hasVerifier = 1;
 }
 
 class Gl_AccessOp<string mnemonic, list<Trait> traits>
@@ -55,9 +73,10 @@ def Gl_ReadOp : Gl_AccessOp<"read", [MemoryEffects<[MemRead]>]> {
 }
 
 def Gl_WriteOp : Gl_AccessOp<"write", [MemoryEffects<[MemWrite]>]> {
-  let summary = "stores a scalar or a vector";
-  let arguments = !con((ins AnyType:$value), accessArguments);
-  let assemblyFormat = "$value `to`" # accessFormat # "`,` type($value)";
+  let summary = "stores a scalar or a vector; with `extreme`, an atomic min or max of one float";
+  let arguments = !con((ins AnyType:$value), accessArguments,
+                       (ins OptionalAttr<Gl_Reduction>:$extreme));
+  let assemblyFormat = "($extreme^)? $value `to`" # accessFormat # "`,` type($value)";
 }
 
 def Gl_AdvanceOp : Gl_Op<"advance", [Pure]> {

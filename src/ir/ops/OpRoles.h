@@ -10,7 +10,9 @@ namespace glassine {
 inline bool isView(Operation *op) { return isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp>(op); }
 
 /// Whether any element can be computed alone, so that the op fits into any loops over its shape.
-inline bool isPointwise(Operation *op) { return isa<MapOp, GatherOp, PadOp, IotaOp, DimsOp>(op); }
+inline bool isPointwise(Operation *op) {
+  return isElementwise(op) || isa<GatherOp, PadOp, IotaOp, DimsOp>(op);
+}
 
 /// Whether the op sweeps over whole rows of its input, which may be computed on the way.
 inline bool isRowwise(Operation *op) { return isa<ReduceOp, ScanOp, SoftmaxOp, NormOp>(op); }
@@ -29,6 +31,8 @@ inline bool isChannelwise(Operation *op) {
 
 inline bool isContraction(Operation *op) { return isa<MatMulOp, ConvOp>(op) && !isChannelwise(op); }
 
+inline bool isIntegerProduct(Operation *op) { return !zeroPointsOf(op).empty(); }
+
 /// Whether a matrix product or a convolution has its weights from this operand.
 inline bool isWeights(mlir::OpOperand &operand) {
   return isa<MatMulOp, ConvOp>(operand.getOwner()) && operand.getOperandNumber() == 1;
@@ -44,7 +48,8 @@ inline bool readsColumnwise(mlir::OpOperand &operand) {
 /// operand need not be in memory.
 inline bool readsPointwise(mlir::OpOperand &operand) {
   Operation *op = operand.getOwner();
-  return isa<MapOp>(op) || isRowwise(op) || readsColumnwise(operand) ||
+  return isElementwise(op) || isRowwise(op) || readsColumnwise(operand) ||
+         (isa<MatMulOp, ConvOp>(op) && operand.getOperandNumber() > 1) ||
          (isa<GatherOp, ScatterOp, PadOp>(op) && operand.getOperandNumber() > 0);
 }
 
@@ -76,11 +81,21 @@ inline WindowAttr windowOf(Operation *op) {
   return llvm::dyn_cast_if_present<WindowAttr>(op->getInherentAttr("window").value_or(nullptr));
 }
 
+/// The number of positions in a convolution's window. A matrix product has one.
+inline int64_t tapsOf(Operation *op) {
+  return isa<ConvOp>(op) ? elementCount(windowOf(op).getSize()) : 1;
+}
+
 /// Whether some tap of the window may fall outside the input.
 inline bool hasPadding(WindowAttr window) {
   auto mayBePositive = [](const Dim &amount) { return !provablyAtMost(amount, 0); };
   return llvm::any_of(window.getBefore(), mayBePositive) ||
          llvm::any_of(window.getAfter(), mayBePositive);
+}
+
+/// Whether the taps along the last axis are always neighbours within the input.
+inline bool mayPackPlanar(WindowAttr window) {
+  return !hasPadding(window) && window.getDilations().back() == 1;
 }
 
 /// Whether the convolution reads so few channels, as from an RGB image, that testing a tap for
@@ -90,7 +105,7 @@ inline bool hasFewChannels(ConvOp conv) { return provablyAtMost(depthOf(conv), 8
 /// Whether the window and the types allow Winograd's method at all.
 inline bool suitsWinograd(ConvOp conv) {
   WindowAttr window = conv.getWindow();
-  return dtypeOf(conv) == DType::F32 && conv.getGroups() == 1 &&
+  return dtypeOf(conv.getWeights()) == DType::F32 && conv.getGroups() == 1 &&
          window.getSize() == ArrayRef<int64_t>{3, 3} &&
          window.getStrides() == ArrayRef<int64_t>{1, 1} &&
          window.getDilations() == ArrayRef<int64_t>{1, 1} &&

@@ -1,6 +1,7 @@
 #include "ir/ops/Schedules.h"
 
 #include "ir/Syntax.h"
+#include "ir/ops/Dots.h"
 #include "ir/ops/OpRoles.h"
 
 #include "mlir/IR/Builders.h"
@@ -83,6 +84,26 @@ bool KernelForm::scattersInOrder(NestAttr nest, const Dim &grain) const {
 bool KernelForm::takesTile(Tile tile, int64_t lanes) const {
   return isSmall(tile.rows) && isSmall(tile.vectors) && isLaneCount(lanes) &&
          (panelWidth == 0 || panelWidth == tile.vectors * lanes);
+}
+
+bool KernelForm::takesDot(DotKind kind, int64_t unrolling, RowSource rows) const {
+  DType left = dtypeOf(anchor->getOperand(0));
+  Dot dot = Dot::of(kind, widened(left));
+  bool isFma = kind == DotKind::Fma;
+  bool takesTypes = isIntegerProduct(anchor) ? dot.sum == DType::I32 && !isFma
+                                             : isFma || (dot.left == left && left == DType::BF16);
+  int64_t granule = dot.group * unrolling;
+  bool takesWeights = panels
+                          ? panels.getDot() == kind && panels.getGranule() == (isFma ? 1 : granule)
+                          : kind != DotKind::ShortSums;
+  if (!isSmall(unrolling) || !takesTypes || !takesWeights)
+    return false;
+  if (rows == RowSource::InPlace)
+    return floorMod(depthOf(anchor), granule) == 0 &&
+           (isFma || (dot.left == left && hasContiguousRows)) &&
+           (kind != DotKind::ShortSums || tapsOf(anchor) == 1);
+  return (!isFma || divides(unrolling, depthOf(anchor) * tapsOf(anchor))) &&
+         (rows == RowSource::Packed || (has<ConvOp>() && mayPackPlanar(windowOf(anchor))));
 }
 
 } // namespace glassine

@@ -31,6 +31,10 @@ struct KernelForm {
   ArrayRef<Dim> shape;
   /// The columns in each panel of the anchor's weights, or 0 if those are not packed.
   int64_t panelWidth = 0;
+  /// The whole layout of such weights.
+  PanelsAttr panels;
+  /// Whether the anchor's left operand is contiguous along the axis that is summed.
+  bool hasContiguousRows = false;
   /// The side of the patches for which Winograd's method has transformed those weights, or 0.
   int64_t transformed = 0;
 
@@ -43,6 +47,8 @@ struct KernelForm {
   /// Whether `axes` are those of the anchor's rows, in any order.
   bool isRow(ArrayRef<int64_t> axes) const;
   bool takesTile(Tile tile, int64_t lanes) const;
+  /// Whether a contraction can be summed by that dot product, `unrolling` steps at a time.
+  bool takesDot(DotKind kind, int64_t unrolling, RowSource rows) const;
   /// Whether `size` may be positive, and has only the symbols of the anchor's operands and the
   /// loops.
   bool isSize(const Dim &size) const;

@@ -86,7 +86,8 @@ KernelForm formOf(KernelOp kernel) {
     if (auto store = dyn_cast<StoreOp>(op))
       form.shape = shapeOf(store.getValue());
     if (auto load = dyn_cast<LoadOp>(op); load && !layoutOf(load)) {
-      form.panelWidth = cast<PanelsAttr>(load.getLayout()).getWidth();
+      form.panels = cast<PanelsAttr>(load.getLayout());
+      form.panelWidth = form.panels.getWidth();
       form.transformed = load.getTransformed().value_or(0);
     }
   }
@@ -95,6 +96,12 @@ KernelForm formOf(KernelOp kernel) {
   else if (form.anchor)
     form.shape =
         shapeOf(isRowwise(form.anchor) ? form.anchor->getOperand(0) : form.anchor->getResult(0));
+  if (form.has<MatMulOp, ConvOp>()) {
+    auto rows = form.anchor->getOperand(0).getDefiningOp<LoadOp>();
+    LayoutAttr layout = rows ? layoutOf(rows) : nullptr;
+    form.hasContiguousRows =
+        layout && layout.getStrides()[form.has<ConvOp>() ? 1 : rankOf(rows) - 1] == 1;
+  }
   return form;
 }
 
@@ -147,6 +154,10 @@ mlir::LogicalResult LoadOp::verify() {
 }
 
 mlir::LogicalResult StoreOp::verify() {
+  if (std::optional<Reduction> kind = getExtreme();
+      kind &&
+      (dtypeOf(getValue()) != DType::F32 || (kind != Reduction::Min && kind != Reduction::Max)))
+    return emitOpError("can only find the min or the max of float32");
   return verifyAccess(*this, getValue(), getBuffer(), getLayout());
 }
 

@@ -101,9 +101,14 @@ def Gl_LoadOp : Gl_Op<"load", [HasParent<"KernelOp">, OpAsmOpInterface]> {
 }
 
 def Gl_StoreOp : Gl_Op<"store", [HasParent<"KernelOp">]> {
-  let arguments = (ins Gl_Tensor:$value, Gl_Buffer:$buffer, Gl_LayoutAttr:$layout);
+  let description = [{
+    With `extreme`, which is min or max, all of a float32 tensor is reduced into the one element at
+    the layout's offset, along with what that element holds already.
+  }];
+  let arguments = (ins Gl_Tensor:$value, Gl_Buffer:$buffer, Gl_LayoutAttr:$layout,
+                       OptionalAttr<Gl_Reduction>:$extreme);
   let assemblyFormat = [{
-    $value `to` $buffer `[` qualified($layout) `]` attr-dict
+    ($extreme^)? $value `to` $buffer `[` qualified($layout) `]` attr-dict
     `:` qualified(type($value)) `,` qualified(type($buffer))
   }];
   let hasVerifier = 1;

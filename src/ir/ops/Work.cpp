@@ -16,7 +16,7 @@ static Dim operationsOf(Operation *op) {
       .Case([](MatMulOp op) { return 2 * elementsOf(op) * shapeOf(op.getLhs()).back(); })
       .Case([](AttentionOp op) {
         Dim perScore = 2 * (depthOf(op) + shapeOf(op).back()) + perSoftmaxElement;
-        op.walk([&](MapOp) { perScore += 1; });
+        op.walk([&](Operation *inner) { perScore += isElementwise(inner) ? 1 : 0; });
         return perScore * elementsOf(op.getScore().getArgument(0));
       })
       .Case([](ConvOp op) {
@@ -26,7 +26,8 @@ static Dim operationsOf(Operation *op) {
       .Case([](ReduceOp op) { return elementsOf(op.getInput()); })
       .Case([](SoftmaxOp op) { return perSoftmaxElement * elementsOf(op); })
       .Case([](NormOp op) { return perNormElement * elementsOf(op); })
-      .Case<MapOp, ScanOp>([](Value result) { return elementsOf(result); })
+      .Case<MapOp, QuantizeOp, DequantizeOp, ScanOp>(
+          [](Value result) { return elementsOf(result); })
       .Default([](Operation *) { return Dim(0); });
 }
 
@@ -46,9 +47,11 @@ Work workOf(KernelOp kernel) {
   Work work;
   for (Operation &op : *kernel.getBody()) {
     work.operations += operationsOf(&op);
+    if (isIntegerProduct(&op) && isContraction(&op))
+      work.integerOperations += operationsOf(&op);
     if (auto load = dyn_cast<LoadOp>(op))
       work.bytes += elementsRead(load) * byteWidth(dtypeOf(load));
-    if (auto store = dyn_cast<StoreOp>(op))
+    if (auto store = dyn_cast<StoreOp>(op); store && !store.getExtreme())
       work.bytes += elementsOf(store.getValue()) * byteWidth(dtypeOf(store.getValue()));
   }
   return work;

@@ -8,6 +8,8 @@ namespace glassine {
 struct Work {
   /// Two for each multiply-add, and one for each element of any other arithmetic.
   Dim operations;
+  /// How many of those belong to an integer product.
+  Dim integerOperations;
   /// The traffic if each operand is read once, and each result written once.
   Dim bytes;
 };

@@ -19,7 +19,7 @@ public:
     const Target &target = request.target;
     // The vectors hold queries, and are few so that short sequences fill them.
     Tile tile{target.vectorRegisters >= 32 ? 8 : 6, 2};
-    int64_t lanes = lanesOf(dtypeOf(attention));
+    int64_t lanes = lanesOf(widened(dtypeOf(attention)));
     noteTile(request, tile, lanes);
     Dim depth = depthOf(attention), keys = shapeOf(attention.getKeys()).back();
     Dim queries = form.shape.end()[-2], columns = form.shape.back();

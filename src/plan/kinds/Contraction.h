@@ -18,9 +18,6 @@ struct Contraction {
   int64_t columnAxis = 0;
 };
 
-/// The second operand of `op` in the layout `#gl.panels<width>`, if it has one matrix per group.
-std::optional<Constant> packPanels(Operation *op, const Constant &weights, int64_t width);
-
 /// The layouts that suit a tile, which has columns in its vectors.
 class TiledPlan : public KernelPlan {
 public:

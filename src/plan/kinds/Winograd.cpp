@@ -3,6 +3,7 @@
 #include "interp/ConstantReader.h"
 #include "ir/ops/OpRoles.h"
 #include "plan/Nests.h"
+#include "plan/Panels.h"
 #include "plan/Tiles.h"
 #include "plan/kinds/Contraction.h"
 #include "support/Error.h"
@@ -127,7 +128,7 @@ public:
   WinogradPlan(const KernelRequest &request, int64_t outputs)
       : TiledPlan(request), method(outputs), depth(*depthOf(request.anchor).constant()),
         columns(shapeOf(request.anchor->getResult(0))[1]), lanes(lanesOf(DType::F32)),
-        tile(chooseTile(typical::rows, columns, depth, DType::F32, request.target)) {}
+        tile(chooseTile(typical::rows, columns, depth, Dot::of(DotKind::Fma), request.target)) {}
 
   Value loadWeights(KernelBuilder &builder, Value weights) override {
     int64_t width = tile.vectors * lanes;
@@ -135,10 +136,11 @@ public:
     Constant transformed = transformWeights(given, method, width, nameOf(weights));
     // The plain weights follow, for outputs that the method would spoil. Most runs never touch
     // them.
-    Constant plain = *packPanels(request.anchor, given, width);
+    auto layout = PanelsAttr::get(context(), width, DotKind::Fma, 1);
+    Constant plain = packPanels(request.anchor, given, layout);
     Constant both =
         Constant::concat({transformed.reshape(transformed.size()), plain.reshape(plain.size())}, 0);
-    return builder.loadPanels(weights, request.memory.weights(weights, both), width,
+    return builder.loadPanels(weights, request.memory.weights(weights, both), layout,
                               method.outputs);
   }
 

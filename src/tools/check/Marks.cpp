@@ -67,6 +67,7 @@ Tensor incomingMarks(Operation *op, ArrayRef<Tensor> operands, ArrayRef<Tensor> 
             ScalarFn::Select, DType::I64,
             {broadcast(operands[0], shape), broadcast(in[1], shape), broadcast(in[2], shape)});
       })
+      .Case<QuantizeOp, DequantizeOp>([&](Operation *) { return greatest(in, shape); })
       .Case<ReduceOp, SoftmaxOp, NormOp>(
           [&](auto rowwise) { return broadcast(over(in[0], rowwise.getAxes()), shape); })
       .Case([&](MatMulOp) {

@@ -56,7 +56,7 @@ bool reachesSoftmax(Value value) {
     Operation *user = users[next];
     if (weighsBySoftmax(user))
       return true;
-    if (isa<MapOp>(user) || onlyMoves(user))
+    if (isElementwise(user) || onlyMoves(user))
       users.insert_range(user->getUsers());
   }
   return false;

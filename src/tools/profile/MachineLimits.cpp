@@ -45,8 +45,37 @@ static double widestMultiplyAdd() {
     return multiplyAdd512();
   return __builtin_cpu_supports("fma") ? multiplyAdd256() : multiplyAdd<4, false>();
 }
+
+/// Repeats instructions that add `products` products of bytes to each lane of the sum `%0`. `%1`
+/// and
+/// `%2` are spare registers, and `%3` is any operand.
+#define GLASSINE_DOT_LOOP(name, features, lanes, products, instructions)                           \
+  [[gnu::target(features)]] static double name() {                                                 \
+    Floats<lanes> sums[chains] = {}, operand = {}, first, second;                                  \
+    for (int step = 0; step < steps * 4 / (products); ++step)                                      \
+      _Pragma("clang loop unroll(full)") for (Floats<lanes> &sum : sums) asm volatile(             \
+          instructions : "+x"(sum), "=&x"(first), "=&x"(second) : "x"(operand));                   \
+    return 2.0 * 4 * (lanes) * chains * steps;                                                     \
+  }
+#define GLASSINE_SHORT_SUMS                                                                        \
+  "vpmaddubsw %3, %3, %1\n.rept 3\nvpmaddubsw %3, %3, %2\nvpaddw %2, %1, %1\n.endr\n"              \
+  "vpmaddwd %3, %1, %1\nvpaddd %1, %0, %0"
+GLASSINE_DOT_LOOP(quads512, "avx512bw,avx512vnni", 16, 4, "vpdpbusd %3, %3, %0")
+GLASSINE_DOT_LOOP(quads256, "avxvnni", 8, 4, "%{vex%} vpdpbusd %3, %3, %0")
+GLASSINE_DOT_LOOP(shortSums512, "avx512bw", 16, 16, GLASSINE_SHORT_SUMS)
+GLASSINE_DOT_LOOP(shortSums256, "avx2", 8, 16, GLASSINE_SHORT_SUMS)
+
+/// CPUs that have none of these multiply bytes about as fast as floats.
+static double widestDot() {
+  if (__builtin_cpu_supports("avx512bw"))
+    return __builtin_cpu_supports("avx512vnni") ? quads512() : shortSums512();
+  if (__builtin_cpu_supports("avx2"))
+    return __builtin_cpu_supports("avxvnni") ? quads256() : shortSums256();
+  return widestMultiplyAdd();
+}
 #else
 static double widestMultiplyAdd() { return multiplyAdd<4, true>(); }
+static double widestDot() { return widestMultiplyAdd(); }
 #endif
 
 /// The best rate, in billions a second, of several rounds in which each thread does `work`.
@@ -94,7 +123,8 @@ MachineLimits measureLimits(size_t threads) {
     throw std::bad_alloc();
   std::ranges::fill_n(memory.data(), bytes, std::byte{1});
   size_t share = bytes / threads / sizeof(size_t) * sizeof(size_t);
-  MachineLimits limits{bestRate(threads, [](size_t) { return widestMultiplyAdd(); })};
+  MachineLimits limits{bestRate(threads, [](size_t) { return widestMultiplyAdd(); }),
+                       bestRate(threads, [](size_t) { return widestDot(); })};
   for (auto read : {readInStreams<1>, readInStreams<4>, readInStreams<8>})
     limits.gigabytesPerSecond =
         std::max(limits.gigabytesPerSecond, bestRate(threads, [&](size_t thread) {

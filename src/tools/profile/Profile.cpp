@@ -49,6 +49,7 @@ static ProfileRow describe(const glassine_step &step) {
                  .op = step.op,
                  .number = step.index,
                  .operations = step.operations,
+                 .integerOperations = step.integer_operations,
                  .bytes = step.bytes};
   ArrayRef<glassine_node> nodes(step.nodes, step.node_count);
   for (const glassine_node &node : nodes)
@@ -108,6 +109,7 @@ static std::vector<ProfileRow> rollUp(ArrayRef<ProfileRow> kernels, const Profil
     row.spreadMs += kernel.spreadMs;
     row.wasteMs += kernel.wasteMs;
     row.operations += kernel.operations;
+    row.integerOperations += kernel.integerOperations;
     row.bytes += kernel.bytes;
     for (const std::string &cause : kernel.causes)
       if (!llvm::is_contained(row.causes, cause))
@@ -176,6 +178,7 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
         isNew ? result.kernels.emplace_back(describe(step)) : result.kernels[place->second];
     if (phase == GLASSINE_BEFORE && !isNew) {
       row.operations += step.operations;
+      row.integerOperations += step.integer_operations;
       row.bytes += step.bytes;
     }
     if (llvm::all_of(ArrayRef(step.iterations, step.loop_depth), std::logical_not()))
@@ -216,8 +219,9 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
   std::tie(result.totalMs, result.spreadMs) = middleAndSpread(totals);
   for (auto [kernel, own] : llvm::zip(result.kernels, times)) {
     std::tie(kernel.ms, kernel.spreadMs) = middleAndSpread(own);
-    double leastNs = std::max(static_cast<double>(kernel.operations) / result.limits.gigaflops,
-                              static_cast<double>(kernel.bytes) / result.limits.gigabytesPerSecond);
+    double leastNs =
+        std::max(result.limits.nanosecondsFor(kernel.operations, kernel.integerOperations),
+                 static_cast<double>(kernel.bytes) / result.limits.gigabytesPerSecond);
     kernel.wasteMs = std::max(kernel.ms - leastNs / 1e6, 0.0);
   }
   result.rows = rollUp(result.kernels, request);

@@ -37,7 +37,7 @@ struct ProfileRow {
   double ms = 0, spreadMs = 0;
   /// The time beyond what the machine's limits allow for its operations and bytes.
   double wasteMs = 0;
-  int64_t operations = 0, bytes = 0;
+  int64_t operations = 0, integerOperations = 0, bytes = 0;
   /// Why it is slow, where that is known.
   std::vector<std::string> causes;
 };

@@ -32,9 +32,12 @@ std::string toText(const Profile &profile) {
              counted(profile.request.runs, "run"), counted(profile.threads, "thread"),
              profile.spreadMs, profile.kernelMs(), counted(std::ssize(profile.kernels), "kernel"));
   std::string text = describeTotals(profile.startup, inference, profile.peakBytes);
-  text +=
-      format("Machine      {0:F0} GFLOP/s; {1:F1} GB/s from main memory, which caches exceed\n\n",
-             limits.gigaflops, limits.gigabytesPerSecond);
+  bool hasIntegers = llvm::any_of(profile.kernels, std::mem_fn(&ProfileRow::integerOperations));
+  text += format(
+      "Machine      {0:F0} GFLOP/s{1}; {2:F1} GB/s from main memory, which caches exceed\n\n",
+      limits.gigaflops,
+      hasIntegers ? format(", and {0:F0} on 8-bit integers", limits.integerGigaops) : "",
+      limits.gigabytesPerSecond);
 
   using enum ProfileRequest::Grouping;
   bool byKernel = profile.request.by == Kernel;
@@ -46,9 +49,10 @@ std::string toText(const Profile &profile) {
   auto percent = [](double fraction) { return format("{0:F0}%", 100 * fraction); };
   for (const ProfileRow &row : profile.rows) {
     double gigaflops = rate(row.operations, row.ms), gigabytes = rate(row.bytes, row.ms);
+    double leastMs = limits.nanosecondsFor(row.operations, row.integerOperations) / 1e6;
     table.add({row.name, format("{0:F3}", row.ms), format("{0:F3}", row.spreadMs),
                format("{0:F1}%", 100 * row.ms / profile.totalMs), format("{0:F1}", gigaflops),
-               percent(gigaflops / limits.gigaflops), format("{0:F1}", gigabytes),
+               percent(row.ms > 0 ? leastMs / row.ms : 0), format("{0:F1}", gigabytes),
                percent(gigabytes / limits.gigabytesPerSecond), format("{0:F3}", row.wasteMs),
                abbreviated(row.causes),
                byKernel ? abbreviated(row.nodes) : std::to_string(row.steps)});
@@ -76,6 +80,7 @@ json::Value toJson(const Profile &profile) {
                       {"threads", profile.threads},
                       {"peak_rss_bytes", profile.peakBytes},
                       {"machine_gflops", profile.limits.gigaflops},
+                      {"machine_integer_gops", profile.limits.integerGigaops},
                       {"machine_gbps", profile.limits.gigabytesPerSecond},
                       {"kernels", jsonArray(profile.kernels, describe)},
                       {"groups", jsonArray(profile.rows, describe)}};

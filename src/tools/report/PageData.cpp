@@ -114,6 +114,7 @@ static json::Value timeJson(const Profile &profile) {
                         {"spread_ms", row.spreadMs},
                         {"waste_ms", row.wasteMs},
                         {"flops", row.operations},
+                        {"integer_operations", row.integerOperations},
                         {"bytes", row.bytes},
                         {"causes", jsonArray(row.causes, jsonText)}};
   };
@@ -124,6 +125,7 @@ static json::Value timeJson(const Profile &profile) {
                       {"threads", profile.threads},
                       {"peak_rss_bytes", profile.peakBytes},
                       {"machine_gflops", profile.limits.gigaflops},
+                      {"machine_integer_gops", profile.limits.integerGigaops},
                       {"machine_gbps", profile.limits.gigabytesPerSecond},
                       {"kernels", jsonArray(profile.kernels, describe)}};
 }

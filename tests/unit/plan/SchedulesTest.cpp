@@ -199,9 +199,10 @@ TEST_F(Schedules, KernelsWithOtherSchedulesAreNotShared) {
 TEST_F(Schedules, TheVerifierRefusesWhatNoGeneratorCanFollow) {
   plan<ContractionSchedule>(emit.matMul(input({60, 10}), weights({10, 64})));
   auto contraction = [](StringRef tile, int unrolling) {
-    return format("contraction<tile {0}, lanes 8, unrolling {1}, prefetch false, epilogue_loop "
-                  "false, row_panels 0, block 2, grain 1>",
-                  tile, unrolling);
+    return format(
+        "contraction<tile {0}, lanes 8, unrolling {1}, dot fma, rows in_place, "
+        "row_sums false, prefetch false, epilogue_loop false, row_panels 0, block 2, grain 1>",
+        tile, unrolling);
   };
   EXPECT_FALSE(refuses(contraction("[4, 2]", 5)));
   EXPECT_TRUE(refuses(contraction("[4, 3]", 5))) << "the panels have another width";
@@ -216,7 +217,8 @@ TEST_F(Schedules, TheVerifierWantsTheWeightsThatAMethodNeeds) {
       emit.conv(input({1, 64, 56, 56}), weights({64, 64, 3, 3}), window(3), 1)));
   EXPECT_FALSE(refuses(planned));
   EXPECT_TRUE(refuses(planned.replace(planned.find("outputs 4"), 9, "outputs 2")));
-  EXPECT_TRUE(refuses("contraction<tile [6, 2], lanes 8, unrolling 1, prefetch false, "
+  EXPECT_TRUE(refuses("contraction<tile [6, 2], lanes 8, unrolling 1, dot fma, rows in_place, "
+                      "row_sums false, prefetch false, "
                       "epilogue_loop false, row_panels 0, block 2, grain 1>"));
 }
 

@@ -24,12 +24,28 @@ Elements &Elements::withAnchor(const Number &result) {
   return *this;
 }
 
-void Elements::store(ArrayRef<StoreOp> stores) {
-  for (StoreOp store : stores)
-    of(store.getValue());
+void Elements::storeAll(llvm::MutableArrayRef<Elements> points, ArrayRef<StoreOp> stores) {
+  Kernel &kernel = points.front().kernel;
+  for (Elements &elements : points)
+    for (StoreOp store : stores)
+      elements.of(store.getValue());
+  llvm::SmallDenseSet<Value> reduced;
   for (StoreOp store : stores) {
+    Value tensor = store.getValue();
+    if (!store.getExtreme() || !reduced.insert(tensor).second)
+      continue;
     llvm::SaveAndRestore origin(kernel.emit.origin, store.getLoc());
-    of(store.getValue()).write(kernel.access(store).at(point), point.lanes());
+    kernel.extremesOf(tensor).include(llvm::map_to_vector(points, [&](Elements &elements) {
+      return std::pair(&std::as_const(elements.point), elements.of(tensor));
+    }));
+  }
+  for (Elements &elements : points) {
+    for (StoreOp store : stores) {
+      llvm::SaveAndRestore origin(kernel.emit.origin, store.getLoc());
+      if (!store.getExtreme())
+        elements.of(store.getValue())
+            .write(kernel.access(store).at(elements.point), elements.point.lanes());
+    }
   }
 }
 
@@ -47,7 +63,10 @@ void Elements::scatter(ScatterOp op) {
 Number Elements::compute(Operation *op) {
   Emitter &emit = kernel.emit;
   return llvm::TypeSwitch<Operation *, Number>(op)
-      .Case([&](LoadOp load) { return kernel.access(load).read(point); })
+      .Case([&](LoadOp load) {
+        return product(shapeOf(load)) == 1 ? kernel.onlyElement(load).splat(point.lanes().width)
+                                           : kernel.access(load).read(point);
+      })
       .Case([&](ConstantOp constant) {
         Constant distinct = Constant::of(constant)->withoutBroadcast();
         return Number::constant(emit, evaluate(distinct), point.lanes().width);
@@ -56,6 +75,15 @@ Number Elements::compute(Operation *op) {
         return Number(emit, DType::I64, point.offsets(unitStride(rankOf(iota), iota.getAxis())));
       })
       .Case([&](MapOp op) { return map(op); })
+      .Case([&](QuantizeOp op) {
+        Number x = of(op.getInput()), scale = of(op.getScale());
+        return x.quantized(scale, of(op.getZero()).to(DType::F32), dtypeOf(op));
+      })
+      .Case([&](DequantizeOp op) {
+        Number x = of(op.getInput()).to(DType::F32);
+        Number steps = x - of(op.getZero()).to(DType::F32);
+        return steps * of(op.getScale());
+      })
       .Case([&](GatherOp op) { return gather(op); })
       .Case([&](PadOp op) { return pad(op); })
       .Case([&](DimsOp op) { return dims(op); })

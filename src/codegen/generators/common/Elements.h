@@ -19,7 +19,9 @@ public:
   Elements &withAnchor(const Number &result);
 
   /// Computes all the values and only then stores them, so a result may overwrite an operand.
-  void store(ArrayRef<StoreOp> stores);
+  void store(ArrayRef<StoreOp> stores) { storeAll(*this, stores); }
+  /// The same at several points, whose computations then overlap in time.
+  static void storeAll(llvm::MutableArrayRef<Elements> points, ArrayRef<StoreOp> stores);
 
   /// Applies the update that a scatter has here, in the buffer of its data.
   void scatter(ScatterOp op);

@@ -16,6 +16,29 @@ Kernel::Kernel(KernelOp op, mlir::Block *entry)
   endTask = Index(emit, parameter(emit.builder.getIndexType(), "end_task"));
   scratchMemory = parameter(BufferType::get(op.getContext(), DType::U8), "scratch");
   errorSlot = parameter(BufferType::get(op.getContext(), DType::I64), "error");
+  for (StoreOp store : stores)
+    if (store.getExtreme() && !extremes.contains(store.getValue()))
+      extremes.try_emplace(store.getValue(), emit, scratch(DType::I32, Extremes::scratchSize));
+}
+
+Number Kernel::onlyElement(LoadOp load) {
+  Number &element = onlyElements[load];
+  if (!element)
+    emit.atEntry([&] { element = access(load).read(Point(emit, shapeOf(load))); });
+  return element;
+}
+
+void Kernel::storeExtremes() {
+  for (StoreOp store : stores) {
+    if (std::optional<Reduction> kind = store.getExtreme()) {
+      emit.origin = store.getLoc();
+      TensorAccess memory = access(store);
+      Address place = memory.atOffset(memory.start());
+      // The name would be that of the whole tensor.
+      place.tensor = nullptr;
+      emit.writeExtreme(*kind, extremesOf(store.getValue()).result(*kind).value(), place);
+    }
+  }
 }
 
 TensorAccess Kernel::access(Operation *loadOrStore) {

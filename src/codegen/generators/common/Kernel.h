@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/generators/common/Extremes.h"
 #include "codegen/generators/common/TensorAccess.h"
 #include "ir/ops/StepOps.h"
 
@@ -23,6 +24,15 @@ public:
   /// The memory of an operand that the kernel loads.
   TensorAccess source(Value operand) { return access(operand.getDefiningOp()); }
 
+  /// The element of a load that has just one. It is read on entry, since LLVM cannot know that no
+  /// store changes it, and would redo all that follows from it in each iteration.
+  Number onlyElement(LoadOp load);
+
+  /// What has been found of a tensor that has stores of its extremes.
+  const Extremes &extremesOf(Value tensor) const { return extremes.at(tensor); }
+  /// Makes those stores, once all the tasks of a call are done.
+  void storeExtremes();
+
   /// Memory of the running thread's own. Each call gets another stretch.
   Value scratch(DType dtype, const Dim &count);
   Dim scratchBytes() const { return scratchSize; }
@@ -35,6 +45,8 @@ private:
   mlir::Block *entry;
   Value scratchMemory, errorSlot;
   Dim scratchSize;
+  llvm::DenseMap<Operation *, Number> onlyElements;
+  llvm::DenseMap<Value, Extremes> extremes;
 };
 
 } // namespace glassine

@@ -8,11 +8,7 @@ void Sink::put(ArrayRef<Result> results) const {
   std::vector<Elements> points;
   for (const auto &[point, value] : results)
     points.emplace_back(*kernel, point).withAnchor(value);
-  for (Elements &elements : points)
-    for (StoreOp store : stores)
-      elements.of(store.getValue());
-  for (Elements &elements : points)
-    elements.store(stores);
+  Elements::storeAll(points, stores);
 }
 
 SmallVector<StoreOp> Sink::takePrologueStores() {

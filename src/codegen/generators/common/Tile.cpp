@@ -1,6 +1,7 @@
 #include "codegen/generators/common/Tile.h"
 
 #include "codegen/generators/common/LongSums.h"
+#include "ir/ops/Dots.h"
 
 namespace glassine {
 
@@ -13,31 +14,47 @@ void withShortestTile(Emitter &emit, ArrayRef<int64_t> heights, Index rows,
       [&] { withShortestTile(emit, heights.drop_front(), rows, body); });
 }
 
-SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, const Dim &steps,
-                               int64_t unrolling, const TileOperands &operands) {
-  const Number &like = sums.front();
-  auto step = [&](Index k, Values &partials) {
-    SmallVector<Number> right;
+void addSteps(Kernel &kernel, Tile tile, llvm::MutableArrayRef<Number> sums, Index k, int64_t count,
+              const TileOperands &operands) {
+  int64_t group = Dot::of(operands.dot).group;
+  // Short sums reach 32 bits once for all the steps.
+  int64_t together = operands.dot == DotKind::ShortSums ? count : 1;
+  for (int64_t first = 0; first < count; first += together) {
+    auto ofEachStep = [&](function_ref<Number(Index)> read) {
+      return llvm::map_to_vector(llvm::seq(first, first + together),
+                                 [&](int64_t step) { return read(k + step * group); });
+    };
+    std::vector<SmallVector<Number>> right;
+    right.reserve(tile.vectors);
     for (int64_t v = 0; v < tile.vectors; ++v)
-      right.push_back(operands.right(k, v));
+      right.emplace_back(ofEachStep([&](Index at) { return operands.right(at, v); }));
     for (int64_t r = 0; r < tile.rows; ++r) {
-      Number left = operands.left(r, k).splat(like.width());
+      auto left = ofEachStep([&](Index at) { return operands.left(r, at); });
+      if (operands.dot == DotKind::Fma)
+        left[0] = left[0].splat(sums.front().width());
       for (int64_t v = 0; v < tile.vectors; ++v) {
-        Value &partial = partials[r * tile.vectors + v];
-        partial = left.mulAdd(right[v], like.with(partial), kernel.op.getFma()).value();
+        Number &sum = sums[r * tile.vectors + v];
+        sum = operands.dot == DotKind::Fma ? left[0].mulAdd(right[v][0], sum, kernel.op.getFma())
+                                           : sum.plusDot(operands.dot, left, right[v]);
       }
     }
-  };
+  }
+}
+
+SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, const Dim &length,
+                               int64_t unrolling, const TileOperands &operands) {
+  const Number &like = sums.front();
+  int64_t granule = unrolling * Dot::of(operands.dot).group;
   auto addRange = [&](Index begin, Index end, const Values &before) {
-    return kernel.emit.loop(begin, end, unrolling, before, [&](Index k, Values partials) {
+    return kernel.emit.loop(begin, end, granule, before, [&](Index k, const Values &carried) {
       if (operands.prefetch)
         operands.prefetch(k);
-      for (int64_t i = 0; i < unrolling; ++i)
-        step(k + i, partials);
-      return partials;
+      SmallVector<Number> partials = numbersLike(like, carried);
+      addSteps(kernel, tile, partials, k, unrolling, operands);
+      return valuesOf(partials);
     });
   };
-  SumLoop loop{.steps = steps, .granule = unrolling};
+  SumLoop loop{.steps = length, .granule = granule};
   return numbersLike(like, sumInBlocks(kernel, loop, like.dtype(), valuesOf(sums), addRange));
 }
 

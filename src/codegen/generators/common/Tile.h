@@ -15,16 +15,22 @@ inline SmallVector<Number> numbersLike(const Number &like, ArrayRef<Value> value
 }
 
 struct TileOperands {
-  /// The scalar of a row, and the vector of a column, at step `k` of the sum.
+  /// The values of a row, and those of a vector of columns, from position `k` of the sum on. Each
+  /// row and each column has one group of the dot product.
   function_ref<Number(int64_t row, Index k)> left;
   function_ref<Number(Index k, int64_t vector)> right;
   /// Called at the start of each iteration, to fetch what later ones need. May be null.
   function_ref<void(Index k)> prefetch;
+  DotKind dot = DotKind::Fma;
 };
 
-/// Adds `left(r, k) * right(k, v)` to `sums[r * vectors + v]`, for each k in [0, steps). An
-/// iteration makes `unrolling` steps, which must divide their number.
-SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, const Dim &steps,
+/// Adds `left(r, k) * right(k, v)` to `sums[r * vectors + v]`, for `count` steps from `k` on.
+void addSteps(Kernel &kernel, Tile tile, llvm::MutableArrayRef<Number> sums, Index k, int64_t count,
+              const TileOperands &operands);
+
+/// The same for each k in [0, length). An iteration makes `unrolling` steps, which must divide
+/// their number.
+SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, const Dim &length,
                                int64_t unrolling, const TileOperands &operands);
 
 /// Runs `body` with the least of `heights`, which descend, that covers `rows`, or else the first.

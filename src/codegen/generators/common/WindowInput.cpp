@@ -1,13 +1,24 @@
 #include "codegen/generators/common/WindowInput.h"
 
+#include "codegen/generators/common/Elements.h"
 #include "codegen/generators/common/Iteration.h"
+#include "ir/ScalarFn.h"
+#include "ir/ops/OpRoles.h"
 
 namespace glassine {
 
-WindowInput::WindowInput(Kernel &kernel, WindowAttr window, const Tensor &padding, int64_t width,
-                         bool overhang)
+Number paddingOf(Kernel &kernel) {
+  if (isIntegerProduct(kernel.anchor))
+    return Elements(kernel, Point(kernel.emit, kernel.shape)).of(zeroPointsOf(kernel.anchor)[0]);
+  auto pool = dyn_cast<PoolOp>(kernel.anchor);
+  return Number::constant(
+      kernel.emit,
+      identityOf(pool ? pool.getKind() : Reduction::Sum, dtypeOf(kernel.anchor->getOperand(0))), 1);
+}
+
+WindowInput::WindowInput(Kernel &kernel, WindowAttr window, int64_t width, bool overhang)
     : kernel(kernel), input(kernel.source(kernel.anchor->getOperand(0))), window(window),
-      padding(padding) {
+      padding(paddingOf(kernel)) {
   for (auto [before, after] : llvm::zip(window.getBefore(), window.getAfter()))
     needsTest.push_back(!provablyAtMost(before, 0) || !provablyAtMost(after, 0));
   needsTest.back() |= overhang;
@@ -19,8 +30,7 @@ WindowInput::WindowInput(Kernel &kernel, WindowAttr window, const Tensor &paddin
   Dim length = ceilDiv(channels, width) * width;
   paddingRow = kernel.scratch(padding.dtype(), length);
   forEachVector(kernel.emit, length, width, [&](Index channel, Lanes lanes) {
-    Number::constant(kernel.emit, padding, width)
-        .write({.buffer = paddingRow, .offset = channel}, lanes);
+    padding.splat(width).write({.buffer = paddingRow, .offset = channel}, lanes);
   });
 }
 
@@ -57,7 +67,7 @@ Number WindowInput::read(Address row, Index channel, Lanes lanes) {
   row.offset = channel * row.stride;
   row.indices[1] = channel;
   return Number::read(kernel.emit, row, padding.dtype(), lanes)
-      .where(row.valid, Number::constant(kernel.emit, padding, lanes.width));
+      .where(row.valid, padding.splat(lanes.width));
 }
 
 } // namespace glassine

@@ -4,6 +4,9 @@
 
 namespace glassine {
 
+/// What the anchor's window sees outside its input, which changes no sum or maximum.
+Number paddingOf(Kernel &kernel);
+
 /// Reads the input of a convolution or a pooling, padding included, without copying it.
 ///
 /// The channels of one pixel are a row. Where a tap falls outside, its row is replaced by one in
@@ -13,8 +16,7 @@ class WindowInput {
 public:
   /// With `overhang`, the caller may ask for outputs past the end of the last axis. It reads at
   /// most `width` channels at once.
-  WindowInput(Kernel &kernel, WindowAttr window, const Tensor &padding, int64_t width,
-              bool overhang);
+  WindowInput(Kernel &kernel, WindowAttr window, int64_t width, bool overhang);
 
   /// The address of channel 0 under a tap of the window of `output`, whose channel is ignored.
   Address row(const Point &output, ArrayRef<Index> tap);
@@ -25,7 +27,7 @@ private:
   Kernel &kernel;
   TensorAccess input;
   WindowAttr window;
-  Tensor padding;
+  Number padding;
   /// For each spatial axis, whether a tap can be outside.
   SmallVector<bool> needsTest;
   Value paddingRow;

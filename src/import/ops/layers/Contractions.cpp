@@ -1,3 +1,5 @@
+#include "import/ops/layers/Contractions.h"
+
 #include "import/Loops.h"
 #include "import/ops/Composites.h"
 #include "import/ops/Ops.h"
@@ -5,22 +7,35 @@
 
 namespace glassine {
 
-static Value matMul(Node &node, Value lhs, Value rhs) {
+/// A zero point in agreement with a matrix that is summed along `axis`.
+static Value conformZeroPoint(Node &node, Value zero, Value matrix, int64_t axis) {
+  if (rankOf(zero) == 0)
+    return zero;
+  Shape shape(shapeOf(matrix));
+  shape.end()[axis] = 1;
+  return node.conform(node.expand(zero, shape), shape,
+                      "the zero point does not broadcast to its tensor");
+}
+
+static Value matMul(Node &node, Value lhs, Value rhs, ArrayRef<Value> zeros = {}) {
   constexpr StringRef reason = "inner dimensions differ";
   Dim inner = node.unify(shapeOf(lhs).back(), shapeOf(rhs)[rankOf(rhs) - 2], reason);
   Value operands[] = {node.conformAxis(lhs, rankOf(lhs) - 1, inner, reason),
                       node.conformAxis(rhs, rankOf(rhs) - 2, inner, reason)};
   node.prepareBroadcast(operands, /*ignored=*/2);
-  return node.emit().matMul(operands[0], operands[1]);
+  SmallVector<Value> conformed;
+  for (auto [zero, matrix, axis] : llvm::zip(zeros, operands, std::array{-1, -2}))
+    conformed.push_back(conformZeroPoint(node, zero, matrix, axis));
+  return node.emit().matMul(operands[0], operands[1], conformed);
 }
 
 /// A vector is a matrix of one row on the left and of one column on the right, which the result
 /// then loses.
-static Value multiply(Node &node, Value lhs, Value rhs) {
+Value multiply(Node &node, Value lhs, Value rhs, ArrayRef<Value> zeros) {
   check(rankOf(lhs) > 0 && rankOf(rhs) > 0, "each operand needs at least one axis");
   bool isRow = rankOf(lhs) == 1, isColumn = rankOf(rhs) == 1;
   Value result = matMul(node, isRow ? node.emit().reshape(lhs, {1, shapeOf(lhs)[0]}) : lhs,
-                        withTrailingAxes(node, rhs, isColumn));
+                        withTrailingAxes(node, rhs, isColumn), zeros);
   Shape shape(shapeOf(result));
   if (isRow)
     shape.erase(shape.end() - 2);

@@ -3,6 +3,9 @@
 #include "import/ops/Casts.h"
 #include "import/ops/Composites.h"
 #include "import/ops/Ops.h"
+#include "import/ops/layers/Contractions.h"
+#include "import/ops/layers/Windows.h"
+#include "ir/ScalarFn.h"
 
 namespace glassine {
 
@@ -14,35 +17,33 @@ Quantized quantizedInput(Node &node, size_t first) {
 
 static Value inFloat32(Node &node, Value x) { return node.emit().cast(x, DType::F32); }
 
-/// `x - zero` in `dtype`.
-static Value centered(Node &node, Value x, Value zero, DType dtype) {
-  x = node.emit().cast(x, dtype);
-  if (!zero)
-    return x;
-  return node.conform(node.map(Sub, {x, node.emit().cast(zero, dtype)}), shapeOf(x),
-                      "the zero point does not broadcast to its tensor");
+static Value zeroPointOr0(Node &node, Value zero, DType dtype) {
+  return zero ? zero : node.emit().scalar(dtype, 0);
 }
+
+static Value one(Node &node) { return node.emit().scalar(DType::F32, 1); }
 
 Value dequantize(Node &node, const Quantized &x) {
-  return node.map(Mul, {centered(node, x.values, x.zero, DType::F32), inFloat32(node, x.scale)});
-}
-
-/// The nearest value of `dtype` to `steps + zero`.
-static Value roundSteps(Node &node, Value steps, Value zero, DType dtype) {
-  if (isInteger(dtype))
-    steps = node.map(Round, {steps});
-  if (zero)
-    steps = node.map(Add, {steps, node.emit().cast(zero, dtypeOf(steps))});
-  if (!isInteger(dtype))
-    return castToSmallFloat(node, steps, dtype);
-  // ONNX leaves NaN open, and ONNX Runtime makes it the lowest integer. The case arises where its
-  // quantiser gives a mask of -inf an infinite scale.
-  return saturate(node, node.map(Select, {node.map(IsNaN, {steps}), -INFINITY, steps}), dtype);
+  Value values = x.values, zero = zeroPointOr0(node, x.zero, dtypeOf(values));
+  if (dtypeOf(zero) != dtypeOf(values))
+    std::tie(values, zero) = std::pair(inFloat32(node, values), inFloat32(node, zero));
+  return node.conform(node.map(Dequantize, {values, inFloat32(node, x.scale), zero}),
+                      shapeOf(values), "a scale or a zero point does not broadcast to its tensor");
 }
 
 Value quantize(Node &node, Value x, Value scale, Value zero, DType dtype) {
-  Value steps = node.map(Div, {x, node.emit().cast(scale, dtypeOf(x))});
-  return roundSteps(node, node.emit().cast(steps, widened(dtypeOf(x))), zero, dtype);
+  scale = node.emit().cast(scale, dtypeOf(x));
+  if (isInteger(dtype) && dtypeOf(x) == DType::F32)
+    return node.map(Quantize, {x, scale, node.emit().cast(zeroPointOr0(node, zero, dtype), dtype)});
+  // The quotient is rounded to the precision of `x`.
+  Value steps = node.emit().cast(node.map(Div, {x, scale}), widened(dtypeOf(x)));
+  if (isInteger(dtype))
+    return quantize(node,
+                    inFloat32(node, dtypeOf(x) == DType::F64 ? node.map(Round, {steps}) : steps),
+                    one(node), zero, dtype);
+  if (zero)
+    steps = node.map(Add, {steps, node.emit().cast(zero, dtypeOf(steps))});
+  return castToSmallFloat(node, steps, dtype);
 }
 
 Value quantizeResult(Node &node, Value x, size_t first, DType dtype) {
@@ -164,12 +165,14 @@ static Value spreadOverMatrix(Node &node, Value parameter, Value matrix, int64_t
 
 /// The product without the scales.
 static Value sumProducts(Node &node, const Quantized &a, const Quantized &b) {
-  DType dtype = isFloat(dtypeOf(a.values)) || isFloat(dtypeOf(b.values)) ? DType::F32 : DType::I32;
   Value rows = spreadOverMatrix(node, a.zero, a.values, -2, "the first zero point");
   Value columns = spreadOverMatrix(node, b.zero, b.values, -1, "the second zero point");
-  return importAs(
-      node, "MatMul",
-      {centered(node, a.values, rows, dtype), centered(node, b.values, columns, dtype)});
+  if (!isByte(dtypeOf(a.values)) || !isByte(dtypeOf(b.values)))
+    return multiply(node, dequantize(node, {a.values, one(node), rows}),
+                    dequantize(node, {b.values, one(node), columns}));
+  return multiply(node, a.values, b.values,
+                  {zeroPointOr0(node, rows, dtypeOf(a.values)),
+                   zeroPointOr0(node, columns, dtypeOf(b.values))});
 }
 
 /// What `sumProducts` leaves out.
@@ -204,7 +207,7 @@ Value quantizedProduct(Node &node, const Quantized &a, const Quantized &b, Value
 static Value requantize(Node &node, Value sums, Value scale) {
   Value factor = node.map(Div, {scale, inFloat32(node, node.scalarInput(6, "the result's scale"))});
   Value zero = node.scalarInput(7, "the result's zero point");
-  return roundSteps(node, scaled(node, sums, factor), zero, dtypeOf(zero));
+  return quantize(node, scaled(node, sums, factor), one(node), zero, dtypeOf(zero));
 }
 
 static Value importMatMulInteger(Node &node) {
@@ -220,14 +223,16 @@ static Value importQLinearMatMul(Node &node) {
 
 //===--- Convolutions -----------------------------------------------------------------------===//
 
-/// The zero points come off first, so that padding counts as the input's.
-static Value convolveIntegers(Node &node, Value x, Value zero, const Quantized &weights,
+static Value convolveIntegers(Node &node, Value input, Value zero, const Quantized &filters,
                               Value bias) {
+  Node plain = node.withInputs({input, filters.values});
+  auto [x, weights, groups, window] = readConvolution(plain);
   Value perChannel =
-      spreadAlong(node, weights.zero, shapeOf(weights.values), 0, "the weights' zero point");
-  return importAs(node, "Conv",
-                  {centered(node, x, zero, DType::I32),
-                   centered(node, weights.values, perChannel, DType::I32), bias});
+      spreadAlong(node, filters.zero, shapeOf(weights).drop_back(), 0, "the weights' zero point");
+  Value sums = node.emit().conv(
+      x, weights, window.attr(node), groups,
+      {zeroPointOr0(node, zero, dtypeOf(x)), zeroPointOr0(node, perChannel, dtypeOf(weights))});
+  return addChannelBias(node, sums, bias);
 }
 
 static Value importConvInteger(Node &node) {

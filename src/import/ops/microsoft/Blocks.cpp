@@ -42,7 +42,7 @@ Value unpackBytes(Node &node, Value bytes, int64_t bits, const Dim &count) {
 
 /// The middle of the range, which is the zero point of bytes that have none.
 static Value middleOf(Node &node, int64_t bits) {
-  return node.emit().scalar(DType::F32, 1 << (bits - 1));
+  return node.emit().scalar(bits == 8 ? DType::U8 : DType::I32, 1 << (bits - 1));
 }
 
 //===--- MatMulNBits ------------------------------------------------------------------------===//

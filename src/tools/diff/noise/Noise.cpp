@@ -36,12 +36,21 @@ constexpr double deviations = 8;
 /// Winograd's method, relative to the largest output of the channel.
 constexpr double winogradUnits = 256;
 
-bool isStep(MapOp op) {
+bool isStep(Operation *op) {
   using enum ScalarFn;
-  if (op.getFn() == Cast)
-    return isFloat(dtypeOf(op.getInputs().front())) && !isFloat(dtypeOf(op));
-  return llvm::is_contained({Sign, Mod, Rem, Equal, Less, LessEqual, Floor, Ceil, Round},
-                            op.getFn());
+  if (functionOf(op) == Cast)
+    return isFloat(dtypeOf(op->getOperand(0))) && !isFloat(dtypeOf(op->getResult(0)));
+  return llvm::is_contained({Sign, Mod, Rem, Equal, Less, LessEqual, Floor, Ceil, Round, Quantize},
+                            functionOf(op));
+}
+
+/// The operands of a `gl.quantize`, with the rounding of its division as more noise in the input.
+SmallVector<Estimate> withNoiseOfDivision(ArrayRef<Estimate> operands, Precision storage) {
+  SmallVector<Estimate> result(operands);
+  double unit = arithmeticUnits * (Precision::of(DType::F32) | storage).unit;
+  result[0].noise = zipWith([&](double x, double e) { return std::hypot(e, unit * x); },
+                            wide(operands[0]), noiseOf(operands[0]));
+  return result;
 }
 
 /// The noise of one op that makes a tensor.
@@ -61,7 +70,7 @@ public:
     if (result.tensor.size() == 0 || (!inherits() && stored.unit == 0))
       return {};
     return llvm::TypeSwitch<Operation *, Tensor>(op)
-        .Case([&](MapOp map) { return ofMap(map); })
+        .Case<MapOp, QuantizeOp, DequantizeOp>([&](Operation *) { return ofElementwise(); })
         .Case<MatMulOp, ConvOp>([&](Operation *) { return ofContraction(); })
         .Case<ReduceOp, PoolOp, ScanOp>([&](auto typed) { return ofCombination(typed.getKind()); })
         .Case([&](ScatterOp scatter) {
@@ -126,11 +135,11 @@ private:
   //===--- Elementwise ----------------------------------------------------------------------===//
 
   /// The op's own rounding error. For a function with a bounded result, part of it is absolute.
-  Tensor ownNoiseOfMap(MapOp map, const Tensor &y) const {
+  Tensor ownNoiseOfMap(const Tensor &y) const {
     using enum ScalarFn;
-    ScalarFn fn = map.getFn();
+    ScalarFn fn = functionOf(op);
     auto operand = [&](size_t index) { return broadcast(wide(in[index]), shape); };
-    if (stored.unit == 0 || isStep(map) ||
+    if (stored.unit == 0 || isStep(op) ||
         llvm::is_contained({Cast, BitCast, Select, Neg, Abs, Min, Max}, fn))
       return {};
     if (fn == Add || fn == Sub || fn == Mul) {
@@ -142,7 +151,7 @@ private:
       };
       return zipWith(own, operand(0), operand(1), y);
     }
-    if (fn == Div || fn == Sqrt)
+    if (fn == Div || fn == Sqrt || fn == Dequantize)
       return zipWith([&](double value) { return rounding(value) + stored.tiny; }, y);
     bool isBounded = llvm::is_contained({Sigmoid, Tanh, Erf, Sin, Cos, Log, Log1p, Expm1}, fn);
     bool isScaled = llvm::is_contained({Gelu, GeluTanh}, fn);
@@ -154,7 +163,7 @@ private:
   }
 
   /// How far the result moves as one operand goes to either end of its noise.
-  Tensor swingOf(MapOp map, size_t index, const Tensor &y) const {
+  Tensor swingOf(size_t index, const Tensor &y) const {
     Tensor swing(DType::F64, shape), doubt = broadcast(in[index].noise, shape);
     auto operands = llvm::map_to_vector(in, [](const Estimate &x) { return x.tensor; });
     for (double side : {-1, 1}) {
@@ -162,7 +171,7 @@ private:
       SmallVector<Tensor> full;
       for (const Tensor &operand : operands)
         full.push_back(broadcast(operand, shape));
-      Tensor corner = mapElements(map.getFn(), result.tensor.dtype(), full);
+      Tensor corner = mapElements(functionOf(op), result.tensor.dtype(), full);
       // A corner outside the function's domain is NaN, and `fmax` leaves it out.
       swing = zipWith([](double most, double value, double other,
                          double e) { return e > 0 ? std::fmax(most, std::abs(other - value)) : 0; },
@@ -173,7 +182,7 @@ private:
 
   /// The change that sampling the two ends of the noise misses: a peak, a pole or a wrap between
   /// them. Null if the function has none.
-  Tensor swingBetweenEnds(MapOp map, const Tensor &y) const {
+  Tensor swingBetweenEnds(const Tensor &y) const {
     using enum ScalarFn;
     auto ofOperand = [&](size_t index, auto fn) {
       return in[index].noise ? zipWith(fn, broadcast(wide(in[index]), shape),
@@ -183,7 +192,7 @@ private:
     auto pole = [](double distance, double e) {
       return distance != 0 && std::abs(distance) <= e ? unbounded : 0;
     };
-    switch (map.getFn()) {
+    switch (functionOf(op)) {
     case Sin:
     case Cos:
       return ofOperand(0, [](double, double e, double) { return std::min(e * e / 2, 2.0); });
@@ -233,24 +242,24 @@ private:
                    full(reduce(Reduction::Sum, near, extreme.getAxes())));
   }
 
-  Tensor ofMap(MapOp map) {
+  Tensor ofElementwise() {
     // Arithmetic that reaches an index, such as a Resize's coordinates, is done as it is written.
-    if (isStep(map) && !result.hasData)
+    if (isStep(op) && !result.hasData)
       return {};
     Tensor y = wide(result), noise;
     auto add = [&](const Tensor &more) {
       auto join = [](double a, double b) { return std::sqrt(a * a + b * b); };
       noise = noise && more ? zipWith(join, noise, more) : noise ? noise : more;
     };
-    if (map.getFn() == ScalarFn::Equal)
-      add(ofEquality(map));
+    if (functionOf(op) == ScalarFn::Equal)
+      add(ofEquality(cast<MapOp>(op)));
     else
       for (auto [index, operand] : llvm::enumerate(in))
         if (operand.noise)
-          add(swingOf(map, index, y));
-    add(swingBetweenEnds(map, y));
-    result.hasTie |= isStep(map) && largest(noise) > 0;
-    add(ownNoiseOfMap(map, y));
+          add(swingOf(index, y));
+    add(swingBetweenEnds(y));
+    result.hasTie |= isStep(op) && largest(noise) > 0;
+    add(ownNoiseOfMap(y));
     return noise;
   }
 
@@ -260,21 +269,36 @@ private:
   /// their number and not with its root.
   double drift(double terms, double y) const { return terms * sumUnit / 2 * std::abs(y); }
 
+  /// An operand of a product, less its zero point if it has one.
+  Estimate factor(size_t side) const {
+    Estimate x = in[side];
+    if (in.size() == 2)
+      return x;
+    auto spread = [&](const Tensor &zero) {
+      return spreadZeroPoint(op, side, zero, x.tensor.shape());
+    };
+    if (in[side + 2].noise)
+      x.noise = zipWith(std::plus(), noiseOf(x), spread(in[side + 2].noise));
+    x.tensor = zipWith(std::minus(), wide(x), spread(wide(in[side + 2])));
+    return x;
+  }
+
   Tensor ofContraction() const {
+    Estimate left = factor(0), right = factor(1);
     auto conv = dyn_cast<ConvOp>(op);
     auto terms = static_cast<double>(conv ? elementCount(in[1].tensor.shape().drop_front())
                                           : in[0].tensor.shape().back());
     // The variance of the sum's error for each squared term. Narrow weights were rounded too.
     double variance = squared(deviations) * ((terms + 8) * squared(sumUnit) / 2 +
                                              (stored.unit > sumUnit ? squared(stored.unit) : 0));
-    Tensor a = wide(in[0]), b = wide(in[1]);
+    Tensor a = wide(left), b = wide(right);
     auto spread = [&](double x, double e) { return variance * x * x + e * e; };
     Tensor total =
-        evaluateOp(op, {zipWith(spread, a, noiseOf(in[0])), zipWith(squared, b)}, bindings);
-    if (in[1].noise)
+        evaluateOp(op, {zipWith(spread, a, noiseOf(left)), zipWith(squared, b)}, bindings);
+    if (right.noise)
       total =
           zipWith(std::plus(), total,
-                  evaluateOp(op, {zipWith(squared, a), zipWith(squared, in[1].noise)}, bindings));
+                  evaluateOp(op, {zipWith(squared, a), zipWith(squared, right.noise)}, bindings));
 
     Tensor y = wide(result);
     if (conv && llvm::equal(conv.getWindow().getSize(), ArrayRef<int64_t>{3, 3})) {
@@ -379,6 +403,9 @@ void addNoise(Operation *op, ArrayRef<Estimate> operands, MutableArrayRef<Estima
               const Bindings &bindings, Precision storage) {
   if (auto call = dyn_cast<CallOp>(op))
     addCallNoise(call, operands, results, bindings, storage);
+  else if (isa<QuantizeOp>(op))
+    results[0].noise =
+        Rule(op, withNoiseOfDivision(operands, storage), results[0], bindings, storage).apply();
   else if (!results.empty())
     results[0].noise = Rule(op, operands, results[0], bindings, storage).apply();
 

@@ -22,12 +22,22 @@ function roofline(time) {
   if (!kernels.length) return hint("No kernel that takes time does arithmetic.");
   const { machine_gflops: peak, machine_gbps: bandwidth } = time;
   const ridge = peak / bandwidth;
+  const hasIntegers = kernels.some((kernel) => kernel.integer_operations > 0);
+  const top = hasIntegers ? Math.max(peak, time.machine_integer_gops) : peak;
   const [left, right] = [
     least(kernels, intensity, ridge / 4) / 2,
-    greatest(kernels, intensity, ridge * 4) * 2,
+    greatest(kernels, intensity, (top / bandwidth) * 4) * 2,
   ];
   const bottom = least(kernels, speed, left * bandwidth) / 1.5;
   const slope = Math.sqrt(left * ridge);
+  const integerRoof = {
+    points: [
+      [ridge, peak],
+      [top / bandwidth, top],
+      [right, top],
+    ],
+    text: `${real(top, 3)} on 8-bit integers`,
+  };
   return [
     legend(
       ["plain", "a kernel that takes time, sized by it"],
@@ -38,7 +48,7 @@ function roofline(time) {
       label: "Roofline",
       height: 260,
       x: logAxis("FLOP per byte", left, right),
-      y: logAxis("GFLOP/s", bottom, greatest(kernels, speed, peak) * 2),
+      y: logAxis("GFLOP/s", bottom, greatest(kernels, speed, top) * 2),
       guides: [
         {
           points: [
@@ -56,6 +66,7 @@ function roofline(time) {
           ],
           text: `${real(peak, 3)} GFLOP/s`,
         },
+        ...(top > peak ? [integerRoof] : []),
       ],
       marks: kernels.map((kernel) => ({
         x: intensity(kernel),

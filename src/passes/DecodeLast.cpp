@@ -7,12 +7,12 @@ namespace glassine {
 
 /// The maps that make `value`, if there is nothing else between it and constants.
 static bool collectMaps(Value value, SmallVector<Operation *> &maps) {
-  auto map = value.getDefiningOp<MapOp>();
-  if (!map)
+  Operation *map = value.getDefiningOp();
+  if (!map || !isElementwise(map))
     return Constant::of(value).has_value();
   maps.push_back(map);
   return checksOf(map).empty() &&
-         llvm::all_of(map.getInputs(), [&](Value input) { return collectMaps(input, maps); });
+         llvm::all_of(map->getOperands(), [&](Value input) { return collectMaps(input, maps); });
 }
 
 /// The constant's elements at each position of `shape`.
@@ -22,12 +22,13 @@ static Constant spreadTo(const Constant &constant, ArrayRef<Dim> shape) {
 
 /// What `op` makes of `value`, with `op` applied to the constants instead, by `mover`.
 static Value applyFirst(GraphBuilder &emit, GraphBuilder &mover, Operation *op, Value value) {
-  if (auto map = value.getDefiningOp<MapOp>()) {
+  if (Operation *map = value.getDefiningOp(); isElementwise(map)) {
     auto inputs = llvm::map_to_vector(
-        map.getInputs(), [&](Value input) { return applyFirst(emit, mover, op, input); });
-    return map.getFn() == ScalarFn::Cast      ? emit.cast(inputs[0], dtypeOf(map))
-           : map.getFn() == ScalarFn::BitCast ? emit.bitCast(inputs[0], dtypeOf(map))
-                                              : emit.map(map.getFn(), inputs);
+        map->getOperands(), [&](Value input) { return applyFirst(emit, mover, op, input); });
+    ScalarFn fn = functionOf(map);
+    return fn == ScalarFn::Cast      ? emit.cast(inputs[0], dtypeOf(value))
+           : fn == ScalarFn::BitCast ? emit.bitCast(inputs[0], dtypeOf(value))
+                                     : emit.map(fn, inputs);
   }
   Constant whole = spreadTo(*Constant::of(value), shapeOf(op->getOperand(0)));
   ArrayRef<Dim> shape = shapeOf(op->getResult(0));
@@ -61,7 +62,7 @@ static bool mayGoFirst(Operation *op, ArrayRef<Operation *> maps) {
   return varies;
 }
 
-void widenLast(mlir::ModuleOp module, const Decisions &decisions) {
+void decodeLast(mlir::ModuleOp module, const Decisions &decisions) {
   Rewriter rewriter(decisions);
   forEachOp(module, [&](Operation *op) {
     if (!isa<GatherOp, ReshapeOp>(op))
@@ -76,7 +77,7 @@ void widenLast(mlir::ModuleOp module, const Decisions &decisions) {
     // A bad index is blamed on an op's earliest node, so the gathers must not get the maps'.
     mlir::OpBuilder builder(op);
     GraphBuilder mover(builder, mergeNodes(op->getContext(), op->getLoc()));
-    rewriter.replace(Rewrite::WidenLast, op, maps, "reads the constant as it is stored",
+    rewriter.replace(Rewrite::DecodeLast, op, maps, "reads the constant as it is stored",
                      [&](GraphBuilder &emit) { return applyFirst(emit, mover, op, wide); });
   });
 }

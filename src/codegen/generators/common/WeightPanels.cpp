@@ -1,0 +1,129 @@
+#include "codegen/generators/common/WeightPanels.h"
+
+#include "codegen/generators/common/Tile.h"
+#include "codegen/generators/common/Weights.h"
+#include "ir/ops/OpRoles.h"
+#include "plan/Panels.h"
+
+namespace glassine {
+
+using Term = Operands::Term;
+
+WeightPanels::WeightPanels(Kernel &kernel, Operands &operands, const Contraction &problem,
+                           ContractionSchedule schedule)
+    : count(ceilDiv(problem.columns, schedule.getTile().vectors * schedule.getLanes())),
+      kernel(kernel), emit(kernel.emit), operands(operands), problem(problem),
+      vectors(schedule.getTile().vectors), width(schedule.getLanes()), panelWidth(vectors * width),
+      own(dtypeOf(kernel.anchor->getOperand(1))),
+      stored(isIntegerProduct(kernel.anchor) ? operands.dot.right : own), isCopied(!kernel.panels) {
+  elements = isCopied ? kernel.scratch(stored, operands.paddedLength * panelWidth)
+                      : kernel.source(kernel.anchor->getOperand(1)).atOffset(0).buffer;
+  if (!isIntegerProduct(kernel.anchor))
+    return;
+  words = isCopied ? kernel.scratch(DType::I32, panelWidth) : emit.advance(elements, 0, DType::I32);
+  if (stored != own)
+    elements = emit.advance(elements, 0, stored);
+}
+
+/// Only constants are packed while compiling, so these sizes are known.
+static PanelTables tablesOf(const Dim &panels, const Dim &length, int64_t width) {
+  return {panels.constantTerm(), length.constantTerm(), width};
+}
+
+Index WeightPanels::startOf(const Panel &panel, int64_t v) const {
+  Index start = v % vectors * width * operands.dot.group;
+  return isCopied ? start
+                  : start + (numberOf(panel) + v / vectors) *
+                                emit.dim(operands.paddedLength * panelWidth);
+}
+
+/// The address of that offset in the panels, with the weights' name and indices for a trace.
+Address WeightPanels::labelled(const Panel &panel, const Term &term, int64_t v, Index offset) {
+  // Values that have moved into another range are no longer the weights'.
+  Address address =
+      stored == own ? operands.right(panel.batch, term, columnOf(panel, v)) : Address{};
+  address.buffer = elements;
+  address.offset = offset;
+  address.stride = 1;
+  return address;
+}
+
+Number WeightPanels::readAt(const Panel &panel, const Term &term, int64_t v, Index offset) {
+  Address address = labelled(panel, term, v, offset);
+  if (address.axis && operands.dot.group > 1)
+    operands.indexGroups(address, term.position);
+  return Number::read(emit, address, stored, {width * operands.dot.group, nullptr})
+      .to(operands.dot.right);
+}
+
+Number WeightPanels::read(const Panel &panel, const Term &term, int64_t v) {
+  return readAt(panel, term, v, term.position * panelWidth + startOf(panel, v));
+}
+
+void WeightPanels::prepare(const Panel &panel) {
+  if (!isCopied)
+    return;
+  int64_t group = operands.dot.group, used = std::ssize(panel.vectors);
+  Lanes all{width, nullptr};
+  auto write = [&](const Number &weights, const Term &term, int64_t v) {
+    Index inGroup = term.position % group;
+    Address to = labelled(panel, term, v,
+                          (term.position - inGroup) * panelWidth + inGroup + startOf(panel, v));
+    to.stride = group;
+    weights.write(to, all);
+  };
+  Number zero = Number::constant(emit, Tensor::scalar(DType::I32, 0), width);
+  auto packTerm = [&](const Term &term, Values sums) {
+    for (int64_t v = 0; v < used; ++v) {
+      Address from = operands.right(panel.batch, term, columnOf(panel, v));
+      Number weights =
+          packedAs(stored, from.buffer ? Number::read(emit, from, own, panel.vectors[v])
+                                       : weightsAt(kernel, from.indices, panel.vectors[v]));
+      write(weights, term, v);
+      if (words)
+        sums[v] = (zero.with(sums[v]) + weights.to(DType::I32)).value();
+    }
+    return sums;
+  };
+  Values sums = operands.forEachTap(
+      Values(words ? used : 0, zero.value()), [&](const Operands::Tap &tap, const Values &before) {
+        return emit.loop(0, emit.dim(problem.depth), 1, before, [&](Index k, const Values &so) {
+          return packTerm(operands.termAt(tap, k), so);
+        });
+      });
+  // The padding after the last term may hold anything, since the packed rows have zeros there.
+  for (auto [v, sum] : llvm::enumerate(sums))
+    zero.with(sum).write(word(static_cast<int64_t>(v) * width), all);
+}
+
+Number WeightPanels::columnSums(const Panel &panel, int64_t v) {
+  Index start = 0;
+  if (!isCopied)
+    start = numberOf(panel) * panelWidth +
+            tablesOf(problem.batches * count, operands.paddedLength, panelWidth).columnSums;
+  return Number::read(emit, word(start + v * width), DType::I32, {width, nullptr});
+}
+
+void WeightPanels::prefetchNext(const Panel &panel, Index distance) {
+  emit.prefetch(elements, startOf(panel, vectors) + distance);
+}
+
+Values WeightPanels::forEachCorrection(const Panel &panel, const Values &sums,
+                                       CorrectionBody body) {
+  PanelTables tables = tablesOf(problem.batches * count, operands.paddedLength, panelWidth);
+  auto indexAt = [&](Index offset) {
+    return emit.index(Number::read(emit, word(offset), DType::I32, {}).to(DType::I64).value());
+  };
+  Index entry = numberOf(panel) + tables.firstCorrections;
+  Index begin = indexAt(entry), end = indexAt(entry + 1);
+  return emit.loop(begin, end, 1, sums, [&](Index number, const Values &before) {
+    Index start = number * tables.correctionWords + tables.corrections;
+    Term term = operands.termAt(indexAt(start + panelWidth));
+    auto weights = [&](int64_t v) {
+      return readAt(panel, term, v, (start + v * width) * operands.dot.group);
+    };
+    return body(term.position, weights, before);
+  });
+}
+
+} // namespace glassine

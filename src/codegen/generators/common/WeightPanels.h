@@ -1,0 +1,64 @@
+#pragma once
+
+#include "codegen/generators/common/Operands.h"
+
+namespace glassine {
+
+/// The columns that a tile spans. A single row's tile spans several panels from `number` on.
+struct Panel {
+  Index batch, number;
+  /// The lanes of each vector. The last panel may have fewer vectors, and some lanes off.
+  SmallVector<Lanes> vectors;
+};
+
+/// The right operand of a contraction, in the layout `#gl.panels`. If the compiler could not pack
+/// it, each unit packs its own panel in scratch memory.
+class WeightPanels {
+public:
+  WeightPanels(Kernel &kernel, Operands &operands, const Contraction &problem,
+               ContractionSchedule schedule);
+
+  Index columnOf(const Panel &panel, int64_t v) const {
+    return panel.number * panelWidth + v * width;
+  }
+
+  /// Packs the panel unless the compiler did, and decodes small weights on the way.
+  void prepare(const Panel &panel);
+
+  /// One step of the dot product for vector `v`. All its lanes can be read.
+  Number read(const Panel &panel, const Operands::Term &term, int64_t v);
+  /// The sum of each column of packed integers.
+  Number columnSums(const Panel &panel, int64_t v);
+
+  /// Fetches the element at that distance from the start of the next panel.
+  void prefetchNext(const Panel &panel, Index distance);
+
+  using Weights = function_ref<Number(int64_t v)>;
+  using CorrectionBody = function_ref<Values(Index position, Weights, const Values &sums)>;
+  /// Runs `body` on each correction of one panel: see plan/ShortSums.h.
+  Values forEachCorrection(const Panel &panel, const Values &sums, CorrectionBody body);
+
+  /// The number of panels in each batch.
+  const Dim count;
+
+private:
+  /// The panel's number among those of all batches.
+  Index numberOf(const Panel &panel) const { return panel.batch * emit.dim(count) + panel.number; }
+  Index startOf(const Panel &panel, int64_t v) const;
+  Address labelled(const Panel &panel, const Operands::Term &term, int64_t v, Index offset);
+  Number readAt(const Panel &panel, const Operands::Term &term, int64_t v, Index offset);
+  Address word(Index offset) const { return {.buffer = words, .offset = offset}; }
+
+  Kernel &kernel;
+  Emitter &emit;
+  Operands &operands;
+  const Contraction &problem;
+  int64_t vectors, width, panelWidth;
+  /// The type of the weights, and the type in the panels.
+  DType own, stored;
+  /// The panels, and the same memory as int32 for an integer product.
+  Value elements, words;
+  bool isCopied;
+};
+
+} // namespace glassine

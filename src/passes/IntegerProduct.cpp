@@ -1,0 +1,215 @@
+// A product of two dequantised operands is their integer product, times both scales:
+//
+//   sum((a - za) sa * (b - zb) sb)  =  sum((a - za) (b - zb)) * (sa sb)
+//
+// A bias that was quantised by `sa sb` is added to the integers, and the division of a
+// `gl.quantize` after it joins the factor. The result is then what QLinearConv imports to.
+
+#include "interp/ConstantReader.h"
+#include "ir/ScalarFn.h"
+#include "ir/ops/OpRoles.h"
+#include "passes/Matching.h"
+#include "passes/Passes.h"
+#include "passes/RecognizeAttention.h"
+#include "passes/Rewriter.h"
+
+namespace glassine {
+
+/// The largest product of two bytes, each less its zero point.
+constexpr int64_t largestTerm = int64_t{255} * 255;
+/// With scales up to this, nothing overflows either before the rewrite or after it.
+constexpr double largestScale = 0x1p40;
+
+/// The op that makes `value` from integers of at most 8 bits, element for element.
+static DequantizeOp bytesBehind(Value value) {
+  auto op = value.getDefiningOp<DequantizeOp>();
+  return op && isByte(widened(dtypeOf(op.getInput()))) && shapeOf(op.getInput()) == shapeOf(op)
+             ? op
+             : nullptr;
+}
+
+static bool isAtMost(Value scale, double limit) {
+  return allElements(scale, [&](double x) { return std::abs(x) <= limit; });
+}
+
+namespace {
+/// One product or sum pool of dequantised operands, and what follows it.
+class ProductMatch {
+public:
+  explicit ProductMatch(Operation *product)
+      : product(product), last(product), left(bytesBehind(product->getOperand(0))),
+        right(isa<PoolOp>(product) ? nullptr : bytesBehind(product->getOperand(1))),
+        terms(isa<PoolOp>(product) ? Dim(elementCount(windowOf(product).getSize()))
+                                   : depthOf(product) * tapsOf(product)) {}
+
+  bool hasQuantizedOperands() const {
+    auto pool = dyn_cast<PoolOp>(product);
+    return left && (pool ? pool.getKind() == Reduction::Sum && shapeOf(pool)[1].isConstant() &&
+                               shapeOf(pool)[1] != 0
+                         : static_cast<bool>(right));
+  }
+
+  /// Why the integers would give another result, or nothing.
+  StringRef obstacle() {
+    for (unsigned index : {1, 2})
+      if (!isSameAlongSum(left->getOperand(index), 0) ||
+          (right && !isSameAlongSum(right->getOperand(index), 1)))
+        return "a scale or a zero point varies along the sum";
+    if (!provablyAtMost(terms, INT32_MAX / largestTerm))
+      return "the sum may be too long for int32";
+    // A scale that only the run knows is safe beside a small one.
+    auto both = [&](auto test) { return test(left) && (!right || test(right)); };
+    if (!both([](DequantizeOp op) { return isAtMost(op.getScale(), largestScale); }) &&
+        (!right || (!isAtMost(left.getScale(), 1) && !isAtMost(right.getScale(), 1))))
+      return "the product of the scales might overflow";
+    return "";
+  }
+
+  void rewrite(const Rewriter &rewriter) {
+    SmallVector<Operation *> absorbed{left, product};
+    if (right)
+      absorbed.push_back(right);
+    std::optional<Constant> bias = takeBias(absorbed);
+    QuantizeOp quantize = takeQuantize();
+    rewriter.replace(Rewrite::IntegerProduct, last, absorbed,
+                     "sums integers, and scales the result", [&](GraphBuilder &emit) {
+                       using enum ScalarFn;
+                       Value sums = multiply(emit), factor = forResult(emit, left.getScale(), 0);
+                       sums.setLoc(mergeNodes(emit.context(), product->getLoc()));
+                       if (bias)
+                         sums = emit.map(Add, {sums, emit.constant(*bias)});
+                       if (right)
+                         factor = emit.map(Mul, {factor, forResult(emit, right.getScale(), 1)});
+                       if (quantize)
+                         factor = emit.map(Div, {factor, quantize.getScale()});
+                       Value result = emit.map(Mul, {emit.cast(sums, DType::F32), factor});
+                       return quantize ? emit.map(Quantize, {result, emit.scalar(DType::F32, 1),
+                                                             quantize.getZero()})
+                                       : result;
+                     });
+  }
+
+private:
+  bool isSameAlongSum(Value parameter, int side) const {
+    ArrayRef<Dim> shape = shapeOf(parameter);
+    if (isa<MatMulOp>(product))
+      return std::ssize(shape) <= side || shape.end()[-1 - side] == 1;
+    bool hasChannels = side == 1 && std::ssize(shape) == rankOf(product->getOperand(1));
+    return glassine::product(shape.drop_front(hasChannels)) == 1;
+  }
+
+  /// The shape under which a parameter of one side broadcasts to the result.
+  Shape shapeForResult(Value parameter, int side) const {
+    if (isa<MatMulOp>(product))
+      return Shape(shapeOf(parameter));
+    Dim count = glassine::product(shapeOf(parameter));
+    if (side == 0 || count == 1)
+      return {};
+    Shape channels(rankOf(product->getResult(0)) - 1, Dim(1));
+    channels.front() = count;
+    return channels;
+  }
+
+  Value forResult(GraphBuilder &emit, Value parameter, int side) const {
+    return emit.reshape(parameter, shapeForResult(parameter, side));
+  }
+
+  Value multiply(GraphBuilder &emit) {
+    auto bytes = [&](Value x) { return emit.cast(x, widened(dtypeOf(x))); };
+    Value input = bytes(left.getInput()), zero = bytes(forResult(emit, left.getZero(), 0));
+    if (auto pool = dyn_cast<PoolOp>(product)) {
+      // A sum pool is a depthwise convolution with ones.
+      Extents shape{*shapeOf(pool)[1].constant(), 1};
+      llvm::append_range(shape, pool.getWindow().getSize());
+      Constant ones = Constant::of(emit.context(), Tensor::scalar(DType::I8, 1)).broadcast(shape);
+      return emit.conv(input, emit.constant(ones), pool.getWindow(), shape.front(),
+                       {zero, emit.scalar(DType::I8, 0)});
+    }
+    Value weights = bytes(right.getInput());
+    SmallVector<Value> zeros{zero, bytes(forResult(emit, right.getZero(), 1))};
+    auto conv = dyn_cast<ConvOp>(product);
+    return conv ? emit.conv(input, weights, conv.getWindow(), conv.getGroups(), zeros)
+                : emit.matMul(input, weights, zeros);
+  }
+
+  /// The one op that uses the result so far, if it has the same shape.
+  Operation *next() const {
+    Operation *user = last->hasOneUse() ? *last->user_begin() : nullptr;
+    return user && isElementwise(user) && user->getBlock() == last->getBlock() &&
+                   shapeOf(user->getResult(0)) == shapeOf(last->getResult(0))
+               ? user
+               : nullptr;
+  }
+
+  std::optional<Constant> constantFactor() {
+    std::optional<Constant> a = unfoldedConstant(left.getScale());
+    std::optional<Constant> b = right ? unfoldedConstant(right.getScale()) : std::nullopt;
+    if (!a || !b || a->size() != 1)
+      return std::nullopt;
+    Extents shape = *constantValues(shapeForResult(right.getScale(), 1));
+    return Constant::map(ScalarFn::Mul, DType::F32, {a->reshape({}), b->reshape(shape)});
+  }
+
+  /// The integers of a bias whose scale is that of the sums. They must leave the sums room.
+  std::optional<Constant> takeBias(SmallVector<Operation *> &absorbed) {
+    MapOp add = next() ? matchMap(next()->getResult(0), ScalarFn::Add) : nullptr;
+    Value addend = add ? add.getInputs()[add.getInputs()[0].getDefiningOp() == last] : nullptr;
+    if (!addend)
+      return std::nullopt;
+    auto reshape = addend.getDefiningOp<ReshapeOp>();
+    auto bias = (reshape ? reshape.getInput() : addend).getDefiningOp<DequantizeOp>();
+    std::optional<Constant> factor = constantFactor();
+    std::optional<Extents> shape = constantValues(shapeOf(addend));
+    auto room = static_cast<double>(INT32_MAX - terms.range().high * largestTerm);
+    if (!bias || !factor || !shape || dtypeOf(bias.getInput()) != DType::I32 ||
+        shapeOf(bias.getInput()) != shapeOf(bias) || !isAtMost(bias.getInput(), room) ||
+        !isAtMost(bias.getZero(), 0) || !unfoldedConstant(bias.getScale()))
+      return std::nullopt;
+    Constant values = *unfoldedConstant(bias.getInput());
+    Constant scale = unfoldedConstant(bias.getScale())->broadcast(values.shape()).reshape(*shape);
+    Constant isSame = Constant::map(ScalarFn::Equal, DType::Bool, {scale, *factor});
+    if (isSame.size() > maxInspectedElements || evaluate(isSame).bytes().contains('\0'))
+      return std::nullopt;
+    absorbed.append({bias, add});
+    last = add;
+    return values.reshape(*shape);
+  }
+
+  QuantizeOp takeQuantize() {
+    auto quantize = llvm::dyn_cast_if_present<QuantizeOp>(next());
+    if (!quantize || quantize.getInput().getDefiningOp() != last || !constantFactor() ||
+        !isAtMost(left.getScale(), largestScale) || !isAtMost(right.getScale(), largestScale) ||
+        !allElements(quantize.getScale(), [](double scale) {
+          return 1 / largestScale <= scale && scale <= largestScale;
+        }))
+      return nullptr;
+    last = quantize;
+    return quantize;
+  }
+
+  Operation *product, *last;
+  DequantizeOp left, right;
+  /// The length of each sum.
+  Dim terms;
+};
+} // namespace
+
+void makeIntegerProducts(mlir::ModuleOp module, const Decisions &decisions) {
+  llvm::DenseSet<Operation *> inAttention;
+  forEachAttention(module, [&](ArrayRef<Operation *> ops) { inAttention.insert_range(ops); });
+  Rewriter rewriter(decisions);
+  for (Operation *op :
+       llvm::filter_to_vector(opsIn(graphOf(module)), llvm::IsaPred<MatMulOp, ConvOp, PoolOp>)) {
+    ProductMatch match(op);
+    if (!match.hasQuantizedOperands())
+      continue;
+    StringRef why = inAttention.contains(op) ? "an attention is faster as one kernel, on floats"
+                                             : match.obstacle();
+    if (why.empty())
+      match.rewrite(rewriter);
+    else
+      decisions.decline(Rewrite::IntegerProduct, op->getLoc(), why);
+  }
+}
+
+} // namespace glassine
