@@ -3,7 +3,8 @@
 //   sum((a - za) sa * (b - zb) sb)  =  sum((a - za) (b - zb)) * (sa sb)
 //
 // A bias that was quantised by `sa sb` is added to the integers, and the division of a
-// `gl.quantize` after it joins the factor. The result is then what QLinearConv imports to.
+// `gl.quantize` after it joins the factor. The result is then what QLinearConv imports to. The
+// division also moves through any other constant bias, and through the bounds of a Relu or a Clip.
 
 #include "interp/ConstantReader.h"
 #include "ir/ScalarFn.h"
@@ -18,7 +19,7 @@ namespace glassine {
 /// The largest product of two bytes, each less its zero point.
 constexpr int64_t largestTerm = int64_t{255} * 255;
 /// With scales up to this, nothing overflows either before the rewrite or after it.
-constexpr double largestScale = 0x1p40;
+constexpr double largestScale = 0x1p30;
 
 /// The op that makes `value` from integers of at most 8 bits, element for element.
 static DequantizeOp bytesBehind(Value value) {
@@ -70,19 +71,24 @@ public:
     if (right)
       absorbed.push_back(right);
     std::optional<Constant> bias = takeBias(absorbed);
-    QuantizeOp quantize = takeQuantize();
+    SmallVector<Step> steps = takeStepsToQuantize();
+    llvm::append_range(absorbed, llvm::make_first_range(steps));
+    auto quantize = dyn_cast<QuantizeOp>(last);
     rewriter.replace(Rewrite::IntegerProduct, last, absorbed,
                      "sums integers, and scales the result", [&](GraphBuilder &emit) {
                        using enum ScalarFn;
+                       auto inSteps = [&](Value x) {
+                         return quantize ? emit.map(Div, {x, quantize.getScale()}) : x;
+                       };
                        Value sums = multiply(emit), factor = forResult(emit, left.getScale(), 0);
                        sums.setLoc(mergeNodes(emit.context(), product->getLoc()));
                        if (bias)
                          sums = emit.map(Add, {sums, emit.constant(*bias)});
                        if (right)
                          factor = emit.map(Mul, {factor, forResult(emit, right.getScale(), 1)});
-                       if (quantize)
-                         factor = emit.map(Div, {factor, quantize.getScale()});
-                       Value result = emit.map(Mul, {emit.cast(sums, DType::F32), factor});
+                       Value result = emit.map(Mul, {emit.cast(sums, DType::F32), inSteps(factor)});
+                       for (auto [op, constant] : steps)
+                         result = emit.map(functionOf(op), {result, inSteps(constant)});
                        return quantize ? emit.map(Quantize, {result, emit.scalar(DType::F32, 1),
                                                              quantize.getZero()})
                                        : result;
@@ -90,6 +96,9 @@ public:
   }
 
 private:
+  /// An op that adds a constant to the result or bounds it by one, and that constant.
+  using Step = std::pair<Operation *, Value>;
+
   bool isSameAlongSum(Value parameter, int side) const {
     ArrayRef<Dim> shape = shapeOf(parameter);
     if (isa<MatMulOp>(product))
@@ -132,13 +141,29 @@ private:
                 : emit.matMul(input, weights, zeros);
   }
 
-  /// The one op that uses the result so far, if it has the same shape.
-  Operation *next() const {
-    Operation *user = last->hasOneUse() ? *last->user_begin() : nullptr;
-    return user && isElementwise(user) && user->getBlock() == last->getBlock() &&
-                   shapeOf(user->getResult(0)) == shapeOf(last->getResult(0))
+  /// The one op that uses the result of `op`, if it has the same shape.
+  static Operation *after(Operation *op) {
+    Operation *user = op->hasOneUse() ? *op->user_begin() : nullptr;
+    return user && isElementwise(user) && user->getBlock() == op->getBlock() &&
+                   shapeOf(user->getResult(0)) == shapeOf(op->getResult(0))
                ? user
                : nullptr;
+  }
+
+  /// The other operand of the op after `op`, if that applies one of these functions.
+  static Value partnerIn(Operation *op, ArrayRef<ScalarFn> functions) {
+    Operation *user = after(op);
+    return user && llvm::is_contained(functions, functionOf(user))
+               ? user->getOperand(user->getOperand(0).getDefiningOp() == op)
+               : nullptr;
+  }
+
+  /// The op that makes a bias from constants, perhaps under a reshape.
+  static DequantizeOp quantizedBias(Value addend) {
+    auto reshape = addend.getDefiningOp<ReshapeOp>();
+    auto bias = (reshape ? reshape.getInput() : addend).getDefiningOp<DequantizeOp>();
+    auto isConstant = [](Value operand) { return unfoldedConstant(operand).has_value(); };
+    return bias && llvm::all_of(bias->getOperands(), isConstant) ? bias : nullptr;
   }
 
   std::optional<Constant> constantFactor() {
@@ -152,39 +177,47 @@ private:
 
   /// The integers of a bias whose scale is that of the sums. They must leave the sums room.
   std::optional<Constant> takeBias(SmallVector<Operation *> &absorbed) {
-    MapOp add = next() ? matchMap(next()->getResult(0), ScalarFn::Add) : nullptr;
-    Value addend = add ? add.getInputs()[add.getInputs()[0].getDefiningOp() == last] : nullptr;
+    Value addend = partnerIn(last, ScalarFn::Add);
     if (!addend)
       return std::nullopt;
-    auto reshape = addend.getDefiningOp<ReshapeOp>();
-    auto bias = (reshape ? reshape.getInput() : addend).getDefiningOp<DequantizeOp>();
+    DequantizeOp bias = quantizedBias(addend);
     std::optional<Constant> factor = constantFactor();
     std::optional<Extents> shape = constantValues(shapeOf(addend));
     auto room = static_cast<double>(INT32_MAX - terms.range().high * largestTerm);
     if (!bias || !factor || !shape || dtypeOf(bias.getInput()) != DType::I32 ||
         shapeOf(bias.getInput()) != shapeOf(bias) || !isAtMost(bias.getInput(), room) ||
-        !isAtMost(bias.getZero(), 0) || !unfoldedConstant(bias.getScale()))
+        !isAtMost(bias.getZero(), 0))
       return std::nullopt;
     Constant values = *unfoldedConstant(bias.getInput());
     Constant scale = unfoldedConstant(bias.getScale())->broadcast(values.shape()).reshape(*shape);
     Constant isSame = Constant::map(ScalarFn::Equal, DType::Bool, {scale, *factor});
     if (isSame.size() > maxInspectedElements || evaluate(isSame).bytes().contains('\0'))
       return std::nullopt;
-    absorbed.append({bias, add});
-    last = add;
+    last = after(last);
+    absorbed.append({bias, last});
     return values.reshape(*shape);
   }
 
-  QuantizeOp takeQuantize() {
-    auto quantize = llvm::dyn_cast_if_present<QuantizeOp>(next());
-    if (!quantize || quantize.getInput().getDefiningOp() != last || !constantFactor() ||
+  /// Takes in a `gl.quantize` whose division can join the factor, and returns what leads to it.
+  SmallVector<Step> takeStepsToQuantize() {
+    using enum ScalarFn;
+    constexpr size_t maxSteps = 3;
+    SmallVector<Step> steps;
+    Operation *end = last;
+    while (Value partner = steps.size() < maxSteps ? partnerIn(end, {Add, Min, Max}) : nullptr) {
+      if (!unfoldedConstant(partner) && !quantizedBias(partner))
+        return {};
+      steps.emplace_back(end = after(end), partner);
+    }
+    auto quantize = llvm::dyn_cast_if_present<QuantizeOp>(after(end));
+    if (!quantize || quantize.getInput().getDefiningOp() != end || !constantFactor() ||
         !isAtMost(left.getScale(), largestScale) || !isAtMost(right.getScale(), largestScale) ||
         !allElements(quantize.getScale(), [](double scale) {
           return 1 / largestScale <= scale && scale <= largestScale;
         }))
-      return nullptr;
+      return {};
     last = quantize;
-    return quantize;
+    return steps;
   }
 
   Operation *product, *last;

@@ -93,17 +93,16 @@ static Value integersBehind(Value value, QuantizeOp op) {
 
 /// quantize(dequantize(q))  ->  q,  quantize(concat(a, b))  ->  concat(quantize(a), quantize(b))
 static void quantizeEarly(const Rewriter &rewriter, QuantizeOp op) {
-  Operation *source = op.getInput().getDefiningOp();
   if (Value integers = integersBehind(op.getInput(), op)) {
-    rewriter.replace(Rewrite::MoveQuantized, op, source, "gives back what was dequantised",
+    rewriter.replace(Rewrite::MoveQuantized, op, {}, "gives back what was dequantised",
                      [&](GraphBuilder &) { return integers; });
     return;
   }
-  auto concat = llvm::dyn_cast_if_present<ConcatOp>(source);
+  auto concat = op.getInput().getDefiningOp<ConcatOp>();
   if (!concat || !concat->hasOneUse() || !isPerTensor(op))
     return;
-  rewriter.replace(Rewrite::MoveQuantized, op, source, "quantises each part before they are joined",
-                   [&](GraphBuilder &emit) {
+  rewriter.replace(Rewrite::MoveQuantized, op, concat.getOperation(),
+                   "quantises each part before they are joined", [&](GraphBuilder &emit) {
                      auto parts = llvm::map_to_vector(concat.getInputs(), [&](Value part) {
                        Value integers = integersBehind(part, op);
                        return integers ? integers

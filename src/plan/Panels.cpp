@@ -94,7 +94,12 @@ static Constant bytesOfWords(MLIRContext *context, const std::vector<Word> &word
   return Constant::of(context, Tensor::fromBytes(DType::I8, std::ssize(bytes), bytes));
 }
 
-Constant withTables(const Constant &panels, PanelsAttr layout, DType dtype) {
+bool foldsZeroPoint(Operation *op) {
+  std::optional<Constant> zero = Constant::of(zeroPointsOf(op).front());
+  return zero && zero->withoutBroadcast().size() == 1;
+}
+
+Constant withTables(Operation *op, const Constant &panels, PanelsAttr layout) {
   int64_t width = layout.getWidth(), perLane = Dot::of(layout.getDot()).group;
   int64_t stepSize = width * perLane, position = 0;
   std::vector<uint32_t> columnSums, firstCorrections{0}, corrections;
@@ -116,6 +121,13 @@ Constant withTables(const Constant &panels, PanelsAttr layout, DType dtype) {
     position += std::ssize(panel);
   });
 
+  if (foldsZeroPoint(op)) {
+    Tensor zero = evaluate(Constant::of(zeroPointsOf(op).front())->withoutBroadcast());
+    int64_t packed = zero.integerAt(0) + offsetInto(Dot::of(layout.getDot()).left, zero.dtype());
+    for (uint32_t &sum : columnSums)
+      sum *= static_cast<uint32_t>(-packed);
+  }
+
   MLIRContext *context = layout.getContext();
   Constant starts =
       Constant::of(context, Tensor::of<int64_t>(std::ssize(patchStarts), patchStarts));
@@ -127,6 +139,7 @@ Constant withTables(const Constant &panels, PanelsAttr layout, DType dtype) {
     parts.push_back(bytesOfWords(context, firstCorrections));
   }
   Constant whole = Constant::concat(parts, 0);
+  DType dtype = dtypeOf(op->getOperand(1));
   return dtype == DType::I8 ? whole : Constant::map(ScalarFn::BitCast, dtype, whole);
 }
 

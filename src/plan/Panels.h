@@ -19,7 +19,8 @@ struct PanelTables {
       : columnSums(panels * length * width / 4), firstCorrections(columnSums + panels * width),
         corrections(firstCorrections + panels + 1), correctionWords(width + 1) {}
 
-  /// The sum of each column of each panel.
+  /// The sum of each column of each panel. If `foldsZeroPoint`, it is multiplied by minus the
+  /// packed zero point of the rows.
   int64_t columnSums;
   /// Only `ShortSums` has the rest: the number of each panel's first correction, and then their
   /// total.
@@ -28,8 +29,11 @@ struct PanelTables {
   int64_t corrections, correctionWords;
 };
 
-/// The whole buffer for such panels of integers, with elements of `dtype`.
-Constant withTables(const Constant &panels, PanelsAttr layout, DType dtype);
+/// Whether the left operand of an integer product has one constant zero point.
+bool foldsZeroPoint(Operation *op);
+
+/// The whole buffer for the panels of an integer product.
+Constant withTables(Operation *op, const Constant &panels, PanelsAttr layout);
 
 /// How many corrections a panel needs for `ShortSums`, on average over a few of them.
 double correctionsPerPanel(const Constant &panels, PanelsAttr layout);

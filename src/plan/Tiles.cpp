@@ -40,21 +40,27 @@ static double totalCycles(Tile tile, int64_t rows, int64_t columns, int64_t lane
          (rest ? panelCycles(rest) : 0);
 }
 
+/// The registers that a step needs beside the sums and a row of the panel: one for a broadcast, and
+/// one for a product if adding it is another instruction.
+static int64_t spareRegisters(const Dot &dot, const Target &target) {
+  if (dot.kind != DotKind::S16Pairs)
+    return dot.kind == DotKind::Fma && !target.hasFma ? 2 : 1;
+  // Before AVX, an instruction overwrites one of its operands.
+  return target.vectorBytes == 16 ? 4 : 2;
+}
+
 Tile chooseTile(const Dim &rowCount, const Dim &columnCount, int64_t sumLength, const Dot &dot,
                 const Target &target) {
   // Short sums keep several steps of weights in registers, and a correction costs a whole panel.
   int64_t maxVectors = dot.kind == DotKind::ShortSums ? 1 : 4;
   int64_t lanes = target.lanes(dot), vectorBytes = lanes * byteWidth(dot.right);
-  bool isFused = dot.kind == DotKind::Fma ? target.hasFma : dot.kind != DotKind::S16Pairs;
   int64_t rows = std::max<int64_t>(rowCount.constant().value_or(typical::rows), 1);
   int64_t columns = std::max<int64_t>(columnCount.constant().value_or(typical::columns), 1);
 
   Tile best;
   double bestCost = INFINITY;
   for (int64_t vectors = 1; vectors <= maxVectors && (vectors - 1) * lanes < columns; ++vectors) {
-    // The other registers hold a row of the panel and a broadcast, and a product if adding it is
-    // another instruction.
-    int64_t accumulators = target.vectorRegisters - vectors - (isFused ? 1 : 2);
+    int64_t accumulators = target.vectorRegisters - vectors - spareRegisters(dot, target);
     for (int64_t height = 1; height <= std::min({accumulators / vectors, costs::rowPointers, rows});
          ++height) {
       double cost = totalCycles({height, vectors}, rows, columns, lanes);

@@ -73,9 +73,10 @@ def test_the_portable_form_saturates_as_the_instruction_does(tmp_path):
     g = Graph()
     x = g.feed(np.full((1, 4), 255, np.uint8))
     y = g.op("MatMulInteger", x, g.constant(np.full((4, 16), 127, np.int8)))
-    text = emitted(g, [y], "loops", cpu="znver4").replace("gl.dot u8_quads", "gl.dot short_sums")
-    (tmp_path / "m.mlir").write_text(text)
-    library = glassine.compile(tmp_path / "m.mlir", tmp_path / "libm.so", cpu="x86-64")
+    dump = tmp_path / "m.mlir"
+    glassine.compile(g.model(y), dump, emit="loops", cpu="znver4")
+    dump.write_text(dump.read_text().replace("gl.dot u8_quads", "gl.dot short_sums"))
+    library = glassine.compile(dump, tmp_path / "libm.so", cpu="x86-64")
     assert set(glassine.InferenceSession(library).run(None, g.feeds)[0].flat) == {2 * 32767}
 
 

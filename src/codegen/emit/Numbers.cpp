@@ -137,6 +137,10 @@ Number Number::quantized(const Number &scale, const Number &zero, DType dtype) c
 Number Number::to(DType dtype) const {
   if (dtype == elementType)
     return *this;
+  // Only `wholeNumber` makes this op before expansion, and it loses nothing.
+  if (auto whole = ssa.getDefiningOp<arith::FPToSIOp>();
+      whole && !emitter->expands && dtype == DType::F32)
+    return {*emitter, dtype, whole.getIn()};
   if (!emitter->expands)
     return deferred(ScalarFn::Cast, *this, dtype);
   if (dtype == DType::Bool)

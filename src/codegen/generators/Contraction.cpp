@@ -2,7 +2,7 @@
 //
 //   for each batch, block of rows, panel of columns:      a unit
 //     pack the rows, if the schedule says so and the thread has not yet for this block
-//     pack the panel, unless the compiler did
+//     pack or convert the panel, unless the compiler did
 //     for each tile of rows in the block:
 //       tile = what the zero points contribute, or 0
 //       for each tap, k:  tile += left[rows, tap, k] * panel[tap, k, :]
@@ -54,8 +54,7 @@ public:
     }
     auto inTiles = [&] {
       forPanel(at[0], at[2], [&](const Panel &panel) {
-        weights.prepare(panel);
-        multiplyBlock(panel, firstTile, endTile);
+        multiplyBlock(weights.prepared(panel), firstTile, endTile);
       });
     };
     if (rowPanels == 0)
@@ -169,7 +168,7 @@ private:
   }
 
   /// The tile's sums before any product. For integers a and b, with zero points za and zb:
-  ///   sum((a - za) (b - zb))  =  sum(a b) - za sum(b - zb) - zb sum(a)
+  ///   sum((a - za) (b - zb))  =  sum(a b) - za sum(b) - zb sum(a - za)
   SmallVector<Number> startTile(const Panel &panel, Index firstRow, ArrayRef<Point> rows) {
     Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
     auto vectors = std::ssize(panel.vectors);
@@ -180,18 +179,18 @@ private:
       Number own = Elements(kernel, point).of(zeroPointsOf(kernel.anchor)[side]);
       return packedAs(packed, own).to(dtype).splat(width);
     };
-    for (int64_t v = 0; v < vectors; ++v) {
-      Number columnSums = weights.columnSums(panel, v), ofColumns;
-      if (schedule.getRowSums()) {
-        ofColumns = zeroPointAt(resultAt(panel, rows.front(), v), 1, operands.dot.right);
-        Number terms(emit, DType::I64, emit.sequence(emit.dim(operands.sumLength), 0, width));
-        columnSums = columnSums - ofColumns * terms.to(dtype);
-      }
-      for (int64_t r = 0; r < std::ssize(rows); ++r) {
+    for (int64_t r = 0; r < std::ssize(rows); ++r) {
+      Number ofRow = zeroPointAt(rows[r], 0, operands.dot.left);
+      for (int64_t v = 0; v < vectors; ++v)
+        sums[r * vectors + v] = weights.zeroPointTerm(panel, v, ofRow);
+      if (!schedule.getRowSums())
+        continue;
+      Number terms(emit, DType::I64, emit.sequence(emit.dim(operands.sumLength), 0, width));
+      Number rowSum =
+          packedRows->sum(firstRow - blockStart + r).splat(width) - ofRow * terms.to(dtype);
+      for (int64_t v = 0; v < vectors; ++v) {
         Number &sum = sums[r * vectors + v];
-        sum = zero - zeroPointAt(rows[r], 0, operands.dot.left) * columnSums;
-        if (ofColumns)
-          sum = sum - ofColumns * packedRows->sum(firstRow - blockStart + r).splat(width);
+        sum = sum - zeroPointAt(resultAt(panel, rows[r], v), 1, operands.dot.right) * rowSum;
       }
     }
     return sums;

@@ -129,11 +129,12 @@ def ChannelwiseSchedule : Schedule<"Channelwise",
 
 def ContractionSchedule : Schedule<"Contraction",
     (ins TileParam:$tile, "int64_t":$lanes, "int64_t":$unrolling, "::glassine::DotKind":$dot,
-         "::glassine::RowSource":$rows, "bool":$row_sums, "bool":$prefetch, "bool":$epilogue_loop,
-         "int64_t":$row_panels, SizeParam:$block)> {
+         "::glassine::RowSource":$rows, "bool":$row_sums, "bool":$convert_panels, "bool":$prefetch,
+         "bool":$epilogue_loop, "int64_t":$row_panels, SizeParam:$block)> {
   let summary = "a unit is a panel of columns by a block of `block` tiles of rows";
   let description = [{
     With `row_sums`, packing also adds up each row, to correct for the weights' zero points. With
+    `convert_panels`, a unit converts narrow floats once, and not in each tile's registers. With
     `prefetch`, each tile fetches a part of the next packed panel. With `epilogue_loop`, a tile
     goes to scratch memory and a loop applies the epilogue. If `row_panels` is not 0, a product that
     has a single row multiplies it by that many packed panels at once.
@@ -143,6 +144,7 @@ def ContractionSchedule : Schedule<"Contraction",
     kernel.takesDot(getDot(), getUnrolling(), getRows()) && kernel.isSize(getBlock()) &&
     kernel.transformed == 0 && (getRowPanels() == 0 || isSmall(getRowPanels())) &&
     (!getRowSums() || (isIntegerProduct(kernel.anchor) && getRows() != RowSource::InPlace)) &&
+    (!getConvertPanels() || getDot() == DotKind::Fma) &&
     (kernel.panelWidth != 0 || (!getPrefetch() && getRowPanels() == 0))
   }];
 }

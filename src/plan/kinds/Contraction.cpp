@@ -85,7 +85,7 @@ public:
                                   dot.kind == DotKind::Fma ? 1 : dot.group * unrolling);
     Constant packed = packPanels(request.anchor, *constant, layout, isPlanar());
     if (isIntegerProduct(request.anchor))
-      packed = withTables(packed, layout, constant->dtype());
+      packed = withTables(request.anchor, packed, layout);
     return builder.loadPanels(weights, request.memory.weights(weights, packed), layout);
   }
 
@@ -94,15 +94,18 @@ public:
     bool isPacked = form.panelWidth != 0;
     RowSource rows = rowSource(form);
     int64_t weightBytes = byteWidth(dtypeOf(request.anchor->getOperand(1)));
+    // A conversion in registers takes the place of an FMA on many CPUs, and every tile repeats it.
+    bool convertsPanels = dot.kind == DotKind::Fma && weightBytes < byteWidth(dot.right) &&
+                          !provablyAtMost(problem.rows, 2 * tile.rows);
     bool staysInCache =
         provablyAtMost(sumLength * problem.columns * weightBytes, request.target.cacheBytes / 4);
     // Where rereading the weights costs little, short blocks write whole rows while they are hot.
-    Dim block = isPacked && staysInCache ? shortBlock(rows) : longBlock(rows);
+    Dim block = isPacked && staysInCache && !convertsPanels ? shortBlock(rows) : longBlock(rows);
     int64_t epilogue = pointwiseCycles(kernel);
     Dim cycles = min(block, rowTiles()) * (tile.rows * tile.vectors) *
                  (floorDiv(sumLength, 2 * dot.group) + epilogue);
     return ContractionSchedule::get(
-        context(), tile, lanes, unrolling, dot.kind, rows, needsRowSums(),
+        context(), tile, lanes, unrolling, dot.kind, rows, needsRowSums(), convertsPanels,
         /*prefetch=*/isPacked && !staysInCache,
         /*epilogue_loop=*/tile.rows > 1 && epilogue > maxUnrolledEpilogue,
         isPacked && mayHaveSingleRow(form.shape) ? panelsPerSingleRow : 0, block,

@@ -199,10 +199,10 @@ TEST_F(Schedules, KernelsWithOtherSchedulesAreNotShared) {
 TEST_F(Schedules, TheVerifierRefusesWhatNoGeneratorCanFollow) {
   plan<ContractionSchedule>(emit.matMul(input({60, 10}), weights({10, 64})));
   auto contraction = [](StringRef tile, int unrolling) {
-    return format(
-        "contraction<tile {0}, lanes 8, unrolling {1}, dot fma, rows in_place, "
-        "row_sums false, prefetch false, epilogue_loop false, row_panels 0, block 2, grain 1>",
-        tile, unrolling);
+    return format("contraction<tile {0}, lanes 8, unrolling {1}, dot fma, rows in_place, "
+                  "row_sums false, convert_panels false, prefetch false, epilogue_loop false, "
+                  "row_panels 0, block 2, grain 1>",
+                  tile, unrolling);
   };
   EXPECT_FALSE(refuses(contraction("[4, 2]", 5)));
   EXPECT_TRUE(refuses(contraction("[4, 3]", 5))) << "the panels have another width";
@@ -218,7 +218,7 @@ TEST_F(Schedules, TheVerifierWantsTheWeightsThatAMethodNeeds) {
   EXPECT_FALSE(refuses(planned));
   EXPECT_TRUE(refuses(planned.replace(planned.find("outputs 4"), 9, "outputs 2")));
   EXPECT_TRUE(refuses("contraction<tile [6, 2], lanes 8, unrolling 1, dot fma, rows in_place, "
-                      "row_sums false, prefetch false, "
+                      "row_sums false, convert_panels false, prefetch false, "
                       "epilogue_loop false, row_panels 0, block 2, grain 1>"));
 }
 

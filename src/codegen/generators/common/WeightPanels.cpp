@@ -15,14 +15,17 @@ WeightPanels::WeightPanels(Kernel &kernel, Operands &operands, const Contraction
       kernel(kernel), emit(kernel.emit), operands(operands), problem(problem),
       vectors(schedule.getTile().vectors), width(schedule.getLanes()), panelWidth(vectors * width),
       own(dtypeOf(kernel.anchor->getOperand(1))),
-      stored(isIntegerProduct(kernel.anchor) ? operands.dot.right : own), isCopied(!kernel.panels) {
-  elements = isCopied ? kernel.scratch(stored, operands.paddedLength * panelWidth)
-                      : kernel.source(kernel.anchor->getOperand(1)).atOffset(0).buffer;
+      packedType(isIntegerProduct(kernel.anchor) ? operands.dot.right : own),
+      copyType(schedule.getConvertPanels() ? operands.dot.right : packedType) {
+  if (kernel.panels)
+    packed = kernel.source(kernel.anchor->getOperand(1)).atOffset(0).buffer;
+  if (!packed || copyType != packedType)
+    copy = kernel.scratch(copyType, operands.paddedLength * panelWidth);
   if (!isIntegerProduct(kernel.anchor))
     return;
-  words = isCopied ? kernel.scratch(DType::I32, panelWidth) : emit.advance(elements, 0, DType::I32);
-  if (stored != own)
-    elements = emit.advance(elements, 0, stored);
+  words = packed ? emit.advance(packed, 0, DType::I32) : kernel.scratch(DType::I32, panelWidth);
+  if (packed && packedType != own)
+    packed = emit.advance(packed, 0, packedType);
 }
 
 /// Only constants are packed while compiling, so these sizes are known.
@@ -32,17 +35,17 @@ static PanelTables tablesOf(const Dim &panels, const Dim &length, int64_t width)
 
 Index WeightPanels::startOf(const Panel &panel, int64_t v) const {
   Index start = v % vectors * width * operands.dot.group;
-  return isCopied ? start
-                  : start + (numberOf(panel) + v / vectors) *
-                                emit.dim(operands.paddedLength * panelWidth);
+  return panel.isCopied ? start
+                        : start + (numberOf(panel) + v / vectors) *
+                                      emit.dim(operands.paddedLength * panelWidth);
 }
 
 /// The address of that offset in the panels, with the weights' name and indices for a trace.
 Address WeightPanels::labelled(const Panel &panel, const Term &term, int64_t v, Index offset) {
   // Values that have moved into another range are no longer the weights'.
   Address address =
-      stored == own ? operands.right(panel.batch, term, columnOf(panel, v)) : Address{};
-  address.buffer = elements;
+      packedType == own ? operands.right(panel.batch, term, columnOf(panel, v)) : Address{};
+  address.buffer = panel.isCopied ? copy : packed;
   address.offset = offset;
   address.stride = 1;
   return address;
@@ -52,7 +55,8 @@ Number WeightPanels::readAt(const Panel &panel, const Term &term, int64_t v, Ind
   Address address = labelled(panel, term, v, offset);
   if (address.axis && operands.dot.group > 1)
     operands.indexGroups(address, term.position);
-  return Number::read(emit, address, stored, {width * operands.dot.group, nullptr})
+  return Number::read(emit, address, panel.isCopied ? copyType : packedType,
+                      {width * operands.dot.group, nullptr})
       .to(operands.dot.right);
 }
 
@@ -60,9 +64,19 @@ Number WeightPanels::read(const Panel &panel, const Term &term, int64_t v) {
   return readAt(panel, term, v, term.position * panelWidth + startOf(panel, v));
 }
 
-void WeightPanels::prepare(const Panel &panel) {
-  if (!isCopied)
-    return;
+Number WeightPanels::sourceOfCopy(const Panel &panel, const Term &term, int64_t v) {
+  if (packed)
+    return read(panel, term, v);
+  Address from = operands.right(panel.batch, term, columnOf(panel, v));
+  return from.buffer ? Number::read(emit, from, own, panel.vectors[v])
+                     : weightsAt(kernel, from.indices, panel.vectors[v]);
+}
+
+Panel WeightPanels::prepared(const Panel &source) {
+  if (!copy)
+    return source;
+  Panel panel = source;
+  panel.isCopied = true;
   int64_t group = operands.dot.group, used = std::ssize(panel.vectors);
   Lanes all{width, nullptr};
   auto write = [&](const Number &weights, const Term &term, int64_t v) {
@@ -75,10 +89,7 @@ void WeightPanels::prepare(const Panel &panel) {
   Number zero = Number::constant(emit, Tensor::scalar(DType::I32, 0), width);
   auto packTerm = [&](const Term &term, Values sums) {
     for (int64_t v = 0; v < used; ++v) {
-      Address from = operands.right(panel.batch, term, columnOf(panel, v));
-      Number weights =
-          packedAs(stored, from.buffer ? Number::read(emit, from, own, panel.vectors[v])
-                                       : weightsAt(kernel, from.indices, panel.vectors[v]));
+      Number weights = packedAs(copyType, sourceOfCopy(source, term, v));
       write(weights, term, v);
       if (words)
         sums[v] = (zero.with(sums[v]) + weights.to(DType::I32)).value();
@@ -94,18 +105,20 @@ void WeightPanels::prepare(const Panel &panel) {
   // The padding after the last term may hold anything, since the packed rows have zeros there.
   for (auto [v, sum] : llvm::enumerate(sums))
     zero.with(sum).write(word(static_cast<int64_t>(v) * width), all);
+  return panel;
 }
 
-Number WeightPanels::columnSums(const Panel &panel, int64_t v) {
+Number WeightPanels::zeroPointTerm(const Panel &panel, int64_t v, const Number &zero) {
   Index start = 0;
-  if (!isCopied)
+  if (packed)
     start = numberOf(panel) * panelWidth +
             tablesOf(problem.batches * count, operands.paddedLength, panelWidth).columnSums;
-  return Number::read(emit, word(start + v * width), DType::I32, {width, nullptr});
+  Number sums = Number::read(emit, word(start + v * width), DType::I32, {width, nullptr});
+  return packed && foldsZeroPoint(kernel.anchor) ? sums : (0 - zero) * sums;
 }
 
 void WeightPanels::prefetchNext(const Panel &panel, Index distance) {
-  emit.prefetch(elements, startOf(panel, vectors) + distance);
+  emit.prefetch(packed, startOf({panel.batch, panel.number}, vectors) + distance);
 }
 
 Values WeightPanels::forEachCorrection(const Panel &panel, const Values &sums,

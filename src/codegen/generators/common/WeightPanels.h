@@ -9,10 +9,12 @@ struct Panel {
   Index batch, number;
   /// The lanes of each vector. The last panel may have fewer vectors, and some lanes off.
   SmallVector<Lanes> vectors;
+  /// Whether it has been copied to scratch memory.
+  bool isCopied = false;
 };
 
-/// The right operand of a contraction, in the layout `#gl.panels`. If the compiler could not pack
-/// it, each unit packs its own panel in scratch memory.
+/// The right operand of a contraction, in the layout `#gl.panels`. A unit copies its panel to
+/// scratch memory if the compiler could not pack it, or if the schedule converts it.
 class WeightPanels {
 public:
   WeightPanels(Kernel &kernel, Operands &operands, const Contraction &problem,
@@ -22,13 +24,13 @@ public:
     return panel.number * panelWidth + v * width;
   }
 
-  /// Packs the panel unless the compiler did, and decodes small weights on the way.
-  void prepare(const Panel &panel);
+  /// Makes that copy, if there is to be one, and decodes small weights on the way.
+  Panel prepared(const Panel &panel);
 
   /// One step of the dot product for vector `v`. All its lanes can be read.
   Number read(const Panel &panel, const Operands::Term &term, int64_t v);
-  /// The sum of each column of packed integers.
-  Number columnSums(const Panel &panel, int64_t v);
+  /// What a row's zero point adds to its sums: `-zero` times the sum of each column.
+  Number zeroPointTerm(const Panel &panel, int64_t v, const Number &zero);
 
   /// Fetches the element at that distance from the start of the next panel.
   void prefetchNext(const Panel &panel, Index distance);
@@ -47,6 +49,7 @@ private:
   Index startOf(const Panel &panel, int64_t v) const;
   Address labelled(const Panel &panel, const Operands::Term &term, int64_t v, Index offset);
   Number readAt(const Panel &panel, const Operands::Term &term, int64_t v, Index offset);
+  Number sourceOfCopy(const Panel &panel, const Operands::Term &term, int64_t v);
   Address word(Index offset) const { return {.buffer = words, .offset = offset}; }
 
   Kernel &kernel;
@@ -54,11 +57,12 @@ private:
   Operands &operands;
   const Contraction &problem;
   int64_t vectors, width, panelWidth;
-  /// The type of the weights, and the type in the panels.
-  DType own, stored;
-  /// The panels, and the same memory as int32 for an integer product.
-  Value elements, words;
-  bool isCopied;
+  /// The type of the weights, and their types in packed panels and in the copy.
+  DType own, packedType, copyType;
+  /// Either may be null.
+  Value packed, copy;
+  /// The packed panels as int32, or else the copy's column sums. Null for a product of floats.
+  Value words;
 };
 
 } // namespace glassine
