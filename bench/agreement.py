@@ -67,7 +67,7 @@ def int8_distances(
 def at_full_accuracy(path: Path, folder: Path) -> Path:
     """The model, or a copy in `folder` in which MatMulNBits may not round its input to 8 bits.
 
-    Its 'accuracy_level' only permits that, and Glassine never does it.
+    Its 'accuracy_level' permits that, and engines that do it would not agree closely.
     """
     graph = onnx.load(path, load_external_data=False).graph
     if not any(a.name == "accuracy_level" and a.i for node in graph.node for a in node.attribute):

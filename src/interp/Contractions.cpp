@@ -53,6 +53,26 @@ Tensor matMul(const Tensor &lhs, const Tensor &rhs, ArrayRef<int64_t> shape) {
   return castElements(sums, lhs.dtype());
 }
 
+Tensor decodeBlocks(const Tensor &codes, int64_t bits, const Tensor &scales, const Tensor &zeros,
+                    int64_t depth) {
+  int64_t columns = codes.shape()[0], blocks = codes.shape()[1], size = codes.shape()[2] * 8 / bits;
+  Tensor wideScales = castElements(scales, DType::F32), allZeros = broadcast(zeros, scales.shape());
+  Tensor weights = Tensor::uninitialized(DType::F32, {columns, depth});
+  for (int64_t column = 0; column < columns; ++column) {
+    const uint8_t *bytes = &codes.values<uint8_t>()[column * blocks * codes.shape()[2]];
+    float *row = &weights.values<float>()[column * depth];
+    for (int64_t block = 0; block < blocks; ++block) {
+      float scale = wideScales.values<float>()[column * blocks + block];
+      int zero = allZeros.values<uint8_t>()[column * blocks + block];
+      for (int64_t k = block * size; k < std::min((block + 1) * size, depth); ++k) {
+        int code = bytes[k * bits / 8] >> (k * bits % 8) & ((1 << bits) - 1);
+        row[k] = static_cast<float>(code - zero) * scale;
+      }
+    }
+  }
+  return transpose(weights, {1, 0});
+}
+
 /// Calls `visit` for each tap of the window, with the input element that each output sees there:
 /// a tensor of the input's batch and channels and the result's spatial shape.
 static void forEachTap(const Tensor &input, const Tensor &fill, const Window &window,

@@ -14,6 +14,9 @@ struct Window {
 };
 
 Tensor matMul(const Tensor &lhs, const Tensor &rhs, ArrayRef<int64_t> shape);
+/// The weights of a `gl.block_matmul` as float32 [depth, n].
+Tensor decodeBlocks(const Tensor &codes, int64_t bits, const Tensor &scales, const Tensor &zeros,
+                    int64_t depth);
 /// The zeros of the padding are multiplied like any input, so an infinite weight makes NaN of them.
 Tensor conv(const Tensor &input, const Tensor &weights, const Window &window, int64_t groups,
             ArrayRef<int64_t> shape);

@@ -48,6 +48,10 @@ Cost costOf(Operation *op, const Bindings &bindings) {
     if (rankOf(matMul.getRhs()) > 2)
       cost.elements += volumeOf(ArrayRef(result).drop_back(2)) * depth *
                        (volumeOf(result.back()) + volumeOf(result[result.size() - 2]));
+  } else if (auto product = dyn_cast<BlockMatMulOp>(op)) {
+    double depth = volumeOf(bindings(shapeOf(product.getLhs())).back());
+    cost.steps *= depth;
+    cost.elements += depth * volumeOf(result.back());
   } else if (auto conv = dyn_cast<ConvOp>(op)) {
     addWindow(conv.getWindow(), volumeOf(bindings(shapeOf(conv.getWeights()))[1]));
   } else if (auto pool = dyn_cast<PoolOp>(op)) {

@@ -62,6 +62,13 @@ static Tensor factorOf(Operation *product, size_t side, ArrayRef<Tensor> in) {
       {castElements(in[side], DType::I32), spreadZeroPoint(product, side, zero, in[side].shape())});
 }
 
+/// `in` may have the decoded weights in place of their three parts.
+static Tensor evaluateBlockMatMul(BlockMatMulOp op, ArrayRef<Tensor> in, ArrayRef<int64_t> shape) {
+  int64_t rows = elementCount(shape.drop_back()), depth = in[0].shape().back();
+  Tensor weights = in.size() == 2 ? in[1] : decodeBlocks(in[1], op.getBits(), in[2], in[3], depth);
+  return matMul(in[0].reshaped({rows, depth}), weights, {rows, shape.back()}).reshaped(shape);
+}
+
 static Tensor evaluateNorm(NormOp op, const Tensor &x) {
   double epsilon = op.getEpsilon().convertToDouble();
   if (!op.getStepwise())
@@ -74,7 +81,11 @@ static Tensor evaluateNorm(NormOp op, const Tensor &x) {
   Tensor deviation = op.getCentered() ? map(Sub, x, mean(x)) : x;
   Tensor variance =
       map(Add, mean(map(Mul, deviation, deviation)), Tensor::scalar(x.dtype(), epsilon));
-  return map(Div, deviation, mapElements(Sqrt, x.dtype(), variance));
+  Tensor spread = mapElements(Sqrt, x.dtype(), variance);
+  if (!op.getReciprocal())
+    return map(Div, deviation, spread);
+  Tensor ones = broadcast(Tensor::scalar(x.dtype(), 1), spread.shape());
+  return map(Mul, deviation, map(Div, ones, spread));
 }
 
 static Tensor evaluateAttention(AttentionOp op, ArrayRef<Tensor> in, const Bindings &bindings) {
@@ -112,6 +123,7 @@ static Tensor evaluateTensorOp(Operation *op, ArrayRef<Tensor> in, const Binding
       .Case([&](SoftmaxOp op) { return softmax(in[0], op.getAxes(), op.getLog()); })
       .Case([&](NormOp op) { return evaluateNorm(op, in[0]); })
       .Case([&](MatMulOp op) { return matMul(factorOf(op, 0, in), factorOf(op, 1, in), shape); })
+      .Case([&](BlockMatMulOp op) { return evaluateBlockMatMul(op, in, shape); })
       .Case([&](AttentionOp op) { return evaluateAttention(op, in, bindings); })
       .Case([&](ConvOp op) {
         return conv(factorOf(op, 0, in), factorOf(op, 1, in), windowOf(op.getWindow()),

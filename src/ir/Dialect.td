@@ -63,7 +63,8 @@ def Gl_Reduction : Gl_Enum<"Reduction", "reduction", [
 // ops/Dots.h has the types of each kind, and says what it does.
 def Gl_DotKind : Gl_Enum<"DotKind", "dot product", [
   ["Fma", "fma"], ["Bf16Pairs", "bf16_pairs"], ["U8Quads", "u8_quads"], ["S8Quads", "s8_quads"],
-  ["ShortSums", "short_sums"], ["S16Pairs", "s16_pairs"], ["S16", "s16"]
+  ["ShortSums", "short_sums"], ["S16Pairs", "s16_pairs"], ["S16", "s16"],
+  ["SwappedQuads", "swapped_quads"], ["SwappedShortSums", "swapped_short_sums"]
 ]>;
 
 // Packed rows are copies in scratch memory. A convolution's run through the channels of each tap

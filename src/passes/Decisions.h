@@ -43,6 +43,7 @@ namespace glassine {
   X(Fma, "fma", "round a product and a sum once")                                                  \
   X(PackWeights, "pack-weights", "lay out constant weights for their tile while compiling")        \
   X(ShortSums, "short-sums", "add 8-bit products in 16 bits, where the weights prove it exact")    \
+  X(RoundActivations, "round-activations", "round a MatMulNBits input to int8 if the file allows") \
   X(Winograd, "winograd", "convolve 3 by 3 windows with fewer products, which rounds more")        \
   X(InPlace, "in-place", "write a result over an operand that is no longer needed")
 

@@ -21,16 +21,23 @@ constexpr int64_t largestTerm = int64_t{255} * 255;
 /// With scales up to this, nothing overflows either before the rewrite or after it.
 constexpr double largestScale = 0x1p30;
 
-/// The op that makes `value` from integers of at most 8 bits, element for element.
-static DequantizeOp bytesBehind(Value value) {
-  auto op = value.getDefiningOp<DequantizeOp>();
-  return op && isByte(widened(dtypeOf(op.getInput()))) && shapeOf(op.getInput()) == shapeOf(op)
-             ? op
-             : nullptr;
-}
-
 static bool isAtMost(Value scale, double limit) {
   return allElements(scale, [&](double x) { return std::abs(x) <= limit; });
+}
+
+/// Whether the op undoes a quantisation by the same scale, which only the run may know. Its results
+/// are then no larger than what was quantised.
+static bool undoesQuantize(DequantizeOp op) {
+  auto quantize = op.getInput().getDefiningOp<QuantizeOp>();
+  return quantize && quantize.getScale() == op.getScale() && quantize.getZero() == op.getZero();
+}
+
+/// Whether a user would expect the product to be one of integers, since it has a quantised operand.
+static bool looksQuantized(Operation *product) {
+  return !isa<PoolOp>(product) && llvm::any_of(product->getOperands(), [](Value operand) {
+    MapOp cast = matchMap(operand, ScalarFn::Cast);
+    return (cast ? cast.getInputs()[0] : operand).getDefiningOp<DequantizeOp>() != nullptr;
+  });
 }
 
 namespace {
@@ -38,8 +45,8 @@ namespace {
 class ProductMatch {
 public:
   explicit ProductMatch(Operation *product)
-      : product(product), last(product), left(bytesBehind(product->getOperand(0))),
-        right(isa<PoolOp>(product) ? nullptr : bytesBehind(product->getOperand(1))),
+      : product(product), last(product), left(dequantizerOf(product->getOperand(0), 1)),
+        right(isa<PoolOp>(product) ? nullptr : dequantizerOf(product->getOperand(1), 1)),
         terms(isa<PoolOp>(product) ? Dim(elementCount(windowOf(product).getSize()))
                                    : depthOf(product) * tapsOf(product)) {}
 
@@ -58,18 +65,17 @@ public:
         return "a scale or a zero point varies along the sum";
     if (!provablyAtMost(terms, INT32_MAX / largestTerm))
       return "the sum may be too long for int32";
-    // A scale that only the run knows is safe beside a small one.
-    auto both = [&](auto test) { return test(left) && (!right || test(right)); };
-    if (!both([](DequantizeOp op) { return isAtMost(op.getScale(), largestScale); }) &&
-        (!right || (!isAtMost(left.getScale(), 1) && !isAtMost(right.getScale(), 1))))
-      return "the product of the scales might overflow";
+    auto isSafe = [](DequantizeOp op, DequantizeOp other) {
+      return isAtMost(op.getScale(), largestScale) ||
+             (other && undoesQuantize(op) && isAtMost(other.getScale(), 1));
+    };
+    if (!isSafe(left, right) || (right && !isSafe(right, left)))
+      return "a scale is large or unknown, so the floats might overflow where the integers do not";
     return "";
   }
 
   void rewrite(const Rewriter &rewriter) {
-    SmallVector<Operation *> absorbed{left, product};
-    if (right)
-      absorbed.push_back(right);
+    SmallVector<Operation *> absorbed{product};
     std::optional<Constant> bias = takeBias(absorbed);
     SmallVector<Step> steps = takeStepsToQuantize();
     llvm::append_range(absorbed, llvm::make_first_range(steps));
@@ -150,10 +156,10 @@ private:
                : nullptr;
   }
 
-  /// The other operand of the op after `op`, if that applies one of these functions.
-  static Value partnerIn(Operation *op, ArrayRef<ScalarFn> functions) {
+  /// The other operand of the op after `op`, if that applies `fn`.
+  static Value partnerIn(Operation *op, ScalarFn fn) {
     Operation *user = after(op);
-    return user && llvm::is_contained(functions, functionOf(user))
+    return user && functionOf(user) == fn
                ? user->getOperand(user->getOperand(0).getDefiningOp() == op)
                : nullptr;
   }
@@ -194,17 +200,20 @@ private:
     if (isSame.size() > maxInspectedElements || evaluate(isSame).bytes().contains('\0'))
       return std::nullopt;
     last = after(last);
-    absorbed.append({bias, last});
+    absorbed.push_back(last);
     return values.reshape(*shape);
   }
 
   /// Takes in a `gl.quantize` whose division can join the factor, and returns what leads to it.
   SmallVector<Step> takeStepsToQuantize() {
     using enum ScalarFn;
-    constexpr size_t maxSteps = 3;
     SmallVector<Step> steps;
     Operation *end = last;
-    while (Value partner = steps.size() < maxSteps ? partnerIn(end, {Add, Min, Max}) : nullptr) {
+    // Only one addend, since two that overflow in the division might add up to NaN.
+    for (ScalarFn fn : {Add, Max, Min}) {
+      Value partner = partnerIn(end, fn);
+      if (!partner)
+        continue;
       if (!unfoldedConstant(partner) && !quantizedBias(partner))
         return {};
       steps.emplace_back(end = after(end), partner);
@@ -234,8 +243,12 @@ void makeIntegerProducts(mlir::ModuleOp module, const Decisions &decisions) {
   for (Operation *op :
        llvm::filter_to_vector(opsIn(graphOf(module)), llvm::IsaPred<MatMulOp, ConvOp, PoolOp>)) {
     ProductMatch match(op);
-    if (!match.hasQuantizedOperands())
+    if (!match.hasQuantizedOperands()) {
+      if (!isIntegerProduct(op) && looksQuantized(op))
+        decisions.decline(Rewrite::IntegerProduct, op->getLoc(),
+                          "not both operands are float32 from integers of at most 8 bits");
       continue;
+    }
     StringRef why = inAttention.contains(op) ? "an attention is faster as one kernel, on floats"
                                              : match.obstacle();
     if (why.empty())

@@ -48,6 +48,14 @@ std::optional<Constant> unfoldedConstant(Value value) {
   return constant->size() <= maxInspectedElements ? constant : std::nullopt;
 }
 
+DequantizeOp dequantizerOf(Value value, int64_t maxBytes) {
+  auto op = value.getDefiningOp<DequantizeOp>();
+  return op && isInteger(dtypeOf(op.getInput())) && byteWidth(dtypeOf(op.getInput())) <= maxBytes &&
+                 shapeOf(op.getInput()) == shapeOf(op)
+             ? op
+             : nullptr;
+}
+
 bool allElements(Value value, function_ref<bool(double)> test) {
   std::optional<Constant> constant = unfoldedConstant(value);
   if (!constant)

@@ -24,6 +24,9 @@ std::optional<Constant> unfoldedConstant(Value value);
 /// Whether `value` is such a constant, and all its elements pass the test.
 bool allElements(Value value, function_ref<bool(double)> test);
 
+/// The op that makes `value` from integers of at most `maxBytes` each, element for element.
+DequantizeOp dequantizerOf(Value value, int64_t maxBytes);
+
 /// Whether a `gl.quantize` or a `gl.dequantize` has one scale and one zero point.
 inline bool isPerTensor(Operation *op) {
   return rankOf(op->getOperand(1)) == 0 && rankOf(op->getOperand(2)) == 0;

@@ -6,14 +6,8 @@
 
 namespace glassine {
 
-/// The op that makes `value` from integers of at most 16 bits, element for element.
-static DequantizeOp dequantizerOf(Value value) {
-  auto op = value.getDefiningOp<DequantizeOp>();
-  DType dtype = op ? dtypeOf(op.getInput()) : DType::F32;
-  return isInteger(dtype) && byteWidth(dtype) <= 2 && shapeOf(op.getInput()) == shapeOf(op)
-             ? op
-             : nullptr;
-}
+/// Wider integers would not survive the way through float32.
+constexpr int64_t maxIntegerBytes = 2;
 
 /// Whether the op maps different integers to different finite floats, in the same order.
 static bool keepsOrder(DequantizeOp op) {
@@ -51,7 +45,8 @@ static bool commutes(Operation *op, DequantizeOp source) {
            allElements(pad.getFill(), [](double x) { return x == 0 && !std::signbit(x); });
   if (auto concat = dyn_cast<ConcatOp>(op))
     return llvm::all_of(concat.getInputs(), [&](Value part) {
-      return dequantizerOf(part) && haveSameParameters(source, dequantizerOf(part));
+      return dequantizerOf(part, maxIntegerBytes) &&
+             haveSameParameters(source, dequantizerOf(part, maxIntegerBytes));
     });
   return isa<TransposeOp>(op) || (isa<ReshapeOp, SliceOp, GatherOp>(op) && isPerTensor(source));
 }
@@ -86,7 +81,7 @@ static void applyToIntegers(const Rewriter &rewriter, Operation *op, DequantizeO
 
 /// The integers behind `value`, if quantising it as `op` does would give them back.
 static Value integersBehind(Value value, QuantizeOp op) {
-  DequantizeOp source = dequantizerOf(value);
+  DequantizeOp source = dequantizerOf(value, maxIntegerBytes);
   return source && keepsOrder(source) && haveSameParameters(source, op) ? source.getInput()
                                                                         : Value();
 }
@@ -118,7 +113,8 @@ void moveQuantized(mlir::ModuleOp module, const Decisions &decisions) {
   forEachOp(module, [&](Operation *op) {
     if (auto quantize = dyn_cast<QuantizeOp>(op))
       return quantizeEarly(rewriter, quantize);
-    DequantizeOp source = op->getNumOperands() > 0 ? dequantizerOf(op->getOperand(0)) : nullptr;
+    DequantizeOp source =
+        op->getNumOperands() > 0 ? dequantizerOf(op->getOperand(0), maxIntegerBytes) : nullptr;
     if (source && commutes(op, source))
       applyToIntegers(rewriter, op, source);
   });

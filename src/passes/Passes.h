@@ -50,8 +50,8 @@ void sliceEarly(mlir::ModuleOp module, const Decisions &decisions);
 /// Joins integer products that have the same input, with their epilogues, into one wider product.
 void mergeProducts(mlir::ModuleOp module, const Decisions &decisions);
 
-/// Gives products their 16-bit weights without a cast, and lets weights of under 8 bits share
-/// bytes.
+/// Gives products their 16-bit weights without a cast and their quantised ones in blocks, and lets
+/// weights of under 8 bits share bytes.
 void narrowWeights(mlir::ModuleOp module, const Decisions &decisions);
 
 /// Pads the input of each convolution whose sum per tap is too short to pay for testing the tap.

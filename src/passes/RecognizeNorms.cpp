@@ -86,15 +86,16 @@ void recognizeNorms(mlir::ModuleOp module, const Decisions &decisions) {
     if (!root || !norm.match(root) || norm.input.getType() != root.getType())
       return;
     bool isStepwise = !mayRegroup(dtypeOf(root));
-    if (isStepwise && root.getFn() != ScalarFn::Div)
-      return decisions.decline(Rewrite::RecognizeNorm, op->getLoc(),
-                               "its 16-bit reciprocal is rounded as written");
-    rewriter.replace(Rewrite::RecognizeNorm, op, norm.ops,
-                     norm.centered ? "is part of a layer norm" : "is part of an RMS norm",
-                     [&](GraphBuilder &emit) {
-                       return emit.norm(norm.input, norm.axes, norm.epsilon, norm.centered,
-                                        isStepwise);
-                     });
+    rewriter.replace(
+        Rewrite::RecognizeNorm, op, norm.ops,
+        norm.centered ? "is part of a layer norm" : "is part of an RMS norm",
+        [&](GraphBuilder &emit) {
+          auto fused =
+              emit.norm(norm.input, norm.axes, norm.epsilon, norm.centered).getDefiningOp<NormOp>();
+          fused.setStepwise(isStepwise);
+          fused.setReciprocal(isStepwise && root.getFn() == ScalarFn::Mul);
+          return fused.getResult();
+        });
   });
 }
 

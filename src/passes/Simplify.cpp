@@ -32,7 +32,7 @@ static llvm::DenseSet<Value> valuesWhoseZerosHaveSigns(GraphOp graph) {
   for (Operation *op : llvm::reverse(ops)) {
     auto map = dyn_cast<MapOp>(op);
     // The results of these ops are the same for +0 and for -0.
-    if (isa<MatMulOp, ConvOp, SoftmaxOp>(op) ||
+    if (isa<MatMulOp, BlockMatMulOp, ConvOp, SoftmaxOp>(op) ||
         (map && llvm::is_contained({Abs, Exp}, map.getFn())))
       continue;
     if (isFlow(op) || isa<YieldOp>(op) || (map && map.getFn() == BitCast) ||

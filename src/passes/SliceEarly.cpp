@@ -35,6 +35,8 @@ static Cuts cutsFor(Operation *op, int64_t axis) {
           cuts[1] = std::nullopt;
         return cuts;
       })
+      .Case(
+          [&](BlockMatMulOp product) { return axis == rankOf(product) - 1 ? Cuts() : Cuts{axis}; })
       .Case<NormOp, SoftmaxOp, ReduceOp>([&](auto sweep) {
         return llvm::is_contained(sweep.getAxes(), axis) ? Cuts() : Cuts{axis};
       })

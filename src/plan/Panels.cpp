@@ -8,8 +8,7 @@
 
 namespace glassine {
 
-/// `constant` with zeros at the end of one axis, up to a multiple of `granule`.
-static Constant padToMultiple(const Constant &constant, int64_t axis, int64_t granule) {
+Constant padToMultiple(const Constant &constant, int64_t axis, int64_t granule) {
   Extents missing(constant.shape());
   missing[axis] = llvm::divideCeilSigned(missing[axis], granule) * granule - missing[axis];
   if (missing[axis] == 0)

@@ -6,6 +6,9 @@
 /// Packs the constant weights of a contraction in the layout `#gl.panels`.
 namespace glassine {
 
+/// `constant` with zeros at the end of one axis, up to a multiple of `granule`.
+Constant padToMultiple(const Constant &constant, int64_t axis, int64_t granule);
+
 /// The second operand of `op`, which must have one matrix for each group, as [panels, elements].
 /// With `isPlanar`, a convolution's sum runs through the taps of each channel.
 Constant packPanels(Operation *op, const Constant &weights, PanelsAttr layout,

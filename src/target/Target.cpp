@@ -93,9 +93,9 @@ static std::vector<DotKind> dotsOf(bool isArm, function_ref<bool(StringRef featu
     return {has("dotprod") ? S8Quads : S16};
   std::vector<DotKind> dots{S16Pairs};
   if (has("avx512bw") ? has("avx512vnni") : has("avxvnni"))
-    dots = {U8Quads};
+    dots = {U8Quads, SwappedQuads};
   else if (has("ssse3"))
-    dots.push_back(ShortSums);
+    dots = {S16Pairs, ShortSums, SwappedShortSums};
   if (has("avx512bw") && has("avx512bf16"))
     dots.push_back(Bf16Pairs);
   return dots;

@@ -46,7 +46,9 @@ class Pair:
     @classmethod
     def named(cls, name):
         tolerance = FLOAT16_TOLERANCE if name.endswith("fp16") else FLOAT32_TOLERANCE
-        return cls(models.fetch(name), tolerance)
+        # ONNX Runtime is kept from rounding too: see `at_full_accuracy`.
+        options = {"disable_rewrite": "round-activations"} if name.endswith("int4") else {}
+        return cls(models.fetch(name), tolerance, **options)
 
     def run(self, feeds):
         """Glassine's outputs, once they are seen to match ONNX Runtime's."""

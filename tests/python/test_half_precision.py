@@ -8,22 +8,26 @@ from graphs import BFLOAT16, Graph, assert_close, onnx_type
 from test_integer_products import assert_same, emitted, run_loops_of
 
 
-def spelled_out_norm(g, x, dtype):
+def spelled_out_norm(g, x, dtype, by_reciprocal):
     def mean(terms):
         return g.op("ReduceMean", terms, g.integers([-1]))
 
     centred = g.op("Sub", x, mean(x))
     variance = mean(g.op("Pow", centred, g.constant(2, dtype)))
-    return g.op("Div", centred, g.op("Sqrt", g.op("Add", variance, g.constant(1e-3, dtype))))
+    spread = g.op("Sqrt", g.op("Add", variance, g.constant(1e-3, dtype)))
+    if by_reciprocal:
+        return g.op("Mul", centred, g.op("Reciprocal", spread))
+    return g.op("Div", centred, spread)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, BFLOAT16], ids=str)
 @pytest.mark.parametrize("options", [{}, {"disable_rewrite": "vectorize"}, {"backend": "interp"}])
-def test_a_16_bit_norm_is_one_kernel_that_still_rounds_each_step(dtype, options):
+@pytest.mark.parametrize("by_reciprocal", [False, True])
+def test_a_16_bit_norm_is_one_kernel_that_still_rounds_each_step(dtype, options, by_reciprocal):
     """Sums of these few small integers are exact in any order. Squares of 300 overflow float16."""
     g = Graph(opset=22)
     x = g.rng.integers(-4, 5, (5, 19)) * np.array([[1], [2], [4], [8], [128]])
-    y = spelled_out_norm(g, g.feed(x.astype(dtype)), dtype)
+    y = spelled_out_norm(g, g.feed(x.astype(dtype)), dtype, by_reciprocal)
     assert emitted(g, [y]).count("gl.launch") == 1
     assert_same(g.run(y, **options), g.reference(y))
 

@@ -156,6 +156,25 @@ def test_floats_stay_where_integers_would_differ(depth, scale, reason, capsys):
     assert reason in "".join(capsys.readouterr())
 
 
+@pytest.mark.parametrize("is_known", [True, False])
+def test_a_huge_scale_overflows_as_it_does_in_floats(is_known):
+    g = Graph()
+    scale = (g.constant if is_known else g.feed)(np.array(1e37, np.float32))
+    x = g.op("DequantizeLinear", g.feed(np.full((1, 4), 200, np.uint8)), scale)
+    w = g.op("DequantizeLinear", g.constant(np.ones((4, 2), np.int8)), g.constant(1e-3, np.float32))
+    assert np.isinf(g.run(g.op("MatMul", x, w))[0]).all()
+
+
+def test_a_scale_from_dynamic_quantisation_is_safe():
+    g = Graph()
+    q = g.op("DynamicQuantizeLinear", g.input([3, 8]))
+    g.nodes[-1].output.extend(["scale", "zero"])
+    w = g.op("DequantizeLinear", g.constant(any_of(g, np.int8, (8, 5))), g.constant(scales(g)))
+    y = g.op("MatMul", g.op("DequantizeLinear", q, "scale", "zero"), w)
+    assert re.search(r"gl.matmul .* zeros", emitted(g, [y]))
+    assert_close(g.run(y)[0], g.reference(y)[0], 1e-5)
+
+
 def residual_block(g):
     """Returns the block's output, and the dequantised tensor that the sum and a product share."""
 
@@ -176,6 +195,14 @@ def test_only_bytes_are_stored_between_layers():
     types = re.findall(r"gl.alloc .*!gl.buffer<(\w+)>", emitted(g, [g.nodes[-2].output[0]]))
     assert set(types) == {"u8"}
     assert_same(g.run(y), g.reference(y))
+
+
+def test_simplifying_keeps_the_integer_products(tmp_path):
+    g = Graph()
+    y, _ = residual_block(g)
+    glassine.simplify(g.model(y), tmp_path / "simple.onnx")
+    text = glassine.compile(tmp_path / "simple.onnx", emit="optimized")
+    assert len(re.findall(r"gl.conv .* zeros", text)) == 4
 
 
 def test_a_probe_gives_a_tensor_that_was_never_stored():

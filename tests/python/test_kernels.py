@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+from block_problems import BLOCK_PROBLEMS
 from graphs import BFLOAT16, Graph, assert_close, is_float, onnx_type, root_mean_square
 from integer_problems import INTEGER_PROBLEMS
 
@@ -15,6 +16,7 @@ SMALL = (1, 1, 2, 3, 5)
 SEEDS = range(int(os.environ.get("GLASSINE_TEST_SEEDS", "24")))
 TOLERANCES = {np.dtype(np.float64): 1e-12, np.dtype(np.float16): 4e-3, BFLOAT16: 3e-2}
 FLOATS = (np.float32,) * 5 + (np.float64, np.float16, BFLOAT16)
+PRODUCTS = ("MatMul", "Conv", "Gemm", "MatMulNBits")
 NUMBERS = (*FLOATS, np.int32, np.int64)
 
 
@@ -270,12 +272,13 @@ PROBLEMS = (
     *(attention, grouped_attention, sliced_rows),
     *(reduction, softmax, norm, elementwise, gather, copies),
     *INTEGER_PROBLEMS,
+    *BLOCK_PROBLEMS,
 )
 
 
 def assert_as_interpreted(g, outputs, *runs):
     """A product's rounding stays with it through an epilogue that makes some elements small."""
-    products = [node.output[0] for node in g.nodes if node.op_type in ("MatMul", "Conv")]
+    products = [node.output[0] for node in g.nodes if node.op_type in PRODUCTS]
     expected = g.reference(*outputs, *products[-1:])
     product = root_mean_square(expected.pop()) if products else None
     for results in runs:

@@ -137,7 +137,8 @@ def test_inspect_works(name):
     assert {port["name"] for port in summary["inputs"]} == set(models.feeds(name))
     assert summary["kernels"]
     memory = summary["memory"]
-    assert memory["weights_bytes"] > 10e6
+    # MobileNetV2 has 3.5 million weights, which take a byte each once quantised.
+    assert memory["weights_bytes"] > (3.4e6 if name == "mobilenetv2-qdq" else 10e6)
     assert memory["arena_bytes"] >= memory["lower_bound_bytes"] > 0
 
 

@@ -64,12 +64,16 @@ Number Number::acrossLanes(function_ref<Number(Number, Number)> combine) const {
   Number rest = *this;
   for (int64_t half = width() / 2; half > 1; half /= 2) {
     auto part = [&](int64_t first) {
-      auto lanes = llvm::to_vector(llvm::seq(first, first + half));
-      return with(emitter->make<vector::ShuffleOp>(rest.ssa, rest.ssa, lanes));
+      return rest.shuffled(half, [&](int64_t lane) { return first + lane; });
     };
     rest = combine(part(0), part(half));
   }
   return width() == 1 ? rest : combine(rest.lane(0), rest.lane(1));
+}
+
+Number Number::shuffled(int64_t count, function_ref<int64_t(int64_t)> source) const {
+  return with(
+      emitter->make<vector::ShuffleOp>(ssa, ssa, llvm::map_to_vector(llvm::seq(count), source)));
 }
 
 Number Number::lane(Index index) const {

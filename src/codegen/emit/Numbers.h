@@ -52,6 +52,8 @@ public:
   /// Combines the lanes pairwise into a scalar.
   Number acrossLanes(function_ref<Number(Number, Number)> combine) const;
   Number lane(Index index) const;
+  /// A vector of `count` lanes, each of which is this one's lane `source(lane)`.
+  Number shuffled(int64_t count, function_ref<int64_t(int64_t)> source) const;
 
   Value value() const { return ssa; }
   DType dtype() const { return elementType; }

@@ -93,7 +93,10 @@ private:
         rounded(rounded(variance + op.getEpsilon().convertToDouble()).apply(ScalarFn::Sqrt));
     if (!op.getStepwise())
       return finishScaled(start, spread, deviation);
-    finish(start, [&](const Number &x) { return deviation(x) / spread.splat(width); });
+    Number last = (op.getReciprocal() ? rounded(1 / spread) : spread).splat(width);
+    finish(start, [&](const Number &x) {
+      return op.getReciprocal() ? deviation(x) * last : deviation(x) / last;
+    });
   }
 
   //===--- Sweeps over a row ----------------------------------------------------------------===//

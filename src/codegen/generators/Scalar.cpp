@@ -25,7 +25,7 @@ public:
         row(schedule.getRow()), terms(permute(shape, row)) {
     if (WindowAttr window = anchor ? windowOf(anchor) : nullptr)
       terms = toDims(window.getSize());
-    if (kernel.has<MatMulOp, ConvOp>())
+    if (kernel.has<MatMulOp, BlockMatMulOp, ConvOp>())
       terms.push_back(depthOf(anchor));
     if (kernel.has<ReduceOp>())
       prologueStores = sink.takePrologueStores();
@@ -64,7 +64,7 @@ private:
   void compute(const Point &point, bool isLong) {
     hasLongSums = isLong;
     llvm::TypeSwitch<Operation *>(anchor)
-        .Case<MatMulOp, ConvOp, PoolOp, ReduceOp, ScanOp, SoftmaxOp, NormOp>(
+        .Case<MatMulOp, BlockMatMulOp, ConvOp, PoolOp, ReduceOp, ScanOp, SoftmaxOp, NormOp>(
             [&](auto op) { compute(op, point); });
   }
 
@@ -78,6 +78,25 @@ private:
       Number x =
           Number::read(emit, lhs.element(broadcastIndices(left, lhs.shape())), lhs.dtype(), {});
       return addProduct(point, sum, x, broadcastIndices(right, shapeOf(op.getRhs())));
+    });
+  }
+
+  void compute(BlockMatMulOp op, const Point &point) {
+    auto element = [&](Value operand, ArrayRef<Index> indices) {
+      TensorAccess memory = kernel.source(operand);
+      return Number::read(emit, memory.element(indices.take_back(rankOf(operand))), memory.dtype(),
+                          {});
+    };
+    int64_t size = blockSizeOf(op), bits = op.getBits();
+    accumulate(point, [&](ArrayRef<Index> k, const Number &sum) {
+      SmallVector<Index> left(point.indices());
+      Index column = std::exchange(left.back(), k[0]), block = k[0] / size,
+            bit = k[0] % size * bits;
+      Number shift = Number(emit, DType::I64, emit.sequence(bit % 8, 0, 1)).to(DType::U8);
+      Number code = (element(op.getCodes(), {column, block, bit / 8}) >> shift) & ((1 << bits) - 1);
+      Number steps = code.to(dtype) - element(op.getZeros(), {column, block}).to(dtype);
+      Number weight = steps * element(op.getScales(), {column, block}).to(dtype);
+      return element(op.getLhs(), left).mulAdd(weight, sum, kernel.op.getFma());
     });
   }
 
@@ -165,7 +184,10 @@ private:
     Number variance = rounded(meanOf(emit, squares, product(terms)));
     Number spread =
         rounded(rounded(variance + op.getEpsilon().convertToDouble()).apply(ScalarFn::Sqrt));
-    putRow(start, [&](ArrayRef<Index> term) { return deviation(inputAt(start, term)) / spread; });
+    putRow(start, [&](ArrayRef<Index> term) {
+      Number difference = deviation(inputAt(start, term));
+      return op.getReciprocal() ? difference * rounded(1 / spread) : difference / spread;
+    });
   }
 
   //===--- Terms ----------------------------------------------------------------------------===//

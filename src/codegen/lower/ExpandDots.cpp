@@ -15,7 +15,7 @@ public:
         lanes(sums.width()) {}
 
   Value native() {
-    if (dot.kind == DotKind::ShortSums)
+    if (dot.hasShortSums())
       return shortSums();
     for (auto [left, right] : steps())
       sums = nativeStep(left, right);
@@ -26,7 +26,7 @@ public:
     Number inShort;
     for (auto [left, right] : steps()) {
       Number products = repeated(left.to(dot.sum)) * right.to(dot.sum);
-      if (dot.kind != DotKind::ShortSums) {
+      if (!dot.hasShortSums()) {
         sums = plusGroups(sums, products, dot.group);
         continue;
       }
@@ -46,22 +46,17 @@ private:
     return all;
   }
 
-  Number shuffled(const Number &x, int64_t count, function_ref<int64_t(int64_t)> source) {
-    return x.with(emit.make<vector::ShuffleOp>(x.value(), x.value(),
-                                               llvm::map_to_vector(llvm::seq(count), source)));
-  }
-
   Number repeated(const Number &group) {
     if (dot.group == 1)
       return group.splat(lanes);
-    return shuffled(group, lanes * dot.group, [&](int64_t lane) { return lane % dot.group; });
+    return group.shuffled(lanes * dot.group, [&](int64_t lane) { return lane % dot.group; });
   }
 
   /// Adds each `size` neighbouring terms to one lane of `total`, which may be null. The last goes
   /// first, as in x86's product of bfloat16.
   Number plusGroups(Number total, const Number &terms, int64_t size) {
     for (int64_t member = size - 1; member >= 0; --member) {
-      Number part = size == 1 ? terms : shuffled(terms, terms.width() / size, [&](int64_t lane) {
+      Number part = size == 1 ? terms : terms.shuffled(terms.width() / size, [&](int64_t lane) {
         return lane * size + member;
       });
       total = total ? total + part : part;
@@ -85,6 +80,14 @@ private:
     return emit.splat(emit.make<mlir::LLVM::BitcastOp>(emit.builder.getI32Type(),
                                                        group.encoded(dot.left).value()),
                       lanes);
+  }
+
+  /// The two operands of an instruction, with the unsigned one first.
+  Values operandsAs(mlir::Type element, const Number &left, const Number &right) {
+    Values operands{as(element, broadcast(left)), as(element, right.encoded(dot.right).value())};
+    if (dot.right == DType::U8)
+      std::swap(operands[0], operands[1]);
+    return operands;
   }
 
   Value call(const llvm::Twine &intrinsic, mlir::Type result, mlir::ValueRange arguments) {
@@ -111,7 +114,7 @@ private:
     Number total;
     for (auto [left, right] : steps()) {
       Number pairs(emit, DType::I16,
-                   call(name, words, {asIntegers(8, broadcast(left)), right.value()}));
+                   call(name, words, operandsAs(emit.builder.getI8Type(), left, right)));
       total = total ? total + pairs : pairs;
     }
     return plusWordPairs(total.value(), total.like(1).value()).value();
@@ -119,12 +122,12 @@ private:
 
   Number nativeStep(const Number &left, const Number &right) {
     auto accumulate = [&](const llvm::Twine &name, mlir::Type element) {
-      return sums.with(call(name, op.getType(),
-                            {sums.value(), as(element, broadcast(left)),
-                             as(element, right.encoded(dot.right).value())}));
+      Values operands = operandsAs(element, left, right);
+      return sums.with(call(name, op.getType(), {sums.value(), operands[0], operands[1]}));
     };
     switch (dot.kind) {
     case DotKind::U8Quads:
+    case DotKind::SwappedQuads:
       return accumulate("x86.avx512.vpdpbusd." + llvm::Twine(32 * lanes),
                         emit.builder.getI32Type());
     case DotKind::Bf16Pairs:

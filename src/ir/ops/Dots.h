@@ -10,6 +10,7 @@ namespace glassine {
 /// `ShortSums` first adds products in 16 bits, as x86 must without VNNI. The even and the odd pair
 /// of each group saturate there, and their sums over all the steps of one `gl.dot` wrap. It is
 /// exact only for weights that plan/ShortSums.h has made safe. The other integer kinds always are.
+/// The swapped kinds are the same instructions with the weights as the unsigned operand.
 struct Dot {
   /// `Fma` is the only kind that takes any type, which is `sum` for both operands.
   static Dot of(DotKind kind, DType sum = DType::F32) {
@@ -20,6 +21,9 @@ struct Dot {
     case DotKind::U8Quads:
     case DotKind::ShortSums:
       return {kind, U8, I8, I32, 4};
+    case DotKind::SwappedQuads:
+    case DotKind::SwappedShortSums:
+      return {kind, I8, U8, I32, 4};
     case DotKind::S8Quads:
       return {kind, I8, I8, I32, 4};
     case DotKind::S16Pairs:
@@ -30,6 +34,10 @@ struct Dot {
       break;
     }
     return {kind, sum, sum, sum, 1};
+  }
+
+  bool hasShortSums() const {
+    return kind == DotKind::ShortSums || kind == DotKind::SwappedShortSums;
   }
 
   DotKind kind;

@@ -143,11 +143,10 @@ Value GraphBuilder::softmax(Value input, ArrayRef<int64_t> axes, bool log) {
   return make<SoftmaxOp>(shapeOf(input), dtypeFor(ScalarFn::Exp, input), input, axes, log);
 }
 
-Value GraphBuilder::norm(Value input, ArrayRef<int64_t> axes, double epsilon, bool centered,
-                         bool stepwise) {
+Value GraphBuilder::norm(Value input, ArrayRef<int64_t> axes, double epsilon, bool centered) {
   reducedShape(shapeOf(input), axes);
   return make<NormOp>(shapeOf(input), dtypeFor(ScalarFn::Sqrt, input), input, axes,
-                      llvm::APFloat(epsilon), centered, stepwise);
+                      llvm::APFloat(epsilon), centered);
 }
 
 static DType productDType(Value lhs, Value rhs, ArrayRef<Value> zeros) {
@@ -159,6 +158,16 @@ static DType productDType(Value lhs, Value rhs, ArrayRef<Value> zeros) {
 Value GraphBuilder::matMul(Value lhs, Value rhs, ArrayRef<Value> zeros) {
   return make<MatMulOp>(matMulShape(shapeOf(lhs), shapeOf(rhs)), productDType(lhs, rhs, zeros), lhs,
                         rhs, zeros);
+}
+
+Value GraphBuilder::blockMatMul(Value lhs, const Constant &codes, int64_t bits,
+                                const Constant &scales, const Constant &zeros, bool mayRound) {
+  Shape shape(shapeOf(lhs));
+  shape.back() = codes.shape().front();
+  auto weights = llvm::map_to_vector(std::array{codes, scales, zeros},
+                                     [&](const Constant &each) { return constant(each); });
+  return make<BlockMatMulOp>(shape, DType::F32, lhs, weights[0], weights[1], weights[2], bits,
+                             mayRound);
 }
 
 Value GraphBuilder::conv(Value input, Value weights, WindowAttr window, int64_t groups,

@@ -43,10 +43,11 @@ public:
   Value reduce(Reduction kind, Value input, ArrayRef<int64_t> axes);
   Value scan(Reduction kind, Value input, int64_t axis);
   Value softmax(Value input, ArrayRef<int64_t> axes, bool log = false);
-  Value norm(Value input, ArrayRef<int64_t> axes, double epsilon, bool centered = true,
-             bool stepwise = false);
+  Value norm(Value input, ArrayRef<int64_t> axes, double epsilon, bool centered = true);
 
   Value matMul(Value lhs, Value rhs, ArrayRef<Value> zeros = {});
+  Value blockMatMul(Value lhs, const Constant &codes, int64_t bits, const Constant &scales,
+                    const Constant &zeros, bool mayRound);
   Value conv(Value input, Value weights, WindowAttr window, int64_t groups,
              ArrayRef<Value> zeros = {});
   Value pool(Reduction kind, Value input, WindowAttr window);

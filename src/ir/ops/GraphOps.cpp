@@ -52,6 +52,10 @@ DType productDType(mlir::ValueRange operands) {
   return DType::I32;
 }
 
+int64_t blockSizeOf(BlockMatMulOp op) {
+  return shapeOf(op.getCodes()).back().constantTerm() * 8 / op.getBits();
+}
+
 SmallVector<CheckAttr> checksOf(Operation *op) {
   SmallVector<CheckAttr> checks;
   auto add = [&](CheckKind kind, Value over, const Dim &bound) {
@@ -311,6 +315,26 @@ LogicalResult MatMulOp::verify() {
     Shape result = matMulShape(rows, columns);
     rows.back() = columns.end()[-2] = 1;
     checkProduct(*this, {rows, columns});
+    return result;
+  });
+}
+
+LogicalResult BlockMatMulOp::verify() {
+  return verifyShape(*this, [&] {
+    ArrayRef<Dim> codes = shapeOf(getCodes());
+    check(dtypeOf(getLhs()) == DType::F32 && dtypeOf(*this) == DType::F32 &&
+              dtypeOf(getCodes()) == DType::U8 && dtypeOf(getZeros()) == DType::U8 &&
+              widened(dtypeOf(getScales())) == DType::F32,
+          "has the wrong element types");
+    check(llvm::is_contained({2, 4, 8}, getBits()) && codes.size() == 3 && constantValues(codes) &&
+              isBlockSize(blockSizeOf(*this)) && shapeOf(getScales()) == codes.drop_back() &&
+              (rankOf(getZeros()) == 0 || shapeOf(getZeros()) == codes.drop_back()),
+          "has codes, scales and zero points that do not fit each other");
+    Shape result(shapeOf(getLhs()));
+    check(!result.empty() && result.back().isConstant() && product(codes) != 0 &&
+              ceilDiv(result.back(), blockSizeOf(*this)) == codes[1],
+          "has weights that do not fit its rows");
+    result.back() = codes[0];
     return result;
   });
 }

@@ -46,6 +46,11 @@ mlir::ValueRange zeroPointsOf(Operation *op);
 /// `ModelError` if they do not go together.
 DType productDType(mlir::ValueRange operands);
 
+/// The number of weights in each of the op's blocks.
+int64_t blockSizeOf(BlockMatMulOp op);
+/// Whether a `gl.block_matmul` can have blocks of that size.
+inline bool isBlockSize(int64_t size) { return size == 16 || (size > 0 && size % 32 == 0); }
+
 /// The ways in which the op can fail at run time: one for an integer division, and one for each
 /// index operand of a gather or a scatter.
 SmallVector<CheckAttr> checksOf(Operation *op);

@@ -192,11 +192,14 @@ def Gl_SoftmaxOp : Gl_TensorOp<"softmax"> {
 
 def Gl_NormOp : Gl_TensorOp<"norm"> {
   let summary = "d / sqrt(mean(d * d) + epsilon), where d is x - mean(x) if `centered`, else x";
-  let description = "With `stepwise`, each part of that formula is rounded to the element type.";
+  let description = [{
+    With `stepwise`, each part of that formula is rounded to the element type. With `reciprocal`
+    too, d is multiplied by the rounded reciprocal of the root.
+  }];
   let arguments = (ins Gl_Tensor:$input, DenseI64ArrayAttr:$axes, F64Attr:$epsilon,
-                       UnitAttr:$centered, UnitAttr:$stepwise);
-  let assemblyFormat = "(`centered` $centered^)? (`stepwise` $stepwise^)? $input $axes "
-                       "`epsilon` $epsilon" # signatureFormat;
+                       UnitAttr:$centered, UnitAttr:$stepwise, UnitAttr:$reciprocal);
+  let assemblyFormat = "(`centered` $centered^)? (`stepwise` $stepwise^)? "
+                       "(`reciprocal` $reciprocal^)? $input $axes `epsilon` $epsilon" # signatureFormat;
 }
 
 //===--- Contractions and windows -----------------------------------------------------------===//
@@ -210,6 +213,20 @@ def Gl_MatMulOp : Gl_TensorOp<"matmul"> {
   let summary = "[..., m, k] by [..., k, n], where the leading axes broadcast";
   let arguments = (ins Gl_Tensor:$lhs, Gl_Tensor:$rhs, Variadic<Gl_Tensor>:$zeros);
   let assemblyFormat = "$lhs `,` $rhs (`zeros` $zeros^)?" # signatureFormat;
+}
+
+def Gl_BlockMatMulOp : Gl_TensorOp<"block_matmul"> {
+  let summary = "float32 [..., k] by constant weights that are quantised in blocks along k";
+  let description = [{
+    `codes` is uint8 [n, blocks, bytes of a block]. Its bytes hold unsigned numbers of `bits` bits,
+    lowest first, and the last block may reach past k. A weight is (code - zero) * scale in float32.
+    `scales` is [n, blocks], and `zeros` is uint8 of that shape or of rank 0. With `may_round`, the
+    model allows `lhs` to be rounded to 8 bits, with a scale for each block.
+  }];
+  let arguments = (ins Gl_Tensor:$lhs, Gl_Tensor:$codes, Gl_Tensor:$scales, Gl_Tensor:$zeros,
+                       SI64Attr:$bits, UnitAttr:$may_round);
+  let assemblyFormat = "$lhs `,` $codes `bits` $bits `scales` $scales `zeros` $zeros "
+                       "(`may_round` $may_round^)?" # signatureFormat;
 }
 
 def Gl_AttentionOp : Gl_TensorOp<"attention", [IsolatedFromAbove]> {

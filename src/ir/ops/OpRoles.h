@@ -19,7 +19,7 @@ inline bool isRowwise(Operation *op) { return isa<ReduceOp, ScanOp, SoftmaxOp, N
 
 /// Whether the op dictates the loops of its kernel. A kernel has at most one such op.
 inline bool isAnchor(Operation *op) {
-  return isRowwise(op) || isa<MatMulOp, AttentionOp, ConvOp, PoolOp, ScatterOp>(op);
+  return isRowwise(op) || isa<MatMulOp, BlockMatMulOp, AttentionOp, ConvOp, PoolOp, ScatterOp>(op);
 }
 
 /// Whether each output channel comes from a window over the same input channel.
@@ -35,6 +35,8 @@ inline bool isIntegerProduct(Operation *op) { return !zeroPointsOf(op).empty(); 
 
 /// Whether a matrix product or a convolution has its weights from this operand.
 inline bool isWeights(mlir::OpOperand &operand) {
+  if (isa<BlockMatMulOp>(operand.getOwner()))
+    return operand.getOperandNumber() > 0;
   return isa<MatMulOp, ConvOp>(operand.getOwner()) && operand.getOperandNumber() == 1;
 }
 
@@ -101,6 +103,13 @@ inline bool mayPackPlanar(WindowAttr window) {
 /// Whether the convolution reads so few channels, as from an RGB image, that testing a tap for
 /// padding costs as much as its products. Its channels then need not be adjacent either.
 inline bool hasFewChannels(ConvOp conv) { return provablyAtMost(depthOf(conv), 8); }
+
+/// Whether the op's rows may be rounded to int8, and that dot product is exact for its codes. Short
+/// sums of 32 codes reach 16 * 15 * 128 with 4 bits.
+inline bool mayMultiplyCodes(BlockMatMulOp op, DotKind dot) {
+  return op.getMayRound() && (dot == DotKind::SwappedQuads || dot == DotKind::S8Quads ||
+                              (dot == DotKind::SwappedShortSums && op.getBits() <= 4));
+}
 
 /// Whether the window and the types allow Winograd's method at all.
 inline bool suitsWinograd(ConvOp conv) {

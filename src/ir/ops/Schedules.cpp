@@ -90,7 +90,7 @@ bool KernelForm::takesDot(DotKind kind, int64_t unrolling, RowSource rows) const
   DType left = dtypeOf(anchor->getOperand(0));
   Dot dot = Dot::of(kind, widened(left));
   bool isFma = kind == DotKind::Fma;
-  bool takesTypes = isIntegerProduct(anchor) ? dot.sum == DType::I32 && !isFma
+  bool takesTypes = isIntegerProduct(anchor) ? dot.right == DType::I8 && !isFma
                                              : isFma || (dot.left == left && left == DType::BF16);
   int64_t granule = dot.group * unrolling;
   bool takesWeights = panels

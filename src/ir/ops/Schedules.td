@@ -149,6 +149,17 @@ def ContractionSchedule : Schedule<"Contraction",
   }];
 }
 
+def BlockwiseSchedule : Schedule<"Blockwise",
+    (ins TileParam:$tile, "int64_t":$lanes, "::glassine::DotKind":$dot, "int64_t":$block)> {
+  let summary = "a unit is a panel of quantised weights by a block of `block` tiles of rows";
+  let description = "Unless `dot` is `fma`, a block's rows are first rounded to int8.";
+  let fits = [{
+    kernel.has<BlockMatMulOp>() && kernel.panelWidth != 0 && getLanes() > 1 && getBlock() > 0 &&
+    kernel.takesTile(getTile(), getLanes()) &&
+    (getDot() == DotKind::Fma || mayMultiplyCodes(cast<BlockMatMulOp>(kernel.anchor), getDot()))
+  }];
+}
+
 def WinogradSchedule : Schedule<"Winograd",
     (ins "int64_t":$outputs, TileParam:$tile, "int64_t":$lanes, "int64_t":$unrolling,
          "int64_t":$block, SizeParam:$shares)> {

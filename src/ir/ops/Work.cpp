@@ -13,7 +13,7 @@ static Dim operationsOf(Operation *op) {
   // A norm's three are for the mean, for the variance, and to centre and scale.
   constexpr int64_t perSoftmaxElement = 5, perNormElement = 6;
   return llvm::TypeSwitch<Operation *, Dim>(op)
-      .Case([](MatMulOp op) { return 2 * elementsOf(op) * shapeOf(op.getLhs()).back(); })
+      .Case<MatMulOp, BlockMatMulOp>([](auto op) { return 2 * elementsOf(op) * depthOf(op); })
       .Case([](AttentionOp op) {
         Dim perScore = 2 * (depthOf(op) + shapeOf(op).back()) + perSoftmaxElement;
         op.walk([&](Operation *inner) { perScore += isElementwise(inner) ? 1 : 0; });
@@ -47,7 +47,9 @@ Work workOf(KernelOp kernel) {
   Work work;
   for (Operation &op : *kernel.getBody()) {
     work.operations += operationsOf(&op);
-    if (isIntegerProduct(&op) && isContraction(&op))
+    auto blockwise = dyn_cast<BlockwiseSchedule>(kernel.getSchedule());
+    if ((isIntegerProduct(&op) && isContraction(&op)) ||
+        (isa<BlockMatMulOp>(op) && blockwise && blockwise.getDot() != DotKind::Fma))
       work.integerOperations += operationsOf(&op);
     if (auto load = dyn_cast<LoadOp>(op))
       work.bytes += elementsRead(load) * byteWidth(dtypeOf(load));

@@ -152,8 +152,10 @@ private:
     auto countOf = [&](int64_t granule) {
       return static_cast<double>(llvm::divideCeilSigned(length, granule));
     };
-    // Pairs of 16 bits also have their weights extended, and their rows copied.
-    double least = countOf(dot.group) * integerCycles(target, 1, 1.15) * 1.02, corrections = 0;
+    // Pairs of 16 bits also have their weights extended once for each tile, and their rows copied.
+    constexpr double copyPenalty = 1.02;
+    double others = 1 + 1 / static_cast<double>(tile.rows), corrections = 0;
+    double least = countOf(dot.group) * integerCycles(target, 1, others) * copyPenalty;
     for (int64_t chain : {4, 2, 1}) {
       auto steps = static_cast<double>(chain);
       double cycles = countOf(group * chain) * integerCycles(target, steps + 1, steps);

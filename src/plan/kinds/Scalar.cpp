@@ -37,7 +37,7 @@ private:
   static Dim termsOf(Operation *anchor) {
     WindowAttr window = anchor ? windowOf(anchor) : nullptr;
     return (window ? elementCount(window.getSize()) : 1) *
-           (llvm::isa_and_present<MatMulOp, ConvOp>(anchor) ? depthOf(anchor) : 1);
+           (llvm::isa_and_present<MatMulOp, BlockMatMulOp, ConvOp>(anchor) ? depthOf(anchor) : 1);
   }
 };
 } // namespace

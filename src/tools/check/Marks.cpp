@@ -73,6 +73,10 @@ Tensor incomingMarks(Operation *op, ArrayRef<Tensor> operands, ArrayRef<Tensor> 
       .Case([&](MatMulOp) {
         return greatest({over(in[0], {in[0].rank() - 1}), over(in[1], {in[1].rank() - 2})}, shape);
       })
+      .Case([&](BlockMatMulOp) {
+        return greatest({over(in[0], {in[0].rank() - 1}), over(in[2], {1}).reshaped(shape.back())},
+                        shape);
+      })
       .Case([&](ConvOp conv) { return throughConv(conv, in[0], in[1], shape, bindings); })
       .Case(
           [&](PoolOp pooling) { return overWindows(in[0], pooling.getWindow(), shape, bindings); })

@@ -138,6 +138,26 @@ static std::optional<Findings::Convolution> foldedConvolution(Value normalized) 
   return Findings::Convolution{*weights, bias->reshape(bias->size())};
 }
 
+/// The float constants that come from a DequantizeLinear, and the convolutions with those. Folding
+/// them would make a quantised model larger, and take its integer products away.
+static llvm::StringSet<> dequantizedTensors(const Nodes &nodes,
+                                            const llvm::StringMap<Constant> &constants) {
+  llvm::StringSet<> found;
+  for (const onnx::NodeProto *node : nodes) {
+    if (node->op_type() != "DequantizeLinear" &&
+        llvm::none_of(namesRead(*node), [&](StringRef name) {
+          return found.contains(name) && constants.contains(name);
+        }))
+      continue;
+    for (StringRef output : node->output())
+      if (auto constant = constants.find(output); constant == constants.end()
+                                                      ? node->op_type() == "Conv"
+                                                      : isFloat(constant->second.dtype()))
+        found.insert(output);
+  }
+  return found;
+}
+
 Findings::Findings(Compilation &compilation, const Model &model) {
   compilation.import(model);
   GraphOp graph = compilation.graph();
@@ -182,11 +202,14 @@ Findings::Findings(Compilation &compilation, const Model &model) {
     record(initializer.name());
   for (const onnx::NodeProto *node : nodes)
     llvm::for_each(node->output(), record);
+  llvm::StringSet<> dequantized = dequantizedTensors(nodes, constants);
+  for (StringRef name : dequantized.keys())
+    constants.erase(name);
 
   compilation.run(passNamed("fold-batch-norm"));
   values = trustedValues();
   for (const onnx::NodeProto *node : nodes)
-    if (node->op_type() == "BatchNormalization")
+    if (node->op_type() == "BatchNormalization" && !dequantized.contains(node->input(0)))
       if (auto folded = foldedConvolution(values.lookup(node->output(0))))
         convolutions.try_emplace(node->output(0), *folded);
 }

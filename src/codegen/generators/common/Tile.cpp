@@ -18,7 +18,7 @@ void addSteps(Kernel &kernel, Tile tile, llvm::MutableArrayRef<Number> sums, Ind
               const TileOperands &operands) {
   int64_t group = Dot::of(operands.dot).group;
   // Short sums reach 32 bits once for all the steps.
-  int64_t together = operands.dot == DotKind::ShortSums ? count : 1;
+  int64_t together = Dot::of(operands.dot).hasShortSums() ? count : 1;
   for (int64_t first = 0; first < count; first += together) {
     auto ofEachStep = [&](function_ref<Number(Index)> read) {
       return llvm::map_to_vector(llvm::seq(first, first + together),

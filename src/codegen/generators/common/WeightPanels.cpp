@@ -42,9 +42,9 @@ Index WeightPanels::startOf(const Panel &panel, int64_t v) const {
 
 /// The address of that offset in the panels, with the weights' name and indices for a trace.
 Address WeightPanels::labelled(const Panel &panel, const Term &term, int64_t v, Index offset) {
-  // Values that have moved into another range are no longer the weights'.
-  Address address =
-      packedType == own ? operands.right(panel.batch, term, columnOf(panel, v)) : Address{};
+  Address address = operands.right(panel.batch, term, columnOf(panel, v));
+  if (packedType != own && !address.tensor.empty())
+    address.tensor = emit.builder.getStringAttr("(" + address.tensor.getValue() + " - 128)");
   address.buffer = panel.isCopied ? copy : packed;
   address.offset = offset;
   address.stride = 1;
@@ -113,8 +113,13 @@ Number WeightPanels::zeroPointTerm(const Panel &panel, int64_t v, const Number &
   if (packed)
     start = numberOf(panel) * panelWidth +
             tablesOf(problem.batches * count, operands.paddedLength, panelWidth).columnSums;
-  Number sums = Number::read(emit, word(start + v * width), DType::I32, {width, nullptr});
-  return packed && foldsZeroPoint(kernel.anchor) ? sums : (0 - zero) * sums;
+  bool isFolded = packed && foldsZeroPoint(kernel.anchor);
+  Address address = word(start + v * width);
+  address.tensor = emit.builder.getStringAttr(isFolded ? "zero_point_terms" : "column_sums");
+  address.indices = {columnOf(panel, v)};
+  address.axis = 0;
+  Number sums = Number::read(emit, address, DType::I32, {width, nullptr});
+  return isFolded ? sums : (0 - zero) * sums;
 }
 
 void WeightPanels::prefetchNext(const Panel &panel, Index distance) {

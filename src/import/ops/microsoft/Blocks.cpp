@@ -100,7 +100,54 @@ static Value readRows(Node &node, const Dim &depth) {
       DType::F32);
 }
 
-/// 'accuracy_level' is only the least that will do, which float32 always meets.
+/// A constant input under `shape`. Absent if it is not constant, or has another size.
+static std::optional<Constant> constantAs(Node &node, size_t index, ArrayRef<int64_t> shape) {
+  std::optional<Constant> constant = Constant::of(node.input(index));
+  if (!constant || constant->size() != elementCount(shape) || constant->size() == 0)
+    return std::nullopt;
+  return constant->reshape(shape);
+}
+
+/// The zero points with a byte each, as [columns, blocks] or as one for all.
+static std::optional<Constant> constantZeros(Node &node, int64_t columns, int64_t blocks) {
+  int64_t bits = readBits(node), perByte = 8 / bits;
+  auto bytes = [&](ArrayRef<uint8_t> values) {
+    return Constant::of(node.emit().context(), Tensor::of(std::ssize(values), values));
+  };
+  if (!node.optionalInput(3))
+    return bytes(static_cast<uint8_t>(1 << (bits - 1))).reshape({});
+  int64_t length = llvm::divideCeilSigned(blocks, perByte);
+  std::optional<Constant> packed = constantAs(node, 3, {columns, length, 1});
+  if (!packed || packed->dtype() != DType::U8)
+    return std::nullopt;
+  SmallVector<uint8_t> shifts;
+  for (int64_t field = 0; field < perByte; ++field)
+    shifts.push_back(field * bits);
+  Constant low = Constant::map(ShiftRight, DType::U8, {*packed, bytes(shifts)});
+  return Constant::map(And, DType::U8, {low, bytes(static_cast<uint8_t>((1 << bits) - 1))})
+      .reshape({columns, length * perByte})
+      .slice({0, 0}, {1, 1}, {columns, blocks});
+}
+
+/// The product as one op, which has kernels of its own. Null unless the weights are constants in
+/// the usual form.
+static Value multiplyByBlocks(Node &node, Value rows) {
+  // Of the levels of accuracy, this is int8. The others are floats, which float32 always meets.
+  constexpr int64_t int8Level = 4;
+  int64_t bits = readBits(node), size = readBlockSize(node), columns = node.intAttr("N");
+  int64_t blocks = llvm::divideCeilSigned(node.intAttr("K"), size);
+  if (columns < 0 || node.optionalInput(4))
+    return nullptr;
+  std::optional<Constant> codes = constantAs(node, 1, {columns, blocks, size / 8 * bits});
+  std::optional<Constant> scales = constantAs(node, 2, {columns, blocks});
+  std::optional<Constant> zeros = constantZeros(node, columns, blocks);
+  if (!codes || !scales || !zeros || codes->dtype() != DType::U8 ||
+      widened(scales->dtype()) != DType::F32)
+    return nullptr;
+  return node.emit().blockMatMul(rows, *codes, bits, *scales, *zeros,
+                                 node.intAttr("accuracy_level") == int8Level);
+}
+
 static Value importMatMulNBits(Node &node) {
   refuseFlag(node, "weight_prepacked");
   Value a = readRows(node, sizeAttr(node, "K")), result;
@@ -110,7 +157,7 @@ static Value importMatMulNBits(Node &node) {
     Shape shape(shapeOf(a));
     shape.back() = sizeAttr(node, "N");
     result = filled(node, DType::F32, shape, 0);
-  } else {
+  } else if (result = multiplyByBlocks(node, a); !result) {
     result = importAs(node, "MatMul", {a, node.emit().transpose(readWeights(node), {1, 0})});
   }
   return node.emit().cast(addBias(node, result, node.optionalInput(5)), dtypeOf(node.input(0)));

@@ -1,5 +1,6 @@
 #include "tools/diff/noise/Noise.h"
 
+#include "interp/Contractions.h"
 #include "interp/Interpreter.h"
 #include "interp/Movement.h"
 #include "interp/Reductions.h"
@@ -71,7 +72,8 @@ public:
       return {};
     return llvm::TypeSwitch<Operation *, Tensor>(op)
         .Case<MapOp, QuantizeOp, DequantizeOp>([&](Operation *) { return ofElementwise(); })
-        .Case<MatMulOp, ConvOp>([&](Operation *) { return ofContraction(); })
+        .Case<MatMulOp, ConvOp>([&](Operation *) { return ofContraction(factor(0), factor(1)); })
+        .Case([&](BlockMatMulOp product) { return ofBlockMatMul(product); })
         .Case<ReduceOp, PoolOp, ScanOp>([&](auto typed) { return ofCombination(typed.getKind()); })
         .Case([&](ScatterOp scatter) {
           if (llvm::any_of(in.drop_front(2), isNoisy))
@@ -283,8 +285,31 @@ private:
     return x;
   }
 
-  Tensor ofContraction() const {
-    Estimate left = factor(0), right = factor(1);
+  /// Where the model allows it, either side may round the rows to 8 bits, block by block.
+  Tensor ofBlockMatMul(BlockMatMulOp product) const {
+    Estimate rows = in[0], weights = in[1];
+    int64_t depth = rows.tensor.shape().back(), size = blockSizeOf(product);
+    weights.tensor =
+        decodeBlocks(in[1].tensor, product.getBits(), in[2].tensor, in[3].tensor, depth);
+    if (!product.getMayRound())
+      return ofContraction(rows, weights);
+    Tensor x = wide(rows);
+    rows.noise = noiseOf(rows).copy();
+    for (int64_t row = 0; row < x.size(); row += depth) {
+      for (int64_t start = row; start < row + depth; start += size) {
+        int64_t count = std::min(size, row + depth - start);
+        double greatest = 0;
+        for (double value : x.values<double>().subspan(start, count))
+          greatest = std::fmax(greatest, std::abs(value));
+        // Rounding to a step has a standard deviation of that step over the root of 12.
+        for (double &e : rows.noise.values<double>().subspan(start, count))
+          e = std::hypot(e, deviations * greatest / INT8_MAX / std::sqrt(12));
+      }
+    }
+    return ofContraction(rows, weights);
+  }
+
+  Tensor ofContraction(const Estimate &left, const Estimate &right) const {
     auto conv = dyn_cast<ConvOp>(op);
     auto terms = static_cast<double>(conv ? elementCount(in[1].tensor.shape().drop_front())
                                           : in[0].tensor.shape().back());
