@@ -20,6 +20,7 @@ from glassine._compat import (
 from glassine._compile import CompiledLibrary, compile, list_passes, supported_ops
 from glassine._diff import Diff
 from glassine._errors import Error, GlassineWarning, InputError, InternalError, ModelError, RunError
+from glassine._generate import Generation, GenerationOptions, GenerationStep, TextGenerator
 from glassine._inspect import inspect
 from glassine._probes import CheckResult, Finding, ProbedTensors
 from glassine._results import Profile, Report, Summary, Trace
@@ -43,6 +44,9 @@ __all__ = [
     "ExecutionMode",
     "ExecutionOrder",
     "Finding",
+    "Generation",
+    "GenerationOptions",
+    "GenerationStep",
     "GlassineWarning",
     "GraphOptimizationLevel",
     "InferenceSession",
@@ -61,6 +65,7 @@ __all__ = [
     "SessionOptions",
     "Simplified",
     "Summary",
+    "TextGenerator",
     "Trace",
     "compile",
     "disable_telemetry_events",

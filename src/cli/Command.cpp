@@ -88,6 +88,10 @@ Command *parseCommandLine(ArrayRef<CommandEntry> commands, int argc, char **argv
   for (const CommandEntry &entry : commands) {
     Parser parser(*app.add_subcommand(entry.name.str(), entry.summary.str()));
     entry.command->declare(parser);
+    if (auto *words = parser.unparsedArguments(); words && argc > 1 && entry.name == argv[1]) {
+      words->assign(argv + 2, argv + argc);
+      return entry.command.get();
+    }
     names.push_back(entry.name);
     llvm::append_range(outputs, parser.outputs());
   }

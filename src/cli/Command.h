@@ -34,17 +34,22 @@ public:
   void query(StringRef names, StringRef help, std::function<std::string()> answer);
   /// Each use of an option or a flag that is declared from here on is also added to `words`.
   void echoTo(std::vector<std::string> &words) { echo = &words; }
+  /// Takes all the command's arguments as they are, even `--help`, for another program to parse.
+  void unparsed(std::vector<std::string> &words) { unparsedWords = &words; }
   /// Shown at the end of the help, one to a line.
   void examples(ArrayRef<StringRef> lines);
 
   /// The values of the `output` options.
   ArrayRef<const std::string *> outputs() const { return outputPaths; }
+  /// Null unless `unparsed` was called.
+  std::vector<std::string> *unparsedArguments() const { return unparsedWords; }
 
 private:
   CLI::App &app;
   std::string heading = "Options";
   std::vector<std::string> *echo = nullptr;
   std::vector<const std::string *> outputPaths;
+  std::vector<std::string> *unparsedWords = nullptr;
 };
 
 class Command {
@@ -71,6 +76,7 @@ int64_t parseCount(StringRef text);
 std::pair<std::string, StringRef> splitAssignment(StringRef text, StringRef form);
 
 std::unique_ptr<Command> makeRunCommand();
+std::unique_ptr<Command> makeGenerateCommand();
 std::unique_ptr<Command> makeCompileCommand();
 std::unique_ptr<Command> makeInspectCommand();
 std::unique_ptr<Command> makeProfileCommand();
