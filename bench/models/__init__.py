@@ -31,6 +31,11 @@ def _tokenizer(repository: str) -> dict[str, Hub | Export]:
     return {"tokenizer.json": Hub(repository, "tokenizer.json")}
 
 
+def _text_files(repository: str) -> dict[str, Hub | Export]:
+    names = "tokenizer.json", "tokenizer_config.json", "config.json"
+    return {name: Hub(repository, name) for name in names}
+
+
 def _labels(repository: str) -> dict[str, Hub | Export]:
     return {"config.json": Hub(repository, "config.json")}
 
@@ -88,15 +93,15 @@ CATALOG = {
     "gpt2": Model(
         Export("text.py", "gpt2"),
         inputs.Decoder(vocabulary=50257, layers=12, heads=12, width=64),
-        _tokenizer("openai-community/gpt2"),
+        _text_files("openai-community/gpt2"),
     ),
     "smollm2": Model(
         Export("text.py", "smollm2"),
         _SMOLLM2,
-        _tokenizer(_SMOLLM2_REPOSITORY),
+        _text_files(_SMOLLM2_REPOSITORY),
     ),
     "smollm2-int4": Model(
-        Export("builder.py", "smollm2_int4"), _SMOLLM2.as_built, _tokenizer(_SMOLLM2_REPOSITORY)
+        Export("builder.py", "smollm2_int4"), _SMOLLM2.as_built, _text_files(_SMOLLM2_REPOSITORY)
     ),
     "kokoro-int8": Model(Hub(_KOKORO, "onnx/model_quantized.onnx"), inputs.kokoro),
     "piper": Model(

@@ -140,7 +140,7 @@ class Decoder:
             count = next(i for i in range(count) if tokens[i] != self._tokens[i])
         if self._is_merged and count < len(tokens) - 1:
             return 0
-        return count if self._is_long(count + 1) == self._is_long(len(tokens)) else 0
+        return count if self._is_long(count) == self._is_long(len(tokens)) else 0
 
     def _step_size(self, start: int, total: int) -> int:
         if not self._has_cache or self._is_merged:

@@ -15,7 +15,8 @@ from glassine._console import report, show, show_json
 from glassine._errors import Error, InputError
 from glassine._generate import CHUNK_SIZE, GenerationOptions, TextGenerator
 from glassine._generate_watch import Found, Watcher
-from glassine._text import Message
+from glassine._model_folder import ModelFolder
+from glassine._text import Message, require_tokenizer
 
 _FOUND, _REFUSED, _FAULT = 1, 2, 70
 
@@ -64,6 +65,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     add("--check-nan=all", **flag, const="all", help="Count masks too")
     add("--check-nan=harmful", **flag, const="harmful", help=argparse.SUPPRESS)
     add("--profile", action="store_true", help="Time prefill and decode, and their kernels")
+    add("--by", choices=["kernel", "op", "module"], help="What a row of it is (default: op)")
 
     add = parser.add_argument_group("Engine").add_argument
     add("--chunk-size", metavar="N", type=int, default=CHUNK_SIZE, help="Prompt tokens per run")
@@ -83,6 +85,8 @@ def _parse(words: list[str]) -> argparse.Namespace:
     args.folder, args.prompt = (literal.get(word, word) for word in (args.folder, args.prompt))
     if args.probe_show and not args.probe:
         parser.error("--probe-show needs --probe")
+    if args.by and not args.profile:
+        parser.error("--by needs --profile")
     if args.raw and args.system is not None:
         parser.error("--system needs the chat template, which --raw turns off")
     return args
@@ -175,8 +179,11 @@ def _chat(model: TextGenerator, args: argparse.Namespace) -> int:
 
 def _run(words: list[str]) -> int:
     args = _parse(words)
-    sys.stdin.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
+    if args.prompt in (None, "-"):
+        sys.stdin.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
     prompt = sys.stdin.read() if args.prompt == "-" else args.prompt
+    # Compiling may take a while, and would be in vain.
+    require_tokenizer(ModelFolder(args.folder, args.model_file))
     model = TextGenerator(
         args.folder,
         args.model_file,

@@ -80,10 +80,12 @@ class Watcher:
             document["profile"] = {}
             text += _times_text(record)
             for phase, step in self._profiled.items():
-                profile = self._session.profile(step.feeds, runs=_PROFILE_RUNS[phase], warmup=1)
+                profile = self._session.profile(
+                    step.feeds, runs=_PROFILE_RUNS[phase], warmup=1, by=self._args.by or "op"
+                )
                 fields = dataclasses.asdict(profile) | _place(step)
                 document["profile"][phase] = {k: x for k, x in fields.items() if k != "_text"}
-                text += f"\nKernels of {_heading(step)}\n{profile}\n"
+                text += f"\nProfile of {_heading(step)}\n{profile}\n"
         if not self._args.json:
             show(text)
         return document

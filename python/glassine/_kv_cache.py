@@ -32,8 +32,9 @@ class KVCache:
         self._clear()
 
     def _clear(self) -> None:
-        self.length = 0
-        self._tensors = {port.past: np.zeros(port.shape, port.dtype) for port in self._ports}
+        tensors = {port.past: np.zeros(port.shape, port.dtype) for port in self._ports}
+        # The two always change in one statement, so that Ctrl-C cannot come between them.
+        self._tensors, self.length = tensors, 0
 
     def rewind(self, length: int) -> None:
         """Keeps the first `length` positions, or none if a sliding window has moved past some."""

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from glassine._errors import ModelError
+from glassine._errors import Error, ModelError
 from glassine._sampling import Sampling
 
 #: The decoders that the hub's exports have, the most general first.
@@ -28,7 +28,7 @@ class ModelFolder:
         generation = self.read_json("generation_config.json")
         try:
             self._configure(genai, config | (config.get("text_config") or {}), generation)
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (Error, AttributeError, KeyError, TypeError, ValueError) as error:
             raise ModelError(f"the configuration in '{self.path}' is malformed: {error}") from None
         self.model_file = self._find_decoder(model_file or self._built_file)
 

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 Message = Mapping[str, Any]
 
 _INSTALL = "\n  hint: pip install 'glassine[text]'"
-#: How many of the prompt's tokens a decoder sees, to know whether the next word has a space.
-_CONTEXT_TOKENS = 8
 
 
 def _require(package: str) -> None:
@@ -27,19 +25,26 @@ def _require(package: str) -> None:
         raise Error(f"generating text needs the package '{package}': {error}{_INSTALL}") from None
 
 
+def require_tokenizer(folder: ModelFolder) -> None:
+    if not (folder.path / "tokenizer.json").exists():
+        raise ModelError(
+            f"'{folder.path}' has no tokenizer.json\n"
+            "  hint: copy it from the original model; only generate_ids works without it"
+        )
+    _require("tokenizers")
+    import tokenizers
+
+    if not hasattr(tokenizers.Tokenizer, "compile"):
+        raise Error(f"tokenizers {tokenizers.__version__} is older than 1.0{_INSTALL}")
+
+
 class Tokenizer:
     def __init__(self, folder: ModelFolder) -> None:
-        self._folder = folder
-        if (definition := folder.read_text("tokenizer.json")) is None:
-            raise ModelError(
-                f"'{folder.path}' has no tokenizer.json\n"
-                "  hint: copy it from the original model; only generate_ids works without it"
-            )
-        _require("tokenizers")
+        require_tokenizer(folder)
         import tokenizers
 
-        if not hasattr(tokenizers.Tokenizer, "compile"):
-            raise Error(f"tokenizers {tokenizers.__version__} is older than 1.0{_INSTALL}")
+        self._folder = folder
+        definition = folder.read_text("tokenizer.json") or ""
         try:
             self._tokenizer = tokenizers.Tokenizer.from_str(definition).compile()
         except ValueError as error:
@@ -67,7 +72,11 @@ class Tokenizer:
 
     def stream(self, before: Sequence[int], tokens: Iterable[int]) -> Iterator[str]:
         """The text of `tokens`, in whole characters. One that never ends is left out."""
-        stream = self._tokenizer.decode_stream(before[-_CONTEXT_TOKENS:], skip_special_tokens=True)
+        # What came before decides whether a word starts with a space. The stream would take a final
+        # replacement character for an unfinished one, and repeat it all.
+        if self._tokenizer.decode(before).endswith("\N{REPLACEMENT CHARACTER}"):
+            before = []
+        stream = self._tokenizer.decode_stream(before, skip_special_tokens=True)
         for token in tokens:
             if piece := stream.step(token):
                 yield piece

@@ -66,6 +66,17 @@ def load_tokenizer(name):
     return Tokenizer.from_file(models.companion(name, "tokenizer.json")).compile()
 
 
+def text_folder(name, folder):
+    """Links a language model and its companions into a folder, as a Hugging Face cache does."""
+    folder.mkdir(exist_ok=True)
+    model = models.fetch(name)
+    for file in model.parent.glob(f"{model.name}*"):
+        (folder / file.name).symlink_to(file)
+    for file in models.CATALOG[name].companions:
+        (folder / file).symlink_to(models.companion(name, file))
+    return folder
+
+
 def encode(tokenizer, texts, side="right"):
     """The tokens and the mask of texts that are padded on one side to the longest."""
     encodings = tokenizer.encode_batch(texts, padding=Padding(side))

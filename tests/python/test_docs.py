@@ -14,13 +14,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from real_models import needs
+from real_models import needs, text_folder
 
 import glassine
 
 ROOT = Path(__file__).parents[2]
 DIGITS = ROOT / "examples/digits"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
+#: The real models that pages use.
+NEEDS = {"tutorial": "minilm", "generate": "smollm2"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -63,10 +65,18 @@ def test_commands(folder, block):
             assert done.returncode == ("first fault:" in done.stdout), (command, done.stderr)
 
 
-@pytest.mark.parametrize("block", blocks_in("python", [p for p in PAGES if p.stem != "debugging"]))
+@pytest.mark.parametrize(
+    "block", blocks_in("python", [p for p in PAGES if p.stem not in ("debugging", "generate")])
+)
 def test_python(folder, block):
     session, feeds = glassine.InferenceSession("model.onnx"), dict(np.load("inputs.npz"))
     exec(block, {"glassine": glassine, "session": session, "feeds": feeds})
+
+
+@needs("smollm2")
+def test_python_of_generating(tmp_path, monkeypatch):
+    monkeypatch.chdir(text_folder("smollm2", tmp_path / "smollm2").parent)
+    exec("".join(block.values[0] for block in blocks_in("python", [ROOT / "docs/generate.md"])), {})
 
 
 def transcript_of(page):
@@ -89,7 +99,9 @@ def exit_status_for(output):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.stem, marks=[needs("minilm")] * (page.stem == "tutorial"))
+        pytest.param(
+            page, id=page.stem, marks=needs(NEEDS[page.stem]) if page.stem in NEEDS else ()
+        )
         for page in PAGES
         if any(transcript_of(page))
     ],
@@ -98,6 +110,8 @@ def test_transcript(tmp_path, page):
     """A page's commands run in order in one shell, as its reader would type them."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     (tmp_path / "bench").symlink_to(ROOT / "bench")
+    if page.stem == "generate":
+        text_folder("smollm2", tmp_path / "smollm2")
     steps = list(transcript_of(page))
     script = "".join(f"{command}printf '\\0%d\\0' $?\n" for command, *_ in steps)
     shell = ["bash", "-o", "pipefail", "-c", f"exec 2>&1\n{script}"]

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from real_models import each, needs, stop_sign
+from real_models import each, needs, stop_sign, text_folder
 
 from bench import models
 
@@ -32,7 +32,8 @@ def test_embed_sentences():
     assert lines[0].endswith(sentences[1])
 
 
-@each("gpt2", "smollm2")
-def test_generate_text(name):
-    lines = run("generate_text.py", name, "tokenizer.json", "Monday, Tuesday,", "--tokens=3")
-    assert lines == ["Monday, Tuesday, Wednesday, Thursday"]
+@each("gpt2", "smollm2", "smollm2-int4")
+def test_generate_text(name, tmp_path):
+    arguments = text_folder(name, tmp_path), "Monday, Tuesday,", "--tokens=3"
+    output = subprocess.check_output([sys.executable, EXAMPLES / "generate_text.py", *arguments])
+    assert output == b"Monday, Tuesday, Wednesday, Thursday\n"
