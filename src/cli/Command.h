@@ -76,7 +76,6 @@ int64_t parseCount(StringRef text);
 std::pair<std::string, StringRef> splitAssignment(StringRef text, StringRef form);
 
 std::unique_ptr<Command> makeRunCommand();
-std::unique_ptr<Command> makeGenerateCommand();
 std::unique_ptr<Command> makeCompileCommand();
 std::unique_ptr<Command> makeInspectCommand();
 std::unique_ptr<Command> makeProfileCommand();
@@ -84,6 +83,7 @@ std::unique_ptr<Command> makeTraceCommand();
 std::unique_ptr<Command> makeDiffCommand();
 std::unique_ptr<Command> makeSimplifyCommand();
 std::unique_ptr<Command> makeReportCommand();
+std::unique_ptr<Command> makeGenerateCommand();
 std::unique_ptr<Command> makeOptCommand();
 
 } // namespace glassine

@@ -16,7 +16,6 @@ int main(int argc, char **argv) try {
   llvm::sys::PrintStackTraceOnErrorSignal(argv[0]);
   CommandEntry commands[] = {
       {"run", "Run a model or a compiled library, and print its outputs", makeRunCommand()},
-      {"generate", "Generate text with a language model, or chat with it", makeGenerateCommand()},
       {"compile", "Write a model as a library, or print one stage of it", makeCompileCommand()},
       {"inspect", "Show a model's operators, kernels and memory, without running it",
        makeInspectCommand()},
@@ -27,6 +26,7 @@ int main(int argc, char **argv) try {
       {"simplify", "Write a model again, with constants folded and dead nodes gone",
        makeSimplifyCommand()},
       {"report", "Write time, memory, passes and ranges as one HTML page", makeReportCommand()},
+      {"generate", "Generate text with a language model, or chat with it", makeGenerateCommand()},
       {"opt", "Run passes on a file of IR", makeOptCommand()},
   };
   catchInterruptions();

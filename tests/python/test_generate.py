@@ -8,7 +8,7 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
-from text_models import ANSWER, CHANCES, END, REPLY, scripted_folder, write_json
+from text_models import ANSWER, CHANCES, END, REPLY, scripted_folder, tokenizer, write_json
 
 import glassine
 
@@ -36,6 +36,31 @@ def test_pieces_are_whole_characters(model):
     assert list(model.generate("Hi", max_tokens=4)) == ["é"]
     assert model.last.stop_reason == "max_tokens"
     assert list(model.generate("Hi", max_tokens=0)) == []
+
+
+def test_a_continuation_keeps_its_first_space(folder):
+    """SentencePiece's decoder strips the space that starts a text."""
+    definition = tokenizer()
+    vocabulary = {f"<0x{byte:02X}>": byte for byte in range(256)}
+    vocabulary |= {"<0x62>": 258, "<reply>": REPLY, "<end>": END}
+    definition["model"] |= {"vocab": vocabulary | {"▁b": ord("b")}, "byte_fallback": True}
+    definition["pre_tokenizer"] = None
+    steps = [
+        {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+        {"type": "ByteFallback"},
+        {"type": "Fuse"},
+        {"type": "Strip", "content": " ", "start": 1, "stop": 0},
+    ]
+    definition["decoder"] = {"type": "Sequence", "decoders": steps}
+    write_json(folder / "tokenizer.json", definition)
+    model = glassine.TextGenerator(folder)
+    assert "".join(model.generate("a", raw=True, max_tokens=2)) == " bc"
+    assert list(model.generate("Hi")) == list(ANSWER)
+
+
+def test_a_prompt_that_ends_in_a_replacement_character_is_not_repeated(model):
+    pieces = model.generate("x\ufffd", raw=True, max_tokens=1, temperature=1e9, seed=2)
+    assert list(pieces) == [chr(model.last.ids[0])]
 
 
 def test_tokens_are_made_as_they_are_asked_for(model):
