@@ -26,6 +26,7 @@ int main(int argc, char **argv) try {
       {"simplify", "Write a model again, with constants folded and dead nodes gone",
        makeSimplifyCommand()},
       {"report", "Write time, memory, passes and ranges as one HTML page", makeReportCommand()},
+      {"generate", "Generate text with a language model, or chat with it", makeGenerateCommand()},
       {"opt", "Run passes on a file of IR", makeOptCommand()},
   };
   catchInterruptions();
