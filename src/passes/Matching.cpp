@@ -33,7 +33,7 @@ std::optional<Constant> unfoldedConstant(Value value) {
   constexpr size_t maxSteps = 8;
   SmallVector<Value> steps;
   while (steps.size() < maxSteps && constantValues(shapeOf(value)) &&
-         (value.getDefiningOp<ReshapeOp>() || value.getDefiningOp<BroadcastOp>() ||
+         (llvm::isa_and_present<ReshapeOp, BroadcastOp, TransposeOp>(value.getDefiningOp()) ||
           matchMap(value, ScalarFn::Cast)))
     value = steps.emplace_back(value).getDefiningOp()->getOperand(0);
   std::optional<Constant> constant = Constant::of(value);
@@ -41,9 +41,14 @@ std::optional<Constant> unfoldedConstant(Value value) {
     return std::nullopt;
   for (Value step : llvm::reverse(steps)) {
     Extents shape = *constantValues(shapeOf(step));
-    constant = step.getDefiningOp<MapOp>() ? Constant::map(ScalarFn::Cast, dtypeOf(step), *constant)
-               : step.getDefiningOp<ReshapeOp>() ? constant->reshape(shape)
-                                                 : constant->broadcast(shape);
+    if (auto transpose = step.getDefiningOp<TransposeOp>())
+      constant = constant->transpose(transpose.getPermutation());
+    else if (step.getDefiningOp<MapOp>())
+      constant = Constant::map(ScalarFn::Cast, dtypeOf(step), *constant);
+    else if (step.getDefiningOp<ReshapeOp>())
+      constant = constant->reshape(shape);
+    else
+      constant = constant->broadcast(shape);
   }
   return constant->size() <= maxInspectedElements ? constant : std::nullopt;
 }
