@@ -178,10 +178,9 @@ static Constant unsignedCodes(const Constant &integers) {
 
 /// Gives a product with dequantised weights the form of MatMulNBits, if its blocks allow that.
 static bool multiplyByBlocks(const Rewriter &rewriter, MatMulOp product) {
-  auto op = product.getRhs().getDefiningOp<DequantizeOp>();
+  DequantizeOp op = dequantizerOf(product.getRhs(), 1);
   std::optional<Constant> values = op ? Constant::of(op.getInput()) : std::nullopt;
-  if (!values || rankOf(op) != 2 || shapeOf(op.getInput()) != shapeOf(op) ||
-      !isByte(widened(values->dtype())) || values->withoutBroadcast().size() < values->size() ||
+  if (!values || rankOf(op) != 2 || values->withoutBroadcast().size() < values->size() ||
       values->size() == 0)
     return false;
   auto scale = BlockParameter::match(op.getScale()), zero = BlockParameter::match(op.getZero());
