@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/ops/Dots.h"
+#include "target/Architecture.h"
 
 #include <memory>
 #include <string>
@@ -11,17 +12,6 @@ class TargetMachine;
 }
 
 namespace glassine {
-
-/// The architectures that Glassine compiles for, both on Linux with glibc.
-enum class Architecture : uint8_t { X86, AArch64 };
-
-/// The architecture that Glassine itself is running on.
-Architecture hostArchitecture();
-
-/// The triple in its usual spelling, such as "aarch64-linux-gnu".
-StringRef tripleOf(Architecture architecture);
-/// The architecture of any spelling of a triple, or the host's for "". Throws `Error` for another.
-Architecture architectureNamed(StringRef triple);
 
 /// All that planning knows of a CPU.
 struct Target {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "support/LLVM.h"
-#include "target/Target.h"
+#include "target/Architecture.h"
 
 #include <string>
 
