@@ -7,6 +7,8 @@
 #include "support/Progress.h"
 
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -33,6 +35,21 @@ static SmallVector<mlir::Operation *> kernelsOf(mlir::ModuleOp module) {
     if (op.hasAttr(tasksAttrName))
       kernels.push_back(&op);
   return kernels;
+}
+
+/// Loop strength reduction rebuilds addresses from their formulas. It will not hoist a division by
+/// a variable, which might trap, and so repeats it in the innermost loop. It cannot see through a
+/// freeze, which makes no code.
+static void hideDivisions(llvm::Module &module) {
+  for (llvm::Function &function : module) {
+    for (llvm::Instruction &division : llvm::instructions(function)) {
+      if (!division.isIntDivRem() || isa<llvm::Constant>(division.getOperand(1)))
+        continue;
+      llvm::IRBuilder<> builder(division.getNextNode());
+      llvm::Value *hidden = builder.CreateFreeze(&division);
+      division.replaceUsesWithIf(hidden, [&](llvm::Use &use) { return use.getUser() != hidden; });
+    }
+  }
 }
 
 namespace {
@@ -66,6 +83,7 @@ public:
     llvm::ModulePassManager passes;
     llvm::cantFail(builder.parsePassPipeline(passes, llvmPipeline));
     passes.run(*module, modules);
+    hideDivisions(*module);
     return module;
   }
 
