@@ -1,5 +1,6 @@
 #include "cache/Cache.h"
 
+#include "cache/FileStamp.h"
 #include "support/Error.h"
 #include "support/FileLedger.h"
 #include "support/Files.h"
@@ -111,18 +112,47 @@ std::optional<ModelRecord> Cache::findModel(StringRef digest) const {
   return decode<ModelRecord>(findRecord((keyFor("model") << digest).str()).value_or(""));
 }
 
-void Cache::storeModel(StringRef digest, const ModelRecord &record) const {
+void Cache::tryToStore(StringRef key, StringRef record) const {
   try {
-    storeRecord((keyFor("model") << digest).str(), encode(record));
+    storeRecord(key, record);
   } catch (const Error &) {
-    // The compilation that follows will fail to store its result too, and warn.
+    // A compilation will fail to store its result too, and warn.
   }
 }
 
+void Cache::storeModel(StringRef digest, const ModelRecord &record) const {
+  tryToStore((keyFor("model") << digest).str(), encode(record));
+}
+
+static std::string keyOf(const FileStamp &stamp) {
+  return (Cache::keyFor("digest") << stamp.identity).str();
+}
+
+std::optional<std::string> Cache::digestOfUnchanged(StringRef file) const {
+  std::optional<FileStamp> stamp = isOn() ? FileStamp::ofLarge(file) : std::nullopt;
+  if (!stamp)
+    return digestOfFile(file);
+  std::string record = findRecord(keyOf(*stamp)).value_or("");
+  if (StringRef known = record; known.consume_front(stamp->version))
+    return known.str();
+  std::optional<std::string> digest = digestOfFile(file);
+  if (std::optional<FileStamp> after = FileStamp::ofLarge(file);
+      digest && stamp->isSettled && after && after->identity == stamp->identity &&
+      after->version == stamp->version)
+    tryToStore(keyOf(*stamp), stamp->version + *digest);
+  return digest;
+}
+
+void Cache::rememberDigest(StringRef name) const {
+  if (std::optional<FileStamp> stamp = FileStamp::ofLarge(pathOf(name)))
+    tryToStore(keyOf(*stamp), stamp->version + llvm::sys::path::stem(name).str());
+}
+
 std::optional<std::string> Cache::findFile(StringRef name) const {
-  if (!isOn() || digestOfFile(pathOf(name)) != llvm::sys::path::stem(name))
+  if (!isOn() || digestOfUnchanged(pathOf(name)) != llvm::sys::path::stem(name))
     return std::nullopt;
   markUsed(pathOf(name));
+  rememberDigest(name);
   return pathOf(name);
 }
 
@@ -133,8 +163,10 @@ std::string Cache::storeFile(StringRef file) const {
   std::string name = *digest + llvm::sys::path::extension(file).str();
   FileLedger apart;
   // Keeping the older file lets all who map it share its pages.
-  if (!findFile(name))
+  if (!findFile(name)) {
     moveFile(file, pathOf(name));
+    rememberDigest(name);
+  }
   return name;
 }
 

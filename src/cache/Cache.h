@@ -29,6 +29,7 @@ public:
 
   std::optional<ModelRecord> findModel(StringRef digest) const override;
   void storeModel(StringRef digest, const ModelRecord &record) const override;
+  std::optional<std::string> digestOfUnchanged(StringRef file) const override;
 
   /// The path of a file that `storeFile` named.
   std::optional<std::string> findFile(StringRef name) const;
@@ -47,6 +48,11 @@ public:
   std::string pathOf(StringRef name) const { return path + "/" + name.str(); }
 
 private:
+  /// Stores a record that only saves time, and so need not be stored.
+  void tryToStore(StringRef key, StringRef record) const;
+  /// Notes the digest of one of the cache's own files, which it has just written or touched.
+  void rememberDigest(StringRef name) const;
+
   std::string path;
   int64_t maxBytes = 0;
 };

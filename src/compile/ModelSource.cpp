@@ -37,11 +37,15 @@ ModelSource ModelSource::fromBytes(std::string bytes, StringRef dataFolder,
   return source;
 }
 
+static std::optional<std::string> digestOfFile(StringRef path, const ModelRecordStore *store) {
+  return store ? store->digestOfUnchanged(path) : digestOfFile(path);
+}
+
 void ModelSource::identify(StringRef givenPath, const ModelRecordStore *store) {
   beginActivity("reading the model");
   Timings::Clock::time_point start = Timings::Clock::now();
   // A pipe gives no digest here, since it cannot be read a second time.
-  std::optional<std::string> digest = digestOfFile(path);
+  std::optional<std::string> digest = digestOfFile(path, store);
   fileDigest = digest ? *digest : digestOf(held.bytes);
   std::string key = (Digest() << fileDigest << isText()).str();
   if (auto known = store ? store->findModel(key) : std::nullopt) {
@@ -55,7 +59,7 @@ void ModelSource::identify(StringRef givenPath, const ModelRecordStore *store) {
       store->storeModel(key, record);
   }
   noteFiles();
-  wholeDigest = digestWithExternalData();
+  wholeDigest = digestWithExternalData(store);
   uncountedTime = openingTime = Timings::Clock::now() - start;
 }
 
@@ -65,12 +69,12 @@ Model ModelSource::parseHeld() const {
   return isText() ? Model::fromText(held.bytes) : Model::fromBytes(held.bytes.str(), folder);
 }
 
-std::string ModelSource::digestWithExternalData() const {
+std::string ModelSource::digestWithExternalData(const ModelRecordStore *store) const {
   Digest digest;
   digest << fileDigest << isText();
   // Import reports a file that is missing, if anything needs it.
   for (const std::string &file : record.externalFiles)
-    digest << digestOfFile(folder.resolve(file)).value_or("missing");
+    digest << digestOfFile(folder.resolve(file), store).value_or("missing");
   return digest.str();
 }
 

@@ -14,6 +14,8 @@ public:
   virtual ~ModelRecordStore() = default;
   virtual std::optional<ModelRecord> findModel(StringRef digest) const = 0;
   virtual void storeModel(StringRef digest, const ModelRecord &record) const = 0;
+  /// As `digestOfFile`, which it may remember for a file that has not been written to since.
+  virtual std::optional<std::string> digestOfUnchanged(StringRef path) const = 0;
 };
 
 /// A model that can be read again whenever a variant needs it, and that meanwhile takes no memory
@@ -51,7 +53,7 @@ private:
   bool isText() const;
   std::vector<std::string> files() const;
   [[noreturn]] void failAsChanged() const;
-  std::string digestWithExternalData() const;
+  std::string digestWithExternalData(const ModelRecordStore *store = nullptr) const;
 
   /// Absolute, or empty for a model from memory.
   std::string path;

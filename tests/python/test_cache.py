@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -209,3 +210,44 @@ def test_racers_that_are_killed_leave_it_correct(cache, model):
     (cache / ".glassine-in-use").mkdir()
     assert result(model) == 2
     assert [path.name for path in cache.glob(".glassine-*")] == [".glassine-in-use"]
+
+
+def bytes_read():
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
+def save_large(path, value):
+    """Has 40 MB of external data, and gives `value` for an index."""
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+        g (int64[1] i) => (float[1] y) { y = Gather(w, i) }""")
+    weights = np.arange(10**7, dtype=np.float32)
+    weights[7] = value
+    model.graph.initializer.append(numpy_helper.from_array(weights, "w"))
+    onnx.save(model, path, save_as_external_data=True, location="data")
+    return path
+
+
+def test_large_files_are_hashed_again_only_when_written_to(cache, tmp_path):
+    def looked_up():
+        return glassine.InferenceSession(model).run(None, {"i": np.int64([7])})[0][0]
+
+    def overwrite(path, offset, value):
+        before = path.stat()
+        with path.open("r+b") as file:
+            file.seek(offset)
+            file.write(np.float32(value).tobytes())
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    model = save_large(tmp_path / "large.onnx", 5)
+    # A file that has only just been written is not trusted.
+    time.sleep(3.1)
+    assert looked_up() == 5
+    for _ in range(2):
+        before = bytes_read()
+        assert looked_up() == 5
+        assert bytes_read() - before < 10**6
+    [weights] = cache.glob("*.weights")
+    overwrite(weights, 4096 + 7 * 4, -1)
+    assert looked_up() == 5
+    overwrite(tmp_path / "data", 7 * 4, 6)
+    assert looked_up() == 6
