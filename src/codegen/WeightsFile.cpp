@@ -4,6 +4,7 @@
 #include "ir/ops/StepOps.h"
 #include "runtime/Kernel.h"
 #include "runtime/Tuning.h"
+#include "runtime/host/Host.h"
 #include "runtime/memory/Weights.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -29,10 +30,17 @@ std::string writeWeights(GraphOp graph, llvm::raw_pwrite_stream &file) {
   // The system caches a file in pieces as large as its writes, and can then map it in huge pages.
   file.SetBufferSize(runtime::tuning::hugePageBytes);
   file.write_zeros(runtime::weightsHeaderBytes);
-  for (WeightsOp weights : graph.getOps<WeightsOp>()) {
-    append(std::string(runtime::weightsHeaderBytes + layout.offsets.at(weights) - file.tell(), 0));
-    streamRecipe(weights.getRecipe(), append);
-  }
+  auto all = llvm::to_vector(graph.getOps<WeightsOp>());
+  auto padTo = [&](uint64_t offset) {
+    if (uint64_t start = runtime::weightsHeaderBytes + offset; start > file.tell())
+      append(std::string(start - file.tell(), 0));
+  };
+  streamRecipes(llvm::map_to_vector(all, [](WeightsOp op) -> Attribute { return op.getRecipe(); }),
+                runtime::defaultThreadCount(), [&](size_t number, StringRef bytes) {
+                  padTo(layout.offsets.at(all[number]));
+                  append(bytes);
+                });
+  padTo(layout.bytes);
   std::string identity = llvm::toHex(hash.final<16>(), /*LowerCase=*/true);
   std::string header = runtime::weightsHeader(identity, layout.bytes);
   file.pwrite(header.data(), header.size(), 0);

@@ -6,6 +6,7 @@
 #include "support/Progress.h"
 
 #include <cstring>
+#include <deque>
 #include <map>
 
 // What is wanted of a recipe is a list of runs. Each kind of recipe turns runs of its own elements
@@ -14,6 +15,9 @@ namespace glassine {
 
 /// Elements evaluated at a time. More would leave the cache, and fewer pay more for each call.
 constexpr int64_t chunkElements = 8192;
+/// Elements that a thread evaluates in one go. Fewer pay more for starting it, and more take
+/// memory.
+constexpr int64_t taskElements = 64 * chunkElements;
 /// A part that a view repeats is evaluated only once if it is no longer than this.
 constexpr int64_t maxCachedElements = 65536;
 
@@ -314,6 +318,41 @@ void streamRecipe(Attribute recipe, function_ref<void(StringRef)> consume) {
     tick();
     consume(reader->read(Run{start, 1, count}, count).bytes());
   }
+}
+
+void streamRecipes(ArrayRef<Attribute> recipes, size_t threads,
+                   function_ref<void(size_t, StringRef)> consume) {
+  // A future waits for its thread when it is destroyed, so none outlives an exception.
+  std::deque<std::pair<size_t, std::future<std::vector<Tensor>>>> pending;
+  auto finishOldest = [&] {
+    tick();
+    for (const Tensor &chunk : pending.front().second.get())
+      consume(pending.front().first, chunk.bytes());
+    pending.pop_front();
+  };
+  for (auto [number, recipe] : llvm::enumerate(recipes)) {
+    std::shared_ptr<const Reader> reader = readerOf(recipe);
+    for (int64_t first = 0; first < reader->length; first += taskElements) {
+      int64_t end = std::min(first + taskElements, reader->length);
+      auto readChunks = [reader, first, end] {
+        std::vector<Tensor> chunks;
+        for (int64_t start = first; start < end; start += chunkElements) {
+          int64_t count = std::min(chunkElements, end - start);
+          chunks.push_back(reader->read(Run{start, 1, count}, count));
+        }
+        return chunks;
+      };
+      if (pending.size() > threads)
+        finishOldest();
+      // With both policies, it runs when it is waited for if the system refuses a thread.
+      std::launch policy = std::launch::deferred;
+      if (threads > 1 && end - first > chunkElements)
+        policy |= std::launch::async;
+      pending.emplace_back(number, std::async(policy, readChunks));
+    }
+  }
+  while (!pending.empty())
+    finishOldest();
 }
 
 Tensor evaluate(const Constant &constant) {
