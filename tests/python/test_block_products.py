@@ -40,11 +40,11 @@ def test_rows_are_rounded_only_where_the_file_allows(level):
 
 
 @pytest.mark.parametrize("rows", [1, 50])
-def test_rounded_rows_are_as_near_as_in_onnx_runtime_and_diff_accepts_them(rows):
+def test_rounded_rows_are_nearer_than_in_onnx_runtime_and_diff_accepts_them(rows):
     g = Graph()
     y = layer(g, 4, g.random([rows, 256]) * g.random([256]) ** 2)
     [exact], [ours], [theirs] = g.reference(y), g.run(y), run_peer(g, y)
-    assert 0 < np.linalg.norm(ours - exact) < 1.05 * np.linalg.norm(theirs - exact)
+    assert 0 < np.linalg.norm(ours - exact) < np.linalg.norm(theirs - exact)
     assert glassine.InferenceSession(g.model(y), cache=False).diff(g.feeds).first is None
 
 

@@ -18,10 +18,12 @@
 
 namespace glassine {
 
-/// The most inputs that share a scale once they are rounded. More would round more coarsely.
-constexpr int64_t maxChunk = 32;
-/// How far ahead of a single row its codes are fetched, in bytes.
-constexpr int64_t codePrefetchDistance = 2048;
+/// The inputs that share a scale once they are rounded, which divides every block size. With 32,
+/// many rows go faster, but an outlier coarsens twice as many, and SmolLM2's KL divergence is 80%
+/// more.
+constexpr int64_t chunk = 16;
+/// How far ahead of a single row its codes are fetched, in bytes. Less leaves memory idle.
+constexpr int64_t codePrefetchDistance = 8192;
 /// The partial sums for each vector of a single row of floats, so that none waits for its last
 /// step.
 constexpr int64_t chainsPerVector = 4;
@@ -33,9 +35,9 @@ public:
       : Generator(kernel), op(cast<BlockMatMulOp>(kernel.anchor)), dot(Dot::of(schedule.getDot())),
         tile(schedule.getTile()), width(schedule.getLanes()), panelWidth(tile.vectors * width),
         bits(op.getBits()), perWord(32 / bits), blockSize(blockSizeOf(op)),
-        blocks(shapeOf(op.getCodes())[1].constantTerm()), chunk(std::min(blockSize, maxChunk)),
-        chunks(blocks * blockSize / chunk), depth(depthOf(op).constantTerm()),
-        columns(shape.back().constantTerm()), panels(llvm::divideCeilSigned(columns, panelWidth)),
+        blocks(shapeOf(op.getCodes())[1].constantTerm()), chunks(blocks * blockSize / chunk),
+        depth(depthOf(op).constantTerm()), columns(shape.back().constantTerm()),
+        panels(llvm::divideCeilSigned(columns, panelWidth)),
         blockRows(schedule.getBlock() * tile.rows), rows(product(shape.drop_back())),
         lhs(kernel.source(op.getLhs())), codes(kernel.source(op.getCodes()).atOffset(0).buffer),
         zero(Number::constant(emit, Tensor::scalar(DType::F32, 0), width)),
@@ -107,6 +109,20 @@ private:
   /// The offset of one 32-bit word of codes for each column of a vector, in words.
   Index wordAt(Index word, int64_t v) const {
     return (panel * (blocks * blockSize / perWord) + word) * panelWidth + v * width;
+  }
+
+  /// Fetches the weights that lie a fixed distance after those for `count` inputs from `k` on.
+  void prefetchAhead(Index k, int64_t count) {
+    int64_t bytesPerInput = bits * panelWidth / 8;
+    for (int64_t line = 0; line < count * bytesPerInput; line += costs::cacheLineBytes)
+      emit.prefetch(codes, wordAt(k / perWord, 0) * 4 + (codePrefetchDistance + line));
+    int64_t blocksAhead = llvm::divideCeilSigned(codePrefetchDistance, blockSize * bytesPerInput);
+    for (Value tensor : {op.getScales(), op.getZeros()}) {
+      int64_t perLine = costs::cacheLineBytes / byteWidth(dtypeOf(tensor));
+      for (int64_t lane = 0; rankOf(tensor) > 0 && lane < panelWidth; lane += perLine)
+        emit.prefetch(kernel.source(tensor).atOffset(0).buffer,
+                      (panel * blocks + k / blockSize + blocksAhead) * panelWidth + lane);
+    }
   }
 
   //===--- Tiles ----------------------------------------------------------------------------===//
@@ -203,6 +219,8 @@ private:
     Values chains =
         forEachWeight(Values(chainsPerVector * tile.vectors, zero.value()),
                       [&](Index k, int64_t field, int64_t v, const Number &weights, Values &sums) {
+                        if (field == 0 && v == 0)
+                          prefetchAhead(k, perWord);
                         Value &sum = sums[field % chainsPerVector * tile.vectors + v];
                         sum = inputs(row, k, 1)
                                   .splat(width)
@@ -280,10 +298,8 @@ private:
     SmallVector<Index> numbers = llvm::map_to_vector(llvm::seq(height), numberOf);
     Number none = Number::constant(emit, Tensor::scalar(DType::I32, 0), width);
     auto addChunk = [&](Index own, Values totals) {
-      int64_t chunkBytes = chunk * bits / 8 * panelWidth;
-      for (int64_t line = 0; height == 1 && line < chunkBytes; line += costs::cacheLineBytes)
-        emit.prefetch(codes,
-                      wordAt(own * (chunk / perWord), 0) * 4 + (codePrefetchDistance + line));
+      if (height == 1)
+        prefetchAhead(own * chunk, chunk);
       // Rows past the last are never stored, so any bytes will do for them.
       auto left = [&](int64_t r, Index k) {
         return Number::read(
@@ -322,7 +338,7 @@ private:
   int64_t width, panelWidth, bits;
   /// The codes in 32 bits.
   int64_t perWord;
-  int64_t blockSize, blocks, chunk, chunks, depth, columns, panels, blockRows;
+  int64_t blockSize, blocks, chunks, depth, columns, panels, blockRows;
   Dim rows;
   TensorAccess lhs;
   Value codes;

@@ -105,7 +105,7 @@ inline bool mayPackPlanar(WindowAttr window) {
 inline bool hasFewChannels(ConvOp conv) { return provablyAtMost(depthOf(conv), 8); }
 
 /// Whether the op's rows may be rounded to int8, and that dot product is exact for its codes. Short
-/// sums of 32 codes reach 16 * 15 * 128 with 4 bits.
+/// sums of 16 codes reach 8 * 15 * 128 with 4 bits.
 inline bool mayMultiplyCodes(BlockMatMulOp op, DotKind dot) {
   return op.getMayRound() && (dot == DotKind::SwappedQuads || dot == DotKind::S8Quads ||
                               (dot == DotKind::SwappedShortSums && op.getBits() <= 4));

@@ -22,9 +22,9 @@ static DotKind chooseDot(const KernelRequest &request) {
   return DotKind::Fma;
 }
 
-/// Each sum takes two registers: one for the integers of a block, and one for the total.
+/// Each sum takes two registers: one for the integers of a chunk, and one for the total.
 static Tile tileForCodes(const Dot &dot, const Target &target) {
-  // Short sums make a row's integers in one go, from a whole block of weights in registers.
+  // Short sums make a row's integers in one go, from a whole chunk of weights in registers.
   if (dot.hasShortSums())
     return {target.vectorRegisters / 4, 1};
   return target.vectorRegisters >= 32 ? Tile{6, 2} : Tile{5, 1};
