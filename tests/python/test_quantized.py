@@ -136,7 +136,8 @@ def test_a_parameter_of_the_wrong_length_is_named():
 
 # Each of these returns a result, and the bytes that its weights take in their small form.
 
-DEPTH, COLUMNS = 192, 203
+# The last panel is ragged, but nearly full at any vector width, so its padding weighs little.
+DEPTH, COLUMNS = 192, 245
 
 
 def dequantized(g, shape, parameters=(), dtype=np.int8, **attributes):
@@ -172,7 +173,7 @@ def blocks_along_the_columns(g):
 
 
 def reshaped(g):
-    w = g.op("Reshape", dequantized(g, (7, 29, DEPTH)), g.integers([COLUMNS, DEPTH]))
+    w = g.op("Reshape", dequantized(g, (7, 35, DEPTH)), g.integers([COLUMNS, DEPTH]))
     return g.op("MatMul", g.input([7, DEPTH]), g.op("Transpose", w)), DEPTH * COLUMNS
 
 
@@ -208,7 +209,7 @@ def half_gemm(g):
 
 
 def half_convolution(g):
-    w = g.random([70, 60, 3, 3], ml_dtypes.bfloat16)
+    w = g.random([125, 60, 3, 3], ml_dtypes.bfloat16)
     return g.op("Conv", g.input([1, 60, 4, 5], ml_dtypes.bfloat16), g.constant(w)), w.nbytes
 
 
