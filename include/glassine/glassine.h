@@ -104,7 +104,18 @@ typedef struct glassine_signature {
   size_t output_count;
 } glassine_signature;
 
-/* A dense row-major tensor, aligned for its element type. */
+/* An output that is an input with slices added or replaced, such as a decoder's KV cache. If the
+   caller gives both the same memory, a run can write the new slices alone. */
+typedef struct glassine_cache {
+  /* Indices into the signature. */
+  size_t input;
+  size_t output;
+  size_t axis;
+  /* Not 0 if the output may be longer along `axis` than the input. */
+  int grows;
+} glassine_cache;
+
+/* A dense row-major tensor, aligned for its element type. Only `set_cache_capacity` leaves gaps. */
 typedef struct glassine_tensor {
   int32_t dtype;
   size_t rank;
@@ -121,7 +132,8 @@ typedef struct glassine_list {
 
 typedef struct glassine_output {
   /* Set by the caller: memory of `capacity` bytes for the elements. If it is null, they go to
-     memory from the run's allocator or, without one, to memory that the context owns. */
+     memory from the run's allocator or, without one, to memory that the context owns. It may be
+     the very memory of an input, which the output then replaces, but may overlap none otherwise. */
   void *buffer;
   size_t capacity;
   /* Set by the run. The shape, elements that the context owns, and the strings and lists that
@@ -254,6 +266,13 @@ typedef struct glassine_api {
                            void *user);
   /* The bytes of working memory that the context keeps for its next run. Not during a run. */
   size_t (*kept_bytes)(const glassine_context *context);
+
+  /* The model's caches, and their number in `count`. */
+  const glassine_cache *(*caches)(const glassine_model *model, size_t *count);
+  /* Says that each cache that grows lies in memory as if its axis had that many positions. Runs
+     must then give it as both its input's `data` and its output's `buffer`. The shapes and `bytes`
+     of both count only the positions in use. 0 makes caches dense again. Not during a run. */
+  void (*set_cache_capacity)(glassine_context *context, size_t positions);
 } glassine_api;
 
 /* Pass GLASSINE_API_VERSION. Returns null if the library is older than that. Every model's library

@@ -71,7 +71,7 @@ class Decoder:
         self._has_cache = bool(ports)
         # The branch that reads a cache may have been traced on one token, without a causal mask.
         self._is_merged = any(name == "use_cache_branch" for name, _, _ in self._inputs)
-        self._cache = KVCache(ports)
+        self._cache = KVCache(self.session, ports, folder.context_length)
         #: The cache holds a prefix of these.
         self._tokens: list[int] = []
         self._lock = threading.Lock()
@@ -111,9 +111,9 @@ class Decoder:
         return CachePort(port.name, present, _dtype_of(port), tuple(shape), axis)
 
     def predict(
-        self, tokens: list[int], observe: Callable[[int, list[int], Tensors], object]
+        self, tokens: list[int], observe: Callable[[int, list[int], Tensors, Tensors], object]
     ) -> Prediction:
-        """Calls `observe` before each run, with its first position, its tokens and its inputs."""
+        """Calls `observe` before each run, with its first position, tokens, inputs and buffers."""
         with self._lock:
             self._cache.rewind(self._reusable(tokens))
             self._tokens = list(tokens)
@@ -121,12 +121,17 @@ class Decoder:
             while (start := self._cache.length) < len(tokens):
                 ids = tokens[start : start + self._step_size(start, len(tokens))]
                 feeds = {name: np.asarray(make(start, ids), t) for name, t, make in self._inputs}
+                self._cache.reserve(start + len(ids))
                 feeds.update(self._cache.feeds())
-                observe(start, ids, feeds)
+                observe(start, ids, feeds, self._cache.buffers)
                 began = time.perf_counter()
-                logits = self._cache.extend(self.session, feeds, self._logits, len(ids))
+                logits = self._cache.extend(feeds, self._logits, len(ids))
                 seconds += time.perf_counter() - began
         return Prediction(logits.reshape(-1, logits.shape[-1])[-1], reused, seconds * 1000)
+
+    def reset(self) -> None:
+        with self._lock:
+            self._cache.rewind(0)
 
     def _is_long(self, length: int) -> bool:
         return length > (self._folder.short_context or length)

@@ -23,7 +23,7 @@ CHUNK_SIZE = 512
 
 @dataclass(frozen=True)
 class GenerationStep:
-    """A run of the model that is about to start. `feeds` are for `TextGenerator.session`."""
+    """A run that is about to start. `feeds` and `out` are for `TextGenerator.session`."""
 
     #: Which new token it leads to, from 0. Token 0 comes from the prompt, in one or more runs.
     token: int
@@ -32,6 +32,8 @@ class GenerationStep:
     position: int
     ids: list[int]
     feeds: Tensors = field(repr=False)
+    #: The buffers of the caches that it extends in place.
+    out: Tensors = field(repr=False)
 
 
 @dataclass
@@ -96,6 +98,10 @@ class TextGenerator:
     @property
     def has_chat_template(self) -> bool:
         return self._tokenizer.template is not None
+
+    def reset(self) -> None:
+        """Forgets the last text, so that the next call runs its whole prompt."""
+        self._decoder.reset()
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
@@ -162,10 +168,12 @@ class TextGenerator:
         stop_ids = self._folder.stop_ids if given_stops is None else set(given_stops)
         record = self.last = Generation(len(tokens))
 
-        def announce(position: int, ids: list[int], feeds: Tensors) -> None:
+        def announce(position: int, ids: list[int], feeds: Tensors, out: Tensors) -> None:
             if observe:
                 made = len(record.ids)
-                observe(GenerationStep(made, "decode" if made else "prefill", position, ids, feeds))
+                observe(
+                    GenerationStep(made, "decode" if made else "prefill", position, ids, feeds, out)
+                )
 
         def run(text: list[int]) -> Iterator[int]:
             while len(record.ids) != limit:

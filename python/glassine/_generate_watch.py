@@ -81,7 +81,11 @@ class Watcher:
             text += _times_text(record)
             for phase, step in self._profiled.items():
                 profile = self._session.profile(
-                    step.feeds, runs=_PROFILE_RUNS[phase], warmup=1, by=self._args.by or "op"
+                    step.feeds,
+                    runs=_PROFILE_RUNS[phase],
+                    warmup=1,
+                    by=self._args.by or "op",
+                    out=step.out,
                 )
                 fields = dataclasses.asdict(profile) | _place(step)
                 document["profile"][phase] = {k: x for k, x in fields.items() if k != "_text"}

@@ -90,9 +90,19 @@ class Session:
     def note_files(self) -> None: ...
     def initializer_names(self) -> list[str]: ...
     def inspect(self, ir: bool, /) -> tuple[str, str]: ...
+    def run_into(
+        self,
+        names: list[str],
+        feeds: dict[str, NativeValue],
+        out: dict[str, NDArray[Any]],
+        check: Callable[[], None] | None,
+        /,
+    ) -> list[Any]: ...
+    def caches(self) -> list[tuple[str, str, int, bool]]: ...
     def profile(
         self,
         feeds: dict[str, NativeValue],
+        out: dict[str, NDArray[Any]],
         runs: int,
         warmup: int,
         by: str,

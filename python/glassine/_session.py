@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, Unpack, cast
+from typing import Any, Literal, NamedTuple, Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,16 @@ from glassine._settings import (
 
 #: The attributes that a pickle leaves out.
 _REOPENED = ("_session", "_observer", "_types")
+
+
+class Cache(NamedTuple):
+    """An output that is an input with slices added or replaced, such as a decoder's keys."""
+
+    past: str
+    present: str
+    axis: int
+    #: Whether the output may be longer along the axis than the input.
+    grows: bool
 
 
 class InferenceSession:
@@ -104,8 +114,14 @@ class InferenceSession:
         output_names: Sequence[str] | None,
         input_feed: Feeds,
         run_options: RunOptions | None = None,
+        *,
+        out: Mapping[str, NDArray[Any]] | None = None,
     ) -> list[Any]:
-        """Returns the tensors that are named, which need not be outputs, or else all outputs."""
+        """Returns the tensors that are named, which need not be outputs, or else all outputs.
+
+        The outputs in `out` are written into those arrays, which may be larger, and are returned as
+        views of them. A cache whose input is such a view is extended in place.
+        """
         if isinstance(output_names, str):
             raise TypeError(f"output_names is a list of names, such as [{output_names!r}]")
         check = None
@@ -113,7 +129,10 @@ class InferenceSession:
             check = _termination_check(run_options)
             if not isinstance(run_options, RunOptions):
                 refuse_hidden_adapters(self._session.signature.overridable)
-        return self._observer.run(list(output_names or ()), self._arrays(input_feed), check)
+        names, feeds = list(output_names or ()), self._arrays(input_feed)
+        if out:
+            return self._session.run_into(names, feeds, dict(out), check)
+        return self._observer.run(names, feeds, check)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -169,11 +188,14 @@ class InferenceSession:
         depth: int = 0,
         sort: Literal["time", "waste"] = "time",
         trace_out: str | os.PathLike[str] | None = None,
+        out: Mapping[str, NDArray[Any]] | None = None,
     ) -> Profile:
-        """Times each kernel. `trace_out` gets the runs for Perfetto."""
+        """Times each kernel. `trace_out` gets the runs for Perfetto, and `out` is as in `run`."""
         path, feeds = native_path(trace_out or ""), self._arrays(input_feed)
         with self._writing():
-            result = self._session.profile(feeds, runs, warmup, by, depth, sort, path)
+            result = self._session.profile(
+                feeds, dict(out or {}), runs, warmup, by, depth, sort, path
+            )
         return Profile._parse(*result)
 
     def trace(
@@ -286,6 +308,10 @@ class InferenceSession:
 
     def get_outputs(self) -> list[NodeArg]:
         return _node_args(self._session.signature.outputs)
+
+    def get_caches(self) -> list[Cache]:
+        """The outputs that `run` can extend in place."""
+        return [Cache(*fields) for fields in self._session.caches()]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a default."""

@@ -84,6 +84,48 @@ Tensor viewArray(StringRef name, nb::object &array) {
   return {elementTypeOf(name, array), shape, PyArray_DATA(dense), nullptr};
 }
 
+static PyArrayObject *asArray(nb::handle value) {
+  return PyArray_Check(value.ptr()) ? reinterpret_cast<PyArrayObject *>(value.ptr()) : nullptr;
+}
+
+Tensor viewDestination(StringRef name, nb::handle array) {
+  PyArrayObject *dense = asArray(array);
+  if (!dense || !PyArray_ISCARRAY(dense) || StringRef("OSTU").contains(PyArray_DESCR(dense)->kind))
+    fail<InputError>("output '{0}' can only be written into a NumPy array of numbers that is "
+                     "writable, C-contiguous, aligned and in native byte order",
+                     name);
+  return {elementTypeOf(name, nb::borrow(array)),
+          ArrayRef<int64_t>(PyArray_DIMS(dense), PyArray_NDIM(dense)), PyArray_DATA(dense),
+          nullptr};
+}
+
+const void *dataOf(nb::handle value) {
+  return asArray(value) ? PyArray_DATA(asArray(value)) : nullptr;
+}
+
+std::optional<Extents> cornerShape(nb::handle value, nb::handle whole) {
+  PyArrayObject *part = asArray(value), *all = asArray(whole);
+  if (!part || PyArray_DATA(part) != PyArray_DATA(all) || PyArray_NDIM(part) != PyArray_NDIM(all) ||
+      !PyArray_EquivArrTypes(part, all))
+    return std::nullopt;
+  for (int axis = 0; axis < PyArray_NDIM(all); ++axis)
+    if (PyArray_DIM(part, axis) > PyArray_DIM(all, axis) ||
+        (PyArray_DIM(part, axis) > 1 && PyArray_STRIDE(part, axis) != PyArray_STRIDE(all, axis)))
+      return std::nullopt;
+  return Extents(ArrayRef<int64_t>(PyArray_DIMS(part), PyArray_NDIM(part)));
+}
+
+nb::object cornerOf(nb::handle whole, ArrayRef<int64_t> shape) {
+  PyArrayObject *all = asArray(whole);
+  Py_INCREF(PyArray_DESCR(all));
+  nb::object view = checked(
+      PyArray_NewFromDescr(&PyArray_Type, PyArray_DESCR(all), PyArray_NDIM(all), shape.data(),
+                           PyArray_STRIDES(all), PyArray_DATA(all), NPY_ARRAY_WRITEABLE, nullptr));
+  if (PyArray_SetBaseObject(asArray(view), whole.inc_ref().ptr()))
+    throw nb::python_error();
+  return view;
+}
+
 /// Returns a new reference.
 static PyArray_Descr *descriptorOf(DType dtype) {
   for (auto [candidate, builtIn] : builtInTypes)

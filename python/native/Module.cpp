@@ -1,9 +1,11 @@
 // The module `glassine._native`. The Python package wraps it in the public API.
 
 #include "Arrays.h"
+#include "Inputs.h"
 #include "Unlocked.h"
 
 #include "compile/Compile.h"
+#include "compile/InputChecks.h"
 #include "import/SupportedOps.h"
 #include "session/Session.h"
 #include "support/Error.h"
@@ -97,22 +99,6 @@ CompileSource compileSourceOf(StringRef model, bool isPath, const Options &optio
   return isPath ? CompileSource::fromPath(model) : sourceOf(model, isPath, options);
 }
 
-/// Views of the arrays that a call is fed.
-struct Inputs {
-  explicit Inputs(const nb::dict &feeds) {
-    for (auto [key, value] : feeds) {
-      std::string name;
-      if (!nb::try_cast(key, name))
-        fail<InputError>("an input's name must be a string, not {0}", nb::repr(key).c_str());
-      Tensor tensor = viewArray(name, arrays.emplace_back(nb::borrow(value)));
-      tensors.push_back({std::move(name), std::move(tensor)});
-    }
-  }
-
-  SmallVector<nb::object, 4> arrays;
-  SmallVector<NamedTensor, 4> tensors;
-};
-
 nb::list run(const Observer &observer, const std::vector<std::string> &names, const nb::dict &feeds,
              const std::optional<nb::callable> &check) {
   Inputs inputs(feeds);
@@ -122,6 +108,30 @@ nb::list run(const Observer &observer, const std::vector<std::string> &names, co
                 check ? check->ptr() : nullptr))
     outputs.append(toArray(output));
   return outputs;
+}
+
+nb::list runInto(const Session &session, const std::vector<std::string> &names,
+                 const nb::dict &feeds, const nb::dict &out,
+                 const std::optional<nb::callable> &check) {
+  Inputs inputs(feeds, out, session.signature());
+  std::vector<Tensor> tensors =
+      released([&] { return session.run(inputs.tensors, names, {}, inputs.destinations); },
+               check ? check->ptr() : nullptr);
+  nb::list outputs;
+  for (auto [number, tensor] : llvm::enumerate(tensors))
+    outputs.append(tensor ? toArray(tensor)
+                          : inputs.written(names.empty()
+                                               ? number
+                                               : outputIndex(session.signature(), names[number])));
+  return outputs;
+}
+
+nb::list listCaches(const Session &session) {
+  nb::list caches;
+  for (const CachePorts &cache : session.caches())
+    caches.append(nb::make_tuple(cache.input, session.signature().outputs[cache.output].name,
+                                 cache.axis, cache.grows));
+  return caches;
 }
 
 void probe(const Observer &observer, const std::vector<std::string> &selectors,
@@ -157,17 +167,18 @@ nb::tuple inspectSession(const Session &session, bool withIR) {
   return described(released([&] { return summarize(session.source(), options, withIR, {}); }));
 }
 
-nb::tuple profileSession(const Session &session, const nb::dict &feeds, int64_t runs,
-                         int64_t warmup, const std::string &by, int64_t depth,
+nb::tuple profileSession(const Session &session, const nb::dict &feeds, const nb::dict &out,
+                         int64_t runs, int64_t warmup, const std::string &by, int64_t depth,
                          const std::string &sort, const nb::bytes &tracePath) {
-  Inputs inputs(feeds);
+  Inputs inputs(feeds, out, session.signature());
   ProfileRequest request{runs,
                          warmup,
                          ProfileRequest::groupingNamed(by),
                          depth,
                          ProfileRequest::orderNamed(sort),
                          view(tracePath).str()};
-  return described(released([&] { return profile(session, inputs.tensors, request); }));
+  return described(
+      released([&] { return profile(session, inputs.tensors, request, inputs.destinations); }));
 }
 
 nb::tuple traceSession(const Session &session, const nb::dict &feeds, const std::string &node,
@@ -334,6 +345,8 @@ void defineCalls(nb::module_ &module) {
            })
       .def_prop_ro("signature", &Session::signature)
       .def_prop_ro("metadata", &Session::metadata)
+      .def("run_into", runInto, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("caches", listCaches)
       .def("inspect", inspectSession)
       .def("profile", profileSession)
       .def("diff", diffSession)

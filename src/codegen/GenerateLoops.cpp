@@ -63,7 +63,8 @@ static void generate(KernelOp op) {
   Kernel kernel(op, entry);
   if (kernel.anchor)
     kernel.emit.origin = kernel.anchor->getLoc();
-  Dim tasks = emitTasks(kernel, *generatorFor(kernel));
+  std::unique_ptr<Generator> generator = generatorFor(kernel);
+  Dim tasks = emitTasks(kernel, *generator);
   kernel.storeExtremes();
   kernel.emit.make<func::ReturnOp>();
   eraseUnusedOps(function);
@@ -72,6 +73,10 @@ static void generate(KernelOp op) {
   function->setAttr(symbolsAttrName, DimsAttr::get(context, kernel.emit.symbols()));
   function->setAttr(tasksAttrName, DimAttr::get(context, tasks));
   function->setAttr(scratchAttrName, DimAttr::get(context, kernel.scratchBytes()));
+  if (Shape barriers = generator->barriers(); !barriers.empty()) {
+    function->setAttr(barriersAttrName, DimsAttr::get(context, barriers));
+    function->setAttr(sharedAttrName, DimAttr::get(context, kernel.sharedBytes()));
+  }
   Work work = workOf(op);
   function->setAttr(opAttrName, builder.getStringAttr(onnxOpOf(op)));
   function->setAttr(operationsAttrName, DimAttr::get(context, work.operations));

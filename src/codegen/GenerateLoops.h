@@ -11,6 +11,10 @@ namespace glassine {
 constexpr StringRef symbolsAttrName = "gl.symbols", tasksAttrName = "gl.tasks",
                     scratchAttrName = "gl.scratch";
 
+/// Only a kernel whose tasks share scratch memory has these: the tasks that wait for all those
+/// before them, and the size of that memory in bytes.
+constexpr StringRef barriersAttrName = "gl.barriers", sharedAttrName = "gl.shared";
+
 /// What profiles tell of a kernel: its ONNX op, its `Work`, and why it is slow if the code shows
 /// that.
 constexpr StringRef opAttrName = "gl.op", operationsAttrName = "gl.operations",

@@ -44,8 +44,8 @@ private:
 
     for (Operation &op : block.without_terminator()) {
       llvm::TypeSwitch<Operation *>(&op)
-          .Case<WeightsOp, AllocOp, GuardOp, ReadDimOp, LaunchOp, InvokeOp, HookPointOp, IfOp,
-                LoopOp>([&](auto step) { add(step); })
+          .Case<WeightsOp, AllocOp, CapacityOp, GuardOp, ReadDimOp, LaunchOp, InvokeOp, HookPointOp,
+                IfOp, LoopOp>([&](auto step) { add(step); })
           .Default([](Operation *other) {
             fail<InternalError>("{0} is not a step that the runtime can take", other->getName());
           });
@@ -122,6 +122,11 @@ private:
       program.steps.emplace_back(runtime::Allocate{buffers.at(op)});
   }
 
+  void add(CapacityOp op) {
+    program.capacity = dims.slot(op.getSymbol());
+    capacity = op.getSymbol();
+  }
+
   void add(GuardOp op) {
     using Runtime = runtime::CheckGuard::Relation;
     Slot lhs = dims.slot(op.getLhs()), rhs = dims.slot(op.getRhs());
@@ -179,7 +184,14 @@ private:
                            .dims = dims.slotsOf(arguments),
                            .tasks = dims.slot(attribute(tasksAttrName)),
                            .scratchBytes = dims.slot(attribute(scratchAttrName)),
+                           .sharedBytes = dims.slot(0),
                            .report = reportFor(op, op.getName())};
+    if (auto barriers = function->getAttrOfType<DimsAttr>(barriersAttrName)) {
+      launch.barriers = dims.slotsOf(barriers.getValue());
+      launch.sharedBytes = dims.slot(attribute(sharedAttrName));
+    }
+    if (AllocOp cache = cacheAmong(op.getBuffers()); op.getCopiesPast())
+      launch.unlessSame = idsOf({cache.getPast(), cache.getResult()});
     runtime::Report &report = launch.report;
     report.reads = viewsOf(op.getBuffers(), op.getReads());
     report.writes = viewsOf(op.getBuffers(), op.getWrites());
@@ -297,8 +309,16 @@ private:
   }
 
   void add(ReturnOp op) {
-    for (auto [port, buffer] : llvm::zip(portsOf(graph.getOutputs()), op.getValues()))
+    for (auto [port, buffer] : llvm::zip(portsOf(graph.getOutputs()), op.getValues())) {
+      if (AllocOp cache = cacheAmong(buffer)) {
+        bool grows = false;
+        cache.getCount().forEachSymbol([&](const Dim &symbol) { grows |= symbol == capacity; });
+        program.caches.push_back({cast<mlir::BlockArgument>(cache.getPast()).getArgNumber(),
+                                  static_cast<uint32_t>(program.outputs.size()),
+                                  static_cast<uint32_t>(cache.getAxis().value_or(0)), grows});
+      }
       program.outputs.push_back(portFor(port, buffer));
+    }
   }
 
   GraphOp graph;
@@ -311,6 +331,7 @@ private:
   llvm::DenseMap<NodeAttr, runtime::NodeId> nodes;
   llvm::StringMap<uint32_t> functionNumbers;
   uint32_t callSites = 0;
+  Dim capacity;
   /// The counters of the loops around the step that is being added.
   std::vector<Slot> iterations;
 };

@@ -89,9 +89,13 @@ static Tensor evaluateNorm(NormOp op, const Tensor &x) {
 }
 
 static Tensor evaluateAttention(AttentionOp op, ArrayRef<Tensor> in, const Bindings &bindings) {
-  Tensor scores = matMul(in[0], in[1], bindings(shapeOf(op.getScore().getArgument(0))));
-  scores = softmax(evaluateMaps(op.getScore(), scores, in.drop_front(3)), scores.rank() - 1, false);
-  return matMul(evaluateMaps(op.getWeigh(), scores, in.drop_front(3)), in[2],
+  auto apply = [&](mlir::Region &region, const Tensor &first) {
+    return evaluateMaps(region, first, in.drop_front(3));
+  };
+  Tensor scores = matMul(in[0], apply(op.getDecodeKeys(), in[1]),
+                         bindings(shapeOf(op.getScore().getArgument(0))));
+  scores = softmax(apply(op.getScore(), scores), scores.rank() - 1, false);
+  return matMul(apply(op.getWeigh(), scores), apply(op.getDecodeValues(), in[2]),
                 bindings(shapeOf(op)));
 }
 
@@ -119,6 +123,7 @@ static Tensor evaluateTensorOp(Operation *op, ArrayRef<Tensor> in, const Binding
       .Case([&](ScatterOp op) {
         return scatter(op.getKind(), in[0], in[1], in.drop_front(2), op.getAxes());
       })
+      .Case([&](UpdateSliceOp op) { return updateSlice(in[0], in[1], in[2], op.getAxis(), shape); })
       .Case([&](ScanOp op) { return scan(op.getKind(), in[0], op.getAxis()); })
       .Case([&](SoftmaxOp op) { return softmax(in[0], op.getAxes(), op.getLog()); })
       .Case([&](NormOp op) { return evaluateNorm(op, in[0]); })

@@ -145,6 +145,29 @@ Tensor gather(const Tensor &data, ArrayRef<Tensor> indices, ArrayRef<int64_t> ax
   return result;
 }
 
+Tensor updateSlice(const Tensor &data, const Tensor &updates, const Tensor &kept, int64_t axis,
+                   ArrayRef<int64_t> shape) {
+  View counts = broadcastView(kept, shape.size()), old(data), added(updates);
+  Tensor result(data.dtype(), shape);
+  int64_t width = byteWidth(data.dtype());
+  Extents index(shape.size(), 0);
+  for (int64_t i = 0; i < result.size(); ++i, advance(index, shape)) {
+    int64_t count = kept.values<int64_t>()[counts.position(index)];
+    const View &source = index[axis] < count ? old : added;
+    int64_t skipped = index[axis] < count ? 0 : count;
+    if (index[axis] - skipped < source.tensor.shape()[axis])
+      std::memcpy(result.data() + i * width,
+                  source.tensor.data() +
+                      (source.position(index) - skipped * source.strides[axis]) * width,
+                  width);
+  }
+  return result;
+}
+
+void copyIntoCorner(const Tensor &source, const Tensor &target) {
+  copy(View(source), View(target), source.shape());
+}
+
 std::string describeElement(int64_t position, ArrayRef<int64_t> shape) {
   Extents index;
   for (auto [stride, extent] : llvm::zip(rowMajorStrides(shape), shape))

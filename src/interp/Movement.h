@@ -15,6 +15,11 @@ Tensor pad(const Tensor &input, const Tensor &fill, ArrayRef<int64_t> before,
            ArrayRef<int64_t> shape);
 Tensor gather(const Tensor &data, ArrayRef<Tensor> indices, ArrayRef<int64_t> axes,
               ArrayRef<int64_t> shape);
+Tensor updateSlice(const Tensor &data, const Tensor &updates, const Tensor &kept, int64_t axis,
+                   ArrayRef<int64_t> shape);
+
+/// Overwrites the elements of `target` that have the indices of `source`, which is no larger.
+void copyIntoCorner(const Tensor &source, const Tensor &target);
 
 /// Steps `index` to the next in row-major order, and from the last back to the first.
 inline void advance(Extents &index, ArrayRef<int64_t> shape) {

@@ -37,6 +37,7 @@ namespace glassine {
   X(FuseExtremes, "fuse-extremes", "find a tensor's range in the kernel that makes it")            \
   X(MergeProducts, "merge-products", "join integer products that share their input")               \
   X(FuseAttention, "fuse-attention", "compute two products and the softmax between in one kernel") \
+  X(SkipKeys, "skip-keys", "leave out the keys that an attention's mask hides from its queries")   \
   X(ShareHeads, "share-heads", "let grouped heads share their keys and values without a copy")     \
   X(ChooseLayout, "choose-layout", "store tensors in the order that kernels want")                 \
   X(Vectorize, "vectorize", "use vector registers and tiles, which reorders sums")                 \

@@ -11,8 +11,8 @@
 #include "ir/ops/OpRoles.h"
 #include "passes/Matching.h"
 #include "passes/Passes.h"
-#include "passes/RecognizeAttention.h"
 #include "passes/Rewriter.h"
+#include "passes/attention/RecognizeAttention.h"
 
 namespace glassine {
 

@@ -62,7 +62,8 @@ void padInputs(mlir::ModuleOp module, const Decisions &decisions);
 void shareHeads(mlir::ModuleOp module, const Decisions &decisions);
 
 /// Turns two matrix products with a softmax between them into `gl.attention`. It goes by that form
-/// alone, so scales, masks and caps need no patterns.
+/// alone, so scales, masks and caps need no patterns. The op computes its own masks, decodes its
+/// own cache, and is told which keys each query can see.
 void recognizeAttention(mlir::ModuleOp module, const Decisions &decisions);
 
 } // namespace glassine

@@ -2,13 +2,9 @@
 
 #include "support/Progress.h"
 
-#include "llvm/ADT/SetVector.h"
-
 namespace glassine {
 
-static void eraseWithUnusedOperands(Operation *root) {
-  llvm::SetVector<Operation *> pending;
-  pending.insert(root);
+void eraseIfUnused(llvm::SetVector<Operation *> pending) {
   while (!pending.empty()) {
     Operation *op = pending.pop_back_val();
     // A branch, a loop or a call stays, since later ops may use the symbols that it defines.
@@ -49,7 +45,7 @@ Value Rewriter::replace(Rewrite rewrite, Operation *root, ArrayRef<Operation *> 
   Location merged = mergeNodes(context, {result.getLoc(), origin});
   result.setLoc(withNamesOf(withNamesOf(merged, result.getLoc()), root->getLoc()));
   root->getResult(0).replaceAllUsesWith(result);
-  eraseWithUnusedOperands(root);
+  eraseIfUnused({llvm::from_range, ArrayRef(root)});
   return result;
 }
 

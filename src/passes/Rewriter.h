@@ -3,6 +3,8 @@
 #include "ir/ops/GraphBuilder.h"
 #include "passes/Decisions.h"
 
+#include "llvm/ADT/SetVector.h"
+
 namespace glassine {
 
 /// The one way in which passes change the graph, so that origins stay true.
@@ -19,6 +21,9 @@ public:
 
   const Decisions &decisions;
 };
+
+/// Erases those of the ops that nothing uses, and then any operands that this leaves unused.
+void eraseIfUnused(llvm::SetVector<Operation *> pending);
 
 /// A copy of `op` in front of `before`, with other operands and another type. It has the op's own
 /// nodes alone, since the earliest node of an origin names its kernel and is blamed for its errors.

@@ -77,7 +77,7 @@ void KernelBuilder::completes(Value original, const View &view) {
 void KernelBuilder::launch(mlir::OpBuilder &steps) {
   LaunchOp::create(steps, kernelOp.getLoc(), kernelOp.getSymName(), buffers, kernelOp.getSymName(),
                    steps.getArrayAttr(reads), steps.getArrayAttr(writes),
-                   steps.getArrayAttr(checks));
+                   steps.getArrayAttr(checks), /*copies_past=*/false);
 }
 
 } // namespace glassine

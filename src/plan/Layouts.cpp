@@ -54,7 +54,14 @@ Axes withInnermost(int64_t rank, int64_t axis) {
 
 Axes orderForUsers(Value value, ArrayRef<int64_t> order) {
   // A transformer merges its heads with a transpose and a reshape. If the result already lies in
-  // the transposed order, both are views.
+  // the transposed order, both are views. Grouped heads are first joined by another reshape.
+  if (auto reshape = value.hasOneUse() ? dyn_cast<ReshapeOp>(*value.user_begin()) : nullptr;
+      reshape && rankOf(value) == 5 && order == ArrayRef(rowMajor(5))) {
+    ArrayRef<Dim> split = shapeOf(value);
+    if (shapeOf(reshape) == ArrayRef<Dim>{split[0], split[1] * split[2], split[3], split[4]} &&
+        orderForUsers(reshape, rowMajor(4)) == Axes{0, 2, 1, 3})
+      return {0, 3, 1, 2, 4};
+  }
   auto transpose = value.hasOneUse() ? dyn_cast<TransposeOp>(*value.user_begin()) : nullptr;
   if (transpose && !order.empty() && transpose.getPermutation().back() == order.back() &&
       llvm::any_of(transpose->getUsers(), llvm::IsaPred<ReshapeOp, ReturnOp>))

@@ -2,6 +2,8 @@
 
 #include "support/Error.h"
 
+#include "llvm/ADT/StringSet.h"
+
 namespace glassine {
 
 static BufferType bufferFor(Value value) {
@@ -40,8 +42,37 @@ View Memory::allocate(Value value, ArrayRef<int64_t> order) {
   if (!isa<GraphOp>(steps.getBlock()->getParentOp()))
     count = max(count, 0);
   Value buffer = AllocOp::create(steps, value.getLoc(), bufferFor(value), bufferName(value), count,
-                                 /*live=*/nullptr);
+                                 /*live=*/nullptr, /*past=*/nullptr, /*axis=*/nullptr);
   return {buffer, 0, denseStrides(shapeOf(value), order)};
+}
+
+Dim Memory::capacity() {
+  if (capacityOp)
+    return capacityOp.getSymbol();
+  Operation *graph = steps.getBlock()->getParentOp();
+  llvm::StringSet<> taken;
+  graph->walk([&](Operation *op) {
+    for (const Dim &symbol : symbolsDefinedBy(op))
+      taken.insert(symbol.asAtom()->name);
+  });
+  for (PortAttr port : portsOf(cast<GraphOp>(graph).getInputs()))
+    for (const Dim &dim : port.getType().getShape())
+      dim.forEachSymbol([&](const Dim &symbol) { taken.insert(symbol.asAtom()->name); });
+  std::string name = "cache_capacity";
+  while (taken.contains(name))
+    name += '_';
+  capacityOp = CapacityOp::create(steps, steps.getUnknownLoc(), Dim::symbol(name));
+  return capacityOp.getSymbol();
+}
+
+View Memory::allocateCache(Value value, Value past, int64_t axis, bool grows) {
+  Shape room(shapeOf(value));
+  if (grows)
+    room[axis] = max(room[axis], capacity());
+  auto alloc = AllocOp::create(steps, value.getLoc(), bufferFor(value), bufferName(value),
+                               product(room), /*live=*/nullptr, past, /*axis=*/nullptr);
+  alloc.setAxis(axis);
+  return {alloc, 0, denseStrides(room)};
 }
 
 Value Memory::weights(Value value, const Constant &elements) {

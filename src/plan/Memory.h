@@ -15,6 +15,7 @@ public:
   explicit Memory(mlir::OpBuilder &steps) : steps(steps) {}
 
   void bind(Value value, const View &view) { views[value] = view; }
+  bool holds(Value value) const { return views.contains(value); }
 
   /// Where `value` is. A constant is stored on demand, with its axes in `order` if that is given.
   /// `order` may be that of a higher rank, to which the constant broadcasts.
@@ -23,6 +24,10 @@ public:
   /// A new dense buffer for a tensor like `value`.
   View allocate(Value value, ArrayRef<int64_t> order);
 
+  /// The buffer of an output that starts as a copy of the input `past`. If it `grows` along `axis`,
+  /// its strides leave room for as many slices as the caller asks for.
+  View allocateCache(Value value, Value past, int64_t axis, bool grows);
+
   /// The buffer that holds `elements`, which are some arrangement of the constant `value`.
   Value weights(Value value, const Constant &elements);
 
@@ -30,7 +35,11 @@ public:
   int64_t weightGrowth = 0;
 
 private:
+  /// The symbol of `gl.capacity`, which is made on demand.
+  Dim capacity();
+
   mlir::OpBuilder &steps;
+  CapacityOp capacityOp;
   llvm::DenseMap<Value, View> views;
   llvm::DenseMap<Attribute, Value> weightsByRecipe;
 };

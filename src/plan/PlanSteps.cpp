@@ -42,6 +42,8 @@ void Planner::planBlock(mlir::Block &block) {
       planConcat(concat);
     else if (auto scatter = dyn_cast<ScatterOp>(op))
       planScatter(scatter);
+    else if (auto update = dyn_cast<UpdateSliceOp>(op))
+      planUpdateSlice(update);
     else if (auto read = dyn_cast<ReadDimOp>(op))
       planReadDim(read);
     else if (isa<GuardOp>(op))
@@ -82,35 +84,6 @@ void Planner::planView(Operation *op) {
   memory.bind(op->getResult(0), *view);
 }
 
-void Planner::planConcat(ConcatOp concat) {
-  SmallVector<Value> inputs = concat.getInputs();
-  View whole = memory.allocate(concat, chooseOrder(concat, followInputs(concat, inputs)));
-  View part = whole;
-  for (auto [position, input] : llvm::enumerate(inputs)) {
-    bool isLast = position + 1 == inputs.size();
-    planCopy(input, memory.find(input), part, concat.getLoc(),
-             isLast ? std::optional(std::pair(Value(concat), whole)) : std::nullopt);
-    part.offset += shapeOf(input)[concat.getAxis()] * whole.strides[concat.getAxis()];
-  }
-  memory.bind(concat, whole);
-}
-
-void Planner::planScatter(ScatterOp scatter) {
-  Value data = scatter.getData();
-  View result = memory.allocate(scatter, chooseOrder(scatter, followInputs(scatter, data)));
-  planCopy(data, memory.find(data), result, scatter.getLoc());
-
-  Location origin = mergeNodes(module.getContext(), scatter.getLoc());
-  std::unique_ptr<KernelPlan> plan = chooseKind(scatter, origin);
-  KernelBuilder builder = startKernel(origin, mainNodeOf(scatter), onnxOpOf(scatter));
-  SmallVector<Value> operands{builder.load(data, result)};
-  for (Value operand : scatter->getOperands().drop_front())
-    operands.push_back(loadPointwise(builder, operand, {}));
-  builder.store(builder.clone(scatter, operands), scatter, result);
-  finishKernel(builder, *plan);
-  memory.bind(scatter, result);
-}
-
 void Planner::planReadDim(ReadDimOp read) {
   View view = memory.find(read.getSource());
   Dim rest = read.getElement();
@@ -130,8 +103,11 @@ void Planner::planReturn(ReturnOp terminator) {
     ArrayRef<Dim> shape = shapeOf(value);
     View view = memory.find(value);
     auto alloc = view.buffer.getDefiningOp<AllocOp>();
-    if (alloc && alloc.getCount() == product(shape) && view.offset == 0 &&
-        sameStrides(shape, view.strides, denseStrides(shape)) && outputs.insert(alloc))
+    bool isWhole = alloc && alloc.getPast()
+                       ? caches.contains(value)
+                       : alloc && alloc.getCount() == product(shape) && view.offset == 0 &&
+                             sameStrides(shape, view.strides, denseStrides(shape));
+    if (isWhole && outputs.insert(alloc))
       continue;
     View output = memory.allocate(value, rowMajor(rankOf(value)));
     auto [cause, isFirst] = laterCauses.try_emplace(value, value.getLoc());

@@ -24,10 +24,24 @@ private:
   /// `value` in a dense buffer of that order. Users that need the same copy share it.
   View copied(Value value, ArrayRef<int64_t> order, Location cause);
   void planView(Operation *op);
-  void planConcat(ConcatOp concat);
-  void planScatter(ScatterOp scatter);
   void planReadDim(ReadDimOp read);
   void planReturn(ReturnOp terminator);
+
+  // PlanUpdates.cpp: the ops that copy one operand, and then write others into the copy.
+
+  /// The memory for `result`, which starts with the elements of `data`. If those are an output and
+  /// an input of the model, it is a cache along `axis`. Otherwise it lies as `sources` do.
+  View allocateUpdated(Value result, Value data, std::optional<int64_t> axis,
+                       ArrayRef<Value> sources);
+  /// Lets runs leave out the latest step if it has filled a cache from its input.
+  void markCopyOfPast(const View &filled);
+  /// Writes a scatter's updates into `result`, which holds its data. It is then `whole`.
+  void planUpdates(ScatterOp scatter, const View &result, Value whole);
+  /// Loads `value`, or computes it in the kernel if it is the planner's own and has no memory.
+  Value computePointwise(KernelBuilder &builder, Value value);
+  void planConcat(ConcatOp concat);
+  void planScatter(ScatterOp scatter);
+  void planUpdateSlice(UpdateSliceOp update);
 
   // PlanFlow.cpp: branches, loops and calls.
 
@@ -70,6 +84,8 @@ private:
   llvm::DenseMap<Operation *, const FusionGroup *> groupEndingAt;
   llvm::DenseMap<Value, SmallVector<View, 1>> copies;
   llvm::DenseSet<Value> listed;
+  /// The outputs that extend an input.
+  llvm::DenseSet<Value> caches;
   /// How many steps that hooks see have been planned.
   int64_t stepCount = 0;
 };

@@ -146,6 +146,15 @@ glassine_status listSteps(const glassine_model *model, void (*visit)(void *, con
   });
 }
 
+const glassine_cache *listCaches(const glassine_model *model, size_t *count) {
+  *count = model->shared->caches.size();
+  return model->shared->caches.data();
+}
+
+void setCacheCapacity(glassine_context *context, size_t positions) {
+  context->setCacheCapacity(static_cast<int64_t>(std::min<size_t>(positions, INT64_MAX)));
+}
+
 constexpr glassine_api api = {
     .version = GLASSINE_API_VERSION,
     .open_model = openModel,
@@ -164,6 +173,8 @@ constexpr glassine_api api = {
     .set_parallel_for = [](glassine_context *context, glassine_parallel_for parallelFor,
                            void *user) { context->delegateTasks(parallelFor, user); },
     .kept_bytes = [](const glassine_context *context) { return context->keptBytes(); },
+    .caches = listCaches,
+    .set_cache_capacity = setCacheCapacity,
 };
 
 } // namespace

@@ -72,6 +72,8 @@ void Context::run(const Call &arguments) {
   for (size_t i = 0; i < call.inputs.size(); ++i)
     addresses[program.inputs[i].buffer] = const_cast<void *>(call.inputs[i].data);
   if (needsSetup) {
+    if (std::ranges::any_of(program.caches, &Cache::grows))
+      values[program.capacity] = cacheCapacity;
     execute(program.setup);
     layOutArena();
     needsSetup = false;
@@ -84,7 +86,12 @@ void Context::run(const Call &arguments) {
 void Context::limitMemory(int64_t bytes) {
   memoryLimit = bytes;
   needsSetup = true;
+  placed.clear();
   requireFixedSizesWithin(bytes, program);
+}
+
+void Context::setCacheCapacity(int64_t positions) {
+  needsSetup |= std::exchange(cacheCapacity, positions) != positions;
 }
 
 void Context::requireRoom(const std::string &name, int64_t bytes) const {
@@ -112,18 +119,38 @@ int64_t Context::checkedSize(Slot slot, const char *unit, const std::string &own
   return size;
 }
 
+bool Context::fitsArena() const {
+  int64_t needed = 0, room = 0;
+  for (auto [id, bytes] : placed) {
+    int64_t size = values[program.buffers[id].bytes];
+    if (size < 0 || size > bytes)
+      return false;
+    needed += size, room += bytes;
+  }
+  return !placed.empty() && needed >= room / tuning::cacheHeadroom;
+}
+
 void Context::layOutArena() {
-  std::vector<BufferId> ids;
+  // A decoder's shapes change with each token, and a layout serves it until they have doubled.
+  bool plansAhead = !program.caches.empty() && memoryLimit == 0;
+  if (plansAhead && fitsArena())
+    return;
+  std::vector<std::pair<BufferId, int64_t>> before = std::exchange(placed, {}), sizes;
   std::vector<Lifetime> lifetimes;
   int64_t total = 0;
   for (BufferId id = 0; id < program.buffers.size(); ++id) {
     const Buffer &buffer = program.buffers[id];
     if (buffer.storage != Buffer::Storage::Arena)
       continue;
-    ids.push_back(id);
-    lifetimes.push_back(
-        {checkedSize(buffer.bytes, "bytes", buffer.name), buffer.first, buffer.last});
-    if (__builtin_add_overflow(total, lifetimes.back().bytes + bufferAlignment, &total))
+    int64_t bytes = checkedSize(buffer.bytes, "bytes", buffer.name);
+    if (int64_t last = before.empty() ? 0 : before[sizes.size()].second;
+        plansAhead && last < bytes && bytes < last * tuning::cacheHeadroom)
+      bytes = last * tuning::cacheHeadroom;
+    else if (plansAhead && bytes <= last && last <= bytes * tuning::cacheHeadroom)
+      bytes = last;
+    sizes.emplace_back(id, bytes);
+    lifetimes.push_back({bytes, buffer.first, buffer.last});
+    if (__builtin_add_overflow(total, bytes + bufferAlignment, &total))
       fail(GLASSINE_OUT_OF_MEMORY, "the sum of the tensors' sizes overflows");
   }
 
@@ -134,8 +161,9 @@ void Context::layOutArena() {
   if (!arena.reserve(placement.arenaBytes))
     fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", placement.arenaBytes,
          " bytes of intermediate tensors", describeInputDims(program, values));
-  for (size_t i = 0; i < ids.size(); ++i)
-    addresses[ids[i]] = arena.data() + placement.offsets[i];
+  for (size_t i = 0; i < sizes.size(); ++i)
+    addresses[sizes[i].first] = arena.data() + placement.offsets[i];
+  placed = std::move(sizes);
 }
 
 void Context::callHook(glassine_phase phase, const Report &step) {
@@ -152,6 +180,9 @@ void Context::callHook(glassine_phase phase, const Report &step) {
 
 template <typename Reported>
 void Context::execute(const Reported &step) {
+  if constexpr (std::is_same_v<Reported, Launch>)
+    if (!step.unlessSame.empty() && addresses[step.unlessSame[0]] == addresses[step.unlessSame[1]])
+      return;
   if (!hook)
     return work(step);
   callHook(GLASSINE_BEFORE, step.report);
@@ -226,7 +257,7 @@ void Context::execute(const Allocate &step) {
   }
   use.outputs += bytes;
   requireRoom(buffer.name, bytes);
-  addresses[step.buffer] = outputs.allocate(call, step.buffer, bytes);
+  addresses[step.buffer] = outputs.allocate(call, step.buffer, values);
   track(step.buffer, bytes);
 }
 
@@ -256,31 +287,44 @@ void Context::execute(const JumpUnless &step) {
 
 void Context::work(const Launch &step) {
   int64_t tasks = checkedSize(step.tasks, "tasks", step.report.name);
-  size_t stride =
-      roundUp<size_t>(checkedSize(step.scratchBytes, "bytes of scratch", step.report.name),
-                      tuning::falseSharingBytes);
-  if (auto bytes = static_cast<int64_t>(stride * pool.size()); bytes > use.scratch) {
+  auto padded = [&](Slot bytes) {
+    return roundUp<size_t>(checkedSize(bytes, "bytes of scratch", step.report.name),
+                           tuning::falseSharingBytes);
+  };
+  size_t stride = padded(step.scratchBytes), all = stride * pool.size() + padded(step.sharedBytes);
+  if (auto bytes = static_cast<int64_t>(all); bytes > use.scratch) {
     use.scratch = bytes;
     requireRoom();
   }
-  if (!scratch.reserve(stride * pool.size()))
-    fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", stride * pool.size(),
-         " bytes of scratch of '", step.report.name, "'");
+  if (!scratch.reserve(all))
+    fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", all, " bytes of scratch of '",
+         step.report.name, "'");
 
   pointers.clear();
   for (BufferId buffer : step.buffers)
     pointers.push_back(addresses[buffer]);
+  pointers.push_back(scratch.data() + stride * pool.size());
   numbers.clear();
   for (Slot slot : step.dims)
     numbers.push_back(values[slot]);
 
-  // Captured by value, so that a worker finds all it needs in one cache line.
-  pool.parallelFor(tasks, [kernel = reinterpret_cast<Kernel>(model->functions[step.kernel]),
-                           buffers = pointers.data(), dims = numbers.data(),
-                           memory = scratch.data(), stride,
-                           slots = faults.data()](size_t thread, int64_t begin, int64_t end) {
-    kernel(buffers, dims, begin, end, memory + thread * stride, &slots[thread].fault);
-  });
+  int64_t done = 0;
+  auto runUntil = [&](int64_t last) {
+    // Captured by value, so that a worker finds all it needs in one cache line.
+    pool.parallelFor(last - done, [kernel = reinterpret_cast<Kernel>(model->functions[step.kernel]),
+                                   buffers = pointers.data(), dims = numbers.data(),
+                                   memory = scratch.data(), stride, slots = faults.data(),
+                                   done](size_t thread, int64_t begin, int64_t end) {
+      kernel(buffers, dims, done + begin, done + end, memory + thread * stride,
+             &slots[thread].fault);
+    });
+    done = last;
+  };
+  // One thread does the tasks in order anyway.
+  if (pool.size() > 1)
+    for (Slot barrier : step.barriers)
+      runUntil(std::clamp(values[barrier], done, tasks));
+  runUntil(tasks);
   if (!step.checks.empty())
     reportFaults(step);
 }

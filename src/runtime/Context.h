@@ -28,6 +28,8 @@ public:
 
   /// As `set_memory_limit`. Throws `Failure`.
   void limitMemory(int64_t bytes);
+  /// As `set_cache_capacity`.
+  void setCacheCapacity(int64_t positions);
 
   int (*poll)(void *user) = nullptr;
   void *pollUser = nullptr;
@@ -62,6 +64,8 @@ private:
   void checkForCancellation();
   /// Throws `Failure` unless `use` is within the limit, now that it counts this buffer too.
   void requireRoom(const std::string &name = "", int64_t bytes = 0) const;
+  /// Whether each buffer still fits its place in the arena, and they fill enough of those places.
+  bool fitsArena() const;
   void layOutArena();
   void *allocateOnHeap(BufferId buffer, size_t bytes);
   /// Makes a new buffer of strings or lists one of the `roots`.
@@ -82,6 +86,9 @@ private:
   std::vector<void *> addresses;
   /// Whether the setup steps and the arena's layout are still to do for the inputs' shapes.
   bool needsSetup = true;
+  /// The arena's buffers, each with the bytes that its place has.
+  std::vector<std::pair<BufferId, int64_t>> placed;
+  int64_t cacheCapacity = 0;
 
   int64_t memoryLimit = 0;
   MemoryUse use;

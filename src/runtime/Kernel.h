@@ -18,7 +18,7 @@ struct Fault {
   int64_t value = 0;
 };
 
-/// Runs the tasks in [begin, end).
+/// Runs the tasks in [begin, end). The last of `buffers` is the scratch memory that tasks share.
 using Kernel = void (*)(void *const *buffers, const int64_t *dims, int64_t begin, int64_t end,
                         void *scratch, Fault *fault);
 

@@ -54,6 +54,8 @@ void Model::describePorts() {
   }
   signature = {ports.data(), program.inputs.size(), ports.data() + program.inputs.size(),
                program.outputs.size()};
+  for (const Cache &cache : program.caches)
+    caches.push_back({cache.input, cache.output, cache.axis, cache.grows});
 }
 
 } // namespace glassine::runtime

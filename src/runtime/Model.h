@@ -23,6 +23,7 @@ public:
   std::vector<uint32_t> stepNumbers;
   size_t callSites = 0;
   glassine_signature signature = {};
+  std::vector<glassine_cache> caches;
 
 private:
   void checkCpu() const;

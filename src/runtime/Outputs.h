@@ -23,7 +23,7 @@ public:
 
   /// Memory for an `Output` buffer: the caller's, the allocator's or else the context's.
   /// Throws `Failure`.
-  void *allocate(const Call &call, BufferId buffer, size_t bytes);
+  void *allocate(const Call &call, BufferId buffer, std::span<const int64_t> values);
 
   /// Describes the outputs of a finished run to the caller, and frees those of the run before.
   void publish(const Call &call, std::span<const int64_t> values, std::span<void *const> addresses);
@@ -33,9 +33,15 @@ private:
     std::vector<int64_t> shape;
     /// Two blocks take turns, since the last run's output may be an input of this one.
     HeapBlock lent, filling;
+    /// Null unless the output is a cache.
+    const Cache *cache = nullptr;
   };
 
-  void checkCallersBuffer(const Call &call, size_t index, size_t bytes) const;
+  /// Whether the caller's buffer is that of the cache's input, and both lie alike in it.
+  bool isInPlace(const Call &call, const Cache &cache, std::span<const int64_t> values) const;
+  /// Whether the run can write straight into the caller's buffer. If that is an input which it
+  /// still reads, the output is copied there at the end. Throws `Failure` for an unusable buffer.
+  bool takesCallersBuffer(const Call &call, size_t index, std::span<const int64_t> values) const;
 
   const Program &program;
   std::vector<Held> held;

@@ -33,7 +33,7 @@ struct Node {
   std::string name, op, modulePath;
 };
 
-/// An input or output of the model: dense and row-major.
+/// An input or output of the model: row-major, and dense unless it is a cache with room to grow.
 struct Port {
   std::string name;
   /// ONNX's TensorProto.DataType.
@@ -46,6 +46,14 @@ struct Port {
   BufferId buffer = 0;
   /// As in `glassine_port`.
   std::string notation;
+};
+
+/// An output that starts as a copy of an input, which nothing else reads. As `glassine_cache`.
+struct Cache {
+  /// Indices into `Program::inputs` and `Program::outputs`.
+  uint32_t input = 0, output = 0;
+  uint32_t axis = 0;
+  bool grows = false;
 };
 
 struct Buffer {
@@ -143,7 +151,7 @@ struct Report {
   std::vector<Slot> iterations;
 };
 
-/// Runs tasks [0, tasks) of a kernel, in any order and on any threads.
+/// Runs tasks [0, tasks) of a kernel on any threads, and in any order that `barriers` allow.
 struct Launch {
   /// An index into the library's table of functions.
   uint32_t kernel = 0;
@@ -152,6 +160,12 @@ struct Launch {
   Slot tasks = 0;
   /// The size of each thread's scratch memory, whose contents do not outlive a call.
   Slot scratchBytes = 0;
+  /// The size of the scratch memory that all tasks share, which follows the kernel's buffers.
+  Slot sharedBytes = 0;
+  /// Task numbers, ascending. No task from one of these on starts until all before it are done.
+  std::vector<Slot> barriers;
+  /// Empty, or two buffers. The step is left out if they are the same memory.
+  std::vector<BufferId> unlessSame;
   /// Indexed by `Fault::check`.
   std::vector<Check> checks;
   Report report;
@@ -202,6 +216,9 @@ struct Program {
   std::vector<DimExpr> dims;
   std::vector<Node> nodes;
   std::vector<Port> inputs, outputs;
+  std::vector<Cache> caches;
+  /// If a cache grows, the symbol for the positions that the caller has room for.
+  Slot capacity = 0;
   std::vector<Buffer> buffers;
   /// Steps that depend on the inputs' shapes alone, and so are repeated only when those change:
   /// `ComputeDims` and `CheckGuard`. They settle the size of every `Arena` buffer.

@@ -40,6 +40,10 @@ constexpr size_t growthDivisor = 2;
 /// runs of mixed sizes fault their pages in again; higher, and more stays after a large run.
 constexpr size_t spareWorkspaceBytes = size_t{32} << 20;
 
+/// A buffer that creeps up with a cache's length gets this many times the room that it had. Lower
+/// lays the arena out more often; higher leaves more of it unused.
+constexpr int64_t cacheHeadroom = 2;
+
 /// Strings and lists are not collected until they take this much. Lower collects more often; higher
 /// leaves more garbage, which a memory limit counts.
 constexpr size_t leastCollectedBytes = size_t{256} << 10;

@@ -2,6 +2,7 @@
 
 #include "cache/Cache.h"
 #include "compile/ModelSource.h"
+#include "session/Destination.h"
 #include "session/RunHooks.h"
 
 namespace glassine {
@@ -14,12 +15,17 @@ public:
   /// The ports as they were compiled, all with a type and a rank. None is overridable.
   const Signature &signature() const { return ports; }
 
-  /// The inputs must fit the signature. Throws `GuardError` or `RunError`.
-  virtual std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook = {}) = 0;
+  ArrayRef<CachePorts> caches() const { return cachePorts; }
 
-  /// Runs as one attempt of a session, which `hooks` are told of.
+  /// The inputs must fit the signature. An input or output that is in place has only its shape and
+  /// its first element's address. Throws `GuardError` or `RunError`.
+  virtual std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook = {},
+                                  const InPlace &inPlace = {}) = 0;
+
+  /// Runs as one attempt of a session, which `hooks` are told of. The inputs in `destinations` have
+  /// only a shape and an address, and the outputs that go there come back null.
   std::vector<Tensor> attempt(size_t variant, const Options &options, ArrayRef<Tensor> inputs,
-                              const RunHooks &hooks);
+                              const RunHooks &hooks, Destinations destinations);
 
   /// Visits the steps that a hook would see, without running. Their tensors have no shapes or data.
   virtual void listSteps(function_ref<void(const glassine_step &step)> visit) const = 0;
@@ -31,6 +37,7 @@ protected:
                              StringRef notation);
 
   Signature ports;
+  std::vector<CachePorts> cachePorts;
 };
 
 /// A compiled library, which is called through its C API alone.

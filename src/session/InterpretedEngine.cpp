@@ -96,7 +96,7 @@ public:
     addSteps(*graph.getBody());
   }
 
-  std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook) override {
+  std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook, const InPlace &) override {
     if (!hook && compilation.memoryLimit() == 0)
       return interpret(graph, inputs);
     auto report = [&](void *place, glassine_phase phase, ArrayRef<Tensor> written,

@@ -27,6 +27,7 @@ void check(glassine_status status, const glassine_error &error) {
   case GLASSINE_UNSUPPORTED_CPU:
     throw ModelError(error.message);
   case GLASSINE_BAD_INPUT:
+  case GLASSINE_OUTPUT_TOO_SMALL:
     throw InputError(error.message);
   case GLASSINE_GUARD_FAILED:
     throw GuardError(error.message, error.guess < 0 ? std::nullopt : std::optional(error.guess));
@@ -111,6 +112,12 @@ public:
     const glassine_signature &signature = *api->signature(opened);
     ports.inputs = declareAll({signature.inputs, signature.input_count});
     ports.outputs = declareAll({signature.outputs, signature.output_count});
+    size_t count = 0;
+    const glassine_cache *caches = api->version >= 2 ? api->caches(opened, &count) : nullptr;
+    for (const glassine_cache &cache : ArrayRef(caches, count))
+      cachePorts.push_back({ports.inputs[cache.input].name, cache.output,
+                            static_cast<DType>(signature.outputs[cache.output].dtype),
+                            static_cast<int64_t>(cache.axis), cache.grows != 0});
     // A context is made now, so that an invalid thread count or memory limit fails on opening.
     idle.giveBack(takeContext());
   }
@@ -127,11 +134,15 @@ public:
     callback.rethrow();
   }
 
-  std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook) override {
+  std::vector<Tensor> run(ArrayRef<Tensor> inputs, const StepHook &hook,
+                          const InPlace &inPlace) override {
     SmallVector<glassine_tensor, 4> arguments;
     for (const Tensor &input : inputs)
       arguments.push_back(input.asArgument());
     SmallVector<glassine_output, 4> results(ports.outputs.size());
+    for (auto [result, memory] : llvm::zip(results, inPlace.memory))
+      if (memory)
+        result = {.buffer = memory->data(), .capacity = static_cast<size_t>(memory->byteSize())};
 
     // The context holds the results' shapes, so it stays ours until they are read.
     std::unique_ptr<RunContext> owner = takeContext();
@@ -144,6 +155,8 @@ public:
       owner->keptBytes = api->version >= 2 ? api->kept_bytes(context) + memory.bytes : SIZE_MAX;
       idle.giveBack(std::move(owner));
     });
+    if (!cachePorts.empty())
+      api->set_cache_capacity(context, inPlace.capacity);
     NoexceptCallback<StepHook> callback{hook};
     glassine_hook forward = api->version >= 2 ? callHook : callHookFromVersion1;
     api->set_hook(context, hook ? forward : nullptr, &callback);
@@ -163,7 +176,7 @@ public:
     for (auto [result, block] : llvm::zip(results, memory.blocks)) {
       Tensor &output = outputs.emplace_back(static_cast<DType>(result.tensor.dtype),
                                             ArrayRef(result.tensor.shape, result.tensor.rank),
-                                            block.get(), block);
+                                            result.buffer ? result.buffer : block.get(), block);
       // Strings and lists point into the context's memory, so they are copied.
       if (isReference(output.dtype()))
         output = output.copy();

@@ -64,14 +64,40 @@ Session::Session(std::unique_ptr<NativeEngine> engine, StringRef path, Options o
 Session::Session(Session &&) noexcept = default;
 Session::~Session() = default;
 
+ArrayRef<CachePorts> Session::caches() const {
+  return variants ? variants->caches() : library->caches();
+}
+
+/// `inputs`, and those that lie in the destinations. A cache's elements have no bearing on which
+/// variant runs, so it gets only a shape and an address, and the variant copies it if it must.
+static SmallVector<NamedTensor, 0>
+withInputsOf(Destinations destinations, ArrayRef<NamedTensor> inputs, ArrayRef<CachePorts> caches) {
+  SmallVector<NamedTensor, 0> all(inputs);
+  for (const Destination &own : destinations) {
+    if (own.input.empty())
+      continue;
+    bool isCache = llvm::any_of(caches, [&](const CachePorts &cache) {
+      return cache.output == own.output && cache.input == own.input;
+    });
+    all.push_back(
+        {own.input, isCache ? Tensor(own.memory.dtype(), own.inputShape, own.memory.data(), nullptr)
+                            : copyOfInput(own)});
+  }
+  return all;
+}
+
 std::vector<Tensor> Session::run(ArrayRef<NamedTensor> inputs, ArrayRef<std::string> outputNames,
-                                 const RunHooks &hooks) const {
+                                 const RunHooks &hooks, Destinations destinations) const {
   SmallVector<size_t> wanted;
   for (const std::string &name : outputNames)
     wanted.push_back(outputIndex(ports, name));
+  SmallVector<NamedTensor, 0> all;
+  if (!destinations.empty())
+    inputs = all = withInputsOf(destinations, inputs, caches());
   Feeds feeds = checkFeeds(ports, inputs);
   std::vector<Tensor> outputs =
-      variants ? variants->run(feeds, hooks) : library->attempt(0, libraryOptions, feeds, hooks);
+      variants ? variants->run(feeds, hooks, destinations)
+               : library->attempt(0, libraryOptions, feeds, hooks, destinations);
   if (wanted.empty())
     return outputs;
   std::vector<Tensor> chosen;

@@ -2,6 +2,7 @@
 
 #include "compile/InputHints.h"
 #include "compile/ModelSource.h"
+#include "session/Destination.h"
 #include "session/RunHooks.h"
 #include "tensor/NamedTensor.h"
 
@@ -26,9 +27,14 @@ public:
   const ModelMetadata &metadata() const { return about; }
 
   /// Returns the outputs that are named, or else all. The inputs are only read during the call,
-  /// and the outputs share no memory with them. Throws `InputError` or `RunError`.
+  /// and the outputs share no memory with them. Those that have a destination are written there,
+  /// and come back null. Throws `InputError` or `RunError`.
   std::vector<Tensor> run(ArrayRef<NamedTensor> inputs, ArrayRef<std::string> outputNames = {},
-                          const RunHooks &hooks = {}) const;
+                          const RunHooks &hooks = {}, Destinations destinations = {}) const;
+
+  /// The outputs that a run can extend in place. A model that is compiled only once it has inputs
+  /// has none until then.
+  ArrayRef<CachePorts> caches() const;
 
   /// The options that the session was opened with.
   const Options &options() const;

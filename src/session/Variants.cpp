@@ -27,12 +27,13 @@ struct Variants::Variant {
     });
   }
 
-  std::vector<Tensor> run(const Feeds &feeds, const RunHooks &hooks) const {
+  std::vector<Tensor> run(const Feeds &feeds, const RunHooks &hooks,
+                          Destinations destinations) const {
     Feeds inputs(engine->signature().inputs.size());
     for (auto [use, fed] : llvm::zip(uses, feeds))
       if (use.port)
         inputs[*use.port] = fed;
-    return engine->attempt(number, options, inputs, hooks);
+    return engine->attempt(number, options, inputs, hooks, destinations);
   }
 
   std::unique_ptr<Engine> engine;
@@ -69,6 +70,12 @@ Variants::Variants(ModelSource model, Options given, Cache cache, Reporter repor
 std::shared_ptr<const Variants::List> Variants::snapshot() const {
   std::scoped_lock lock(listMutex);
   return loaded;
+}
+
+ArrayRef<CachePorts> Variants::caches() const {
+  // The oldest variant is never unloaded.
+  std::shared_ptr<const List> list = snapshot();
+  return list->empty() ? ArrayRef<CachePorts>() : list->front()->engine->caches();
 }
 
 void Variants::add(std::shared_ptr<const Variant> variant) {
@@ -122,11 +129,12 @@ Specialization Variants::specializationFor(const Feeds &feeds) const {
 /// The oldest variant always comes first, so that the same inputs go on getting the same bits.
 std::optional<std::vector<Tensor>> Variants::tryEach(const List &variants, const Feeds &feeds,
                                                      const RunHooks &hooks,
+                                                     Destinations destinations,
                                                      std::vector<GuardError> &failures) const {
   for (const auto &variant : variants) {
     try {
       if (variant->accepts(feeds))
-        return variant->run(feeds, hooks);
+        return variant->run(feeds, hooks, destinations);
     } catch (const GuardError &failure) {
       // If the variant was made for these very shapes, the inputs are at fault.
       if (!failure.guess && variant->options.specialization.witness == exampleOf(feeds).shapes)
@@ -137,15 +145,16 @@ std::optional<std::vector<Tensor>> Variants::tryEach(const List &variants, const
   return std::nullopt;
 }
 
-std::vector<Tensor> Variants::run(const Feeds &feeds, const RunHooks &hooks) {
+std::vector<Tensor> Variants::run(const Feeds &feeds, const RunHooks &hooks,
+                                  Destinations destinations) {
   std::vector<GuardError> failures;
   std::shared_ptr<const List> tried = snapshot();
-  if (auto outputs = tryEach(*tried, feeds, hooks, failures))
+  if (auto outputs = tryEach(*tried, feeds, hooks, destinations, failures))
     return std::move(*outputs);
 
   std::scoped_lock lock(compileMutex);
   if (std::shared_ptr<const List> latest = snapshot(); latest != tried)
-    if (auto outputs = tryEach(*latest, feeds, hooks, failures))
+    if (auto outputs = tryEach(*latest, feeds, hooks, destinations, failures))
       return std::move(*outputs);
 
   ExampleRun example = exampleOf(feeds);
@@ -160,7 +169,7 @@ std::vector<Tensor> Variants::run(const Feeds &feeds, const RunHooks &hooks) {
     if (!variant->accepts(feeds))
       throw InternalError("a variant does not accept the inputs that it was made for");
     try {
-      outputs = variant->run(feeds, hooks);
+      outputs = variant->run(feeds, hooks, destinations);
     } catch (const GuardError &failure) {
       failures.push_back(failure);
       throw;

@@ -26,7 +26,10 @@ public:
   const ModelMetadata &metadata() const { return source.metadata(); }
 
   /// Runs the first variant that accepts the inputs, or else a new one.
-  std::vector<Tensor> run(const Feeds &feeds, const RunHooks &hooks);
+  std::vector<Tensor> run(const Feeds &feeds, const RunHooks &hooks, Destinations destinations);
+
+  /// The caches of the oldest variant, if there is one yet.
+  ArrayRef<CachePorts> caches() const;
 
   /// Imports the model, to find valid shapes and ranges for the inputs that are not given.
   InputHints inputHints(const Feeds &given) const;
@@ -40,7 +43,7 @@ private:
   void add(std::shared_ptr<const Variant> variant);
   /// Runs the first of the variants that accepts the inputs. Each failed guard joins `failures`.
   std::optional<std::vector<Tensor>> tryEach(const List &variants, const Feeds &feeds,
-                                             const RunHooks &hooks,
+                                             const RunHooks &hooks, Destinations destinations,
                                              std::vector<GuardError> &failures) const;
   std::string describeVariant(const Specialization &specialization, StringRef failure) const;
   ExampleRun exampleOf(const Feeds &feeds) const;

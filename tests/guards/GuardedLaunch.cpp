@@ -52,10 +52,11 @@ struct Fenced {
   size_t mapped = 0;
 };
 
-/// The second run also takes its tasks in pieces from the last, and finds other bytes in scratch.
+/// The second run also takes the tasks between barriers in pieces from the last, and finds other
+/// bytes in scratch.
 void run(const GuardedLaunch &launch, void *const *buffers, const int64_t *sizes, Side side,
          Fenced *copies, Fault *fault) {
-  void *arguments[maxBuffers];
+  void *arguments[maxBuffers + 1];
   for (int64_t i = 0; i < launch.bufferCount; ++i) {
     // A kernel that works in place gets one buffer twice.
     int64_t first = 0;
@@ -70,13 +71,24 @@ void run(const GuardedLaunch &launch, void *const *buffers, const int64_t *sizes
 
   auto kernel = reinterpret_cast<Kernel>(glassine_image.functions[launch.kernel]);
   Fenced scratch = Fenced::make(launch.scratchBytes, side);
-  int64_t piece = side == Side::Start ? launch.tasks : (launch.tasks + 4) / 5;
-  for (int64_t end = launch.tasks; end > 0; end -= piece) {
-    std::memset(scratch.data, side == Side::Start ? 0 : 0xFF, launch.scratchBytes);
-    kernel(arguments, sizes + launch.bufferCount, std::max<int64_t>(end - piece, 0), end,
-           scratch.data, fault);
-  }
+  Fenced shared = Fenced::make(launch.sharedBytes, side);
+  int filling = side == Side::Start ? 0 : 0xFF;
+  std::memset(shared.data, filling, launch.sharedBytes);
+  arguments[launch.bufferCount] = shared.data;
+  int64_t done = 0;
+  auto runUntil = [&](int64_t last) {
+    int64_t piece = side == Side::Start ? last - done : (last - done + 4) / 5;
+    for (int64_t end = last; end > done; end -= piece) {
+      std::memset(scratch.data, filling, launch.scratchBytes);
+      kernel(arguments, sizes + launch.bufferCount, std::max(end - piece, done), end, scratch.data,
+             fault);
+    }
+    done = last;
+  };
+  std::ranges::for_each(launch.barriers, runUntil);
+  runUntil(launch.tasks);
   scratch.release();
+  shared.release();
 }
 
 } // namespace

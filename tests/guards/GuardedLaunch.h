@@ -8,5 +8,9 @@ struct GuardedLaunch {
   /// buffer stays where it lies.
   static constexpr int64_t unknownSize = -1;
 
-  int64_t kernel, tasks, scratchBytes, bufferCount;
+  static constexpr int64_t maxBarriers = 2;
+
+  int64_t kernel, tasks, scratchBytes, sharedBytes, bufferCount;
+  /// Those that the kernel does not have are 0.
+  int64_t barriers[maxBarriers];
 };

@@ -5,6 +5,7 @@
 #include "codegen/link/Link.h"
 #include "codegen/lower/Backend.h"
 #include "runtime/Program.h"
+#include "support/Error.h"
 #include "support/Files.h"
 
 #include <dlfcn.h>
@@ -25,7 +26,11 @@ static void redirect(runtime::Launch &launch, uint32_t standIn, runtime::Program
     return static_cast<runtime::Slot>(program.dims.size() - 1);
   };
   std::vector<runtime::Slot> dims = {constant(launch.kernel), launch.tasks, launch.scratchBytes,
-                                     constant(std::ssize(launch.buffers))};
+                                     launch.sharedBytes, constant(std::ssize(launch.buffers))};
+  if (std::ssize(launch.barriers) > GuardedLaunch::maxBarriers)
+    throw InternalError("a kernel has more barriers than a guarded launch");
+  dims.insert(dims.end(), GuardedLaunch::maxBarriers - launch.barriers.size(), constant(0));
+  llvm::append_range(dims, std::exchange(launch.barriers, {}));
   for (runtime::BufferId id : launch.buffers) {
     const runtime::Buffer &buffer = program.buffers[id];
     const runtime::DimExpr &bytes = program.dims[buffer.bytes];

@@ -13,6 +13,7 @@ from real_models import needs, text_folder
 from text_models import write_json
 
 import glassine
+from bench import models
 
 EXPORTS = Path(__file__).parents[1] / "exports"
 DECODERS = EXPORTS / "decoders"
@@ -52,6 +53,29 @@ def test_only_what_is_new_runs():
     assert spans([*PROMPT, *model.last.ids, 4]) == [(0, "prefill", 8, 2), (1, "decode", 10, 1)]
     assert spans([*PROMPT[:4], 6, 6]) == [(0, "prefill", 4, 2), (1, "decode", 6, 1)]
     assert (model.last.prompt_tokens, model.last.reused_tokens) == (6, 4)
+
+
+@pytest.mark.parametrize("name", ["llama", "qwen", "phi"])
+def test_the_cache_stays_in_its_buffers(name):
+    model, steps = glassine.TextGenerator(DECODERS / name), []
+    greedy(model, PROMPT, 5, observe=steps.append)
+    caches = model.session.get_caches()
+    assert len(caches) == sum(map(is_cache, model.session.get_inputs())) > 0
+    for cache in caches:
+        assert np.shares_memory(steps[-1].feeds[cache.past], steps[0].out[cache.present])
+
+
+def test_a_text_outgrows_its_buffers(monkeypatch):
+    monkeypatch.setattr("glassine._kv_cache._LARGEST_FIRST_CAPACITY", 3)
+    model, run = glassine.TextGenerator(DECODERS / "llama", chunk_size=2), runs_of("llama")[1]
+    assert greedy(model, run["prompt"], 24) == run["tokens"]
+
+
+def test_a_reset_runs_the_whole_prompt_again():
+    model = glassine.TextGenerator(DECODERS / "llama")
+    tokens = greedy(model, PROMPT, 3)
+    model.reset()
+    assert (greedy(model, PROMPT, 3), model.last.reused_tokens) == (tokens, 0)
 
 
 def test_calls_may_take_turns():
@@ -229,3 +253,28 @@ def test_smollm2_matches_pytorch(tmp_path):
         list(model.generate(run["question"], **options, observe=lambda s, t=steps: t.append(s.ids)))
         assert steps[0] == run["prompt"][model.last.reused_tokens :]
         assert model.last.ids == run["tokens"]
+
+
+@needs("smollm2-int4")
+def test_4_bits_diverge_no_more_than_in_onnx_runtime():
+    """The reference is ONNX Runtime with the activations left in float32."""
+    path = models.fetch("smollm2-int4")
+    unrounded = onnx.load(path)
+    for attribute in (a for node in unrounded.graph.node for a in node.attribute):
+        if attribute.name == "accuracy_level":
+            attribute.i = 1
+    sessions = [
+        onnxruntime.InferenceSession(unrounded.SerializeToString()),
+        onnxruntime.InferenceSession(path),
+        glassine.InferenceSession(path),
+    ]
+    divergences = []
+    for run in json.loads((DECODERS / "smollm2-greedy.json").read_text()):
+        ids = np.array([run["prompt"] + run["tokens"]])
+        feeds = models.feeds("smollm2-int4", length=ids.size) | {"input_ids": ids}
+        logits = np.float64([session.run(["logits"], feeds)[0][0] for session in sessions])
+        exact, *others = logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
+        divergences.append((np.exp(exact) * (exact - others)).sum(-1))
+    theirs, ours = np.concatenate(divergences, axis=1).mean(axis=1)
+    print(f"KL divergence: {ours:.5f}, and {theirs:.5f} in ONNX Runtime")
+    assert ours <= theirs

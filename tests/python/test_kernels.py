@@ -151,7 +151,7 @@ def attention(g):
 def grouped_attention(g):
     """Keys and values repeated as exporters write it."""
     batch, groups, repeats = g.pick(1, 2), g.pick(1, 2, 3), g.pick(2, 3)
-    queries, keys, depth = g.pick(1, 7, 19), g.pick(5, 33), g.pick(8, 12)
+    queries, keys, depth = g.pick(1, 7, 19, 37), g.pick(5, 33, 300, 531), g.pick(8, 12)
 
     def repeated():
         x = g.input([batch, groups, 1, keys, depth])
@@ -313,7 +313,7 @@ def test_attention_does_not_write_over_its_mask():
     scores = g.op("Add", g.op("MatMul", g.input([35, 8]), g.input([8, 16])), mask)
     y = g.op("MatMul", g.op("Softmax", scores), g.input([16, 16]))
     z = g.op("MatMul", y, g.input([16, 4]))
-    buffers = glassine.inspect(g.model(z)).memory.buffers
+    buffers = glassine.inspect(g.model(z), disable_rewrite="skip-keys").memory.buffers
     assert len(buffers) == 2
     assert_close(g.run(z)[0], g.reference(z)[0], 2e-5)
 

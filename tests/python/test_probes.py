@@ -84,7 +84,7 @@ def winograd_block(g):
 
 
 @pytest.mark.parametrize(
-    ("block", "sign"), [(attention_block, "k0_Attention"), (winograd_block, "winograd")]
+    ("block", "sign"), [(attention_block, "gl.attention"), (winograd_block, "winograd")]
 )
 def test_every_tensor_inside_a_large_fusion(block, sign):
     g = Graph(symbolic=True)

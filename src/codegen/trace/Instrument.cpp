@@ -35,7 +35,7 @@ public:
   FunctionInstrumenter(func::FuncOp function, Instrumentation &result, Notify notify, void *user)
       : function(function), dataflow(function), emit(&function.front()), result(result),
         notify(notify), user(user), buffers(result.launches.back().buffers.size()),
-        scratch(function.getArgument(buffers + 2)) {}
+        scratch(function.getArgument(buffers + (function->hasAttr(sharedAttrName) ? 3 : 2))) {}
 
   void run() {
     SmallVector<Operation *> original;

@@ -128,6 +128,13 @@ Value GraphBuilder::scatter(std::optional<Reduction> kind, Value data, Value upd
       kind ? ReductionAttr::get(context(), *kind) : nullptr, data, updates, indices, axes);
 }
 
+Value GraphBuilder::updateSlice(Value data, Value updates, Value kept, int64_t axis,
+                                const Dim &length) {
+  Shape shape(shapeOf(data));
+  shape[axis] = length;
+  return make<UpdateSliceOp>(shape, commonDType({data, updates}), data, updates, kept, axis);
+}
+
 Value GraphBuilder::scan(Reduction kind, Value input, int64_t axis) {
   return make<ScanOp>(shapeOf(input), dtypeFor(combinerOf(kind), {input, input}), kind, input,
                       axis);

@@ -39,6 +39,8 @@ public:
   Value gather(Value data, ArrayRef<Value> indices, ArrayRef<int64_t> axes, ArrayRef<Dim> shape);
   Value scatter(std::optional<Reduction> kind, Value data, Value updates, ArrayRef<Value> indices,
                 ArrayRef<int64_t> axes);
+  /// The result has `length` slices along `axis`.
+  Value updateSlice(Value data, Value updates, Value kept, int64_t axis, const Dim &length);
 
   Value reduce(Reduction kind, Value input, ArrayRef<int64_t> axes);
   Value scan(Reduction kind, Value input, int64_t axis);

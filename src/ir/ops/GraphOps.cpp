@@ -274,6 +274,18 @@ LogicalResult ScatterOp::verify() {
   });
 }
 
+LogicalResult UpdateSliceOp::verify() {
+  return verifyShape(*this, [&] {
+    Shape slice = reducedShape(shapeOf(*this), getAxis());
+    for (Value part : {getData(), getUpdates()})
+      check(dtypeOf(part) == dtypeOf(*this) && reducedShape(shapeOf(part), getAxis()) == slice,
+            "needs data and updates with the slices of its result");
+    check(dtypeOf(getKept()) == DType::I64 && broadcastShapes(slice, shapeOf(getKept())) == slice,
+          "needs an int64 count that broadcasts to a slice");
+    return Shape(shapeOf(*this));
+  });
+}
+
 LogicalResult ScanOp::verify() {
   return verifyUniform(*this, [&] {
     checkAccumulates(getKind(), dtypeOf(*this));
@@ -339,37 +351,43 @@ LogicalResult BlockMatMulOp::verify() {
   });
 }
 
-/// The type that a region of `op` makes of `scores`, element by element.
-static TensorType mappedScores(AttentionOp op, mlir::Block &block, TensorType scores) {
-  SmallVector<mlir::Type> arguments{scores};
+/// The type that a region of `op` makes of `first`, element by element.
+static TensorType mappedType(AttentionOp op, mlir::Region &region, TensorType first) {
+  mlir::Block &block = region.front();
+  SmallVector<mlir::Type> arguments{first};
   llvm::append_range(arguments, op.getExtras().getTypes());
-  auto isLikeScores = [&](mlir::TypeRange types) {
+  auto isLikeFirst = [&](mlir::TypeRange types) {
     auto type = types.size() == 1 ? dyn_cast<TensorType>(types[0]) : nullptr;
-    return type && type.getShape() == scores.getShape();
+    return type && type.getShape() == first.getShape();
   };
   auto isSimple = [&](Operation &inner) {
-    return isElementwise(&inner) && isLikeScores(inner.getResultTypes()) &&
-           checksOf(&inner).empty();
+    return isElementwise(&inner) && isLikeFirst(inner.getResultTypes()) && checksOf(&inner).empty();
   };
   check(llvm::equal(block.getArgumentTypes(), arguments) && !block.empty() &&
-            isa<ReturnOp>(block.back()) && isLikeScores(block.back().getOperandTypes()) &&
-            widened(dtypeOf(block.back().getOperand(0))) == widened(scores.getDtype()) &&
+            isa<ReturnOp>(block.back()) && isLikeFirst(block.back().getOperandTypes()) &&
+            widened(dtypeOf(block.back().getOperand(0))) == widened(dtypeOf(op)) &&
             llvm::all_of(block.without_terminator(), isSimple),
-        "has a region that is not an elementwise function of the scores");
+        "has a region that is not an elementwise function of its first argument");
   return typeOf(block.back().getOperand(0));
 }
 
 LogicalResult AttentionOp::verify() {
   return verifyShape(*this, [&] {
     DType dtype = dtypeOf(*this);
-    check(isFloat(dtype) && llvm::all_of(getOperands().take_front(3),
-                                         [&](Value operand) { return dtypeOf(operand) == dtype; }),
+    check(isFloat(dtype) && dtypeOf(getQueries()) == dtype &&
+              mappedType(*this, getDecodeKeys(), typeOf(getKeys())).getDtype() == dtype &&
+              mappedType(*this, getDecodeValues(), typeOf(getValues())).getDtype() == dtype,
           "needs queries, keys and values of its own float type");
     Shape scores = matMulShape(shapeOf(getQueries()), shapeOf(getKeys()));
     TensorType type = TensorType::get(getContext(), scores, dtype);
-    check(mappedScores(*this, getWeigh().front(), mappedScores(*this, getScore().front(), type)) ==
-              type,
+    check(mappedType(*this, getWeigh(), mappedType(*this, getScore(), type)) == type,
           "has weights of another type than its values");
+    Shape column = reducedShape(scores, std::ssize(scores) - 1);
+    auto isBound = [&](Value keys) {
+      return dtypeOf(keys) == DType::I64 && broadcastShapes(column, shapeOf(keys)) == column;
+    };
+    check(getVisible().empty() || (getVisible().size() == 2 && llvm::all_of(getVisible(), isBound)),
+          "needs a first and a last visible key for each query, or neither");
     Shape result = matMulShape(scores, shapeOf(getValues()));
     check(ArrayRef(result).drop_back() == ArrayRef(scores).drop_back(),
           "has values with more batches than its scores");

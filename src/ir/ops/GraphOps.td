@@ -170,6 +170,17 @@ def Gl_ScatterOp : Gl_TensorOp<"scatter"> {
   let assemblyFormat = "($kind^)? $updates `into` $data `[` $indices `]` $axes" # signatureFormat;
 }
 
+def Gl_UpdateSliceOp : Gl_TensorOp<"update_slice"> {
+  let summary = "along `axis`, the first `kept` slices of `data`, then `updates`, then zeros";
+  let description = [{
+    This extends a cache in which each sequence has a length of its own. `kept` is int64, and
+    broadcasts to the result with extent 1 along `axis`. No op after it may depend on the zeros,
+    since a run that updates `data` in place leaves those slices as they were.
+  }];
+  let arguments = (ins Gl_Tensor:$data, Gl_Tensor:$updates, Gl_Tensor:$kept, SI64Attr:$axis);
+  let assemblyFormat = "$updates `into` $data `after` $kept `along` $axis" # signatureFormat;
+}
+
 //===--- Over axes --------------------------------------------------------------------------===//
 // `axes` are sorted and distinct. Sums of 16-bit floats are kept in float32.
 
@@ -229,18 +240,26 @@ def Gl_BlockMatMulOp : Gl_TensorOp<"block_matmul"> {
                        "(`may_round` $may_round^)?" # signatureFormat;
 }
 
-def Gl_AttentionOp : Gl_TensorOp<"attention", [IsolatedFromAbove]> {
+def Gl_AttentionOp : Gl_TensorOp<"attention", [IsolatedFromAbove, AttrSizedOperandSegments]> {
   let summary = "weigh(softmax(score(queries * keys))) * values, with the softmax on the last axis";
   let description = [{
-    The products are those of `gl.matmul`. Each region has only elementwise ops, such as a scale or
-    a mask. The first argument of `score` is the first product, and it returns the input of the
-    softmax. The first argument of `weigh` is the softmax, and it returns the left operand of the
-    second product. The other arguments of both are `extras`.
+    The products are those of `gl.matmul`. Each region has only elementwise ops, and maps its first
+    argument to a tensor of the same shape. Its other arguments are `extras`. `decode_keys` and
+    `decode_values` turn those operands into the op's own type, as an int8 cache needs. `score`
+    makes the input of the softmax from the first product, as by a scale and a mask. `weigh` makes
+    the left operand of the second product from the softmax.
+
+    `visible` is empty, or gives each query's first and last key as int64 [..., queries, 1]. The
+    regions give no weight to any other key, so those need not be visited. A query whose last key is
+    before its first may weigh them all.
   }];
   let arguments = (ins Gl_Tensor:$queries, Gl_Tensor:$keys, Gl_Tensor:$values,
-                       Variadic<Gl_Tensor>:$extras);
-  let regions = (region SizedRegion<1>:$score, SizedRegion<1>:$weigh);
-  let assemblyFormat = "$queries `,` $keys `,` $values `with` `(` $extras `)`" # signatureFormat #
+                       Variadic<Gl_Tensor>:$extras, Variadic<Gl_Tensor>:$visible);
+  let regions = (region SizedRegion<1>:$decode_keys, SizedRegion<1>:$decode_values,
+                        SizedRegion<1>:$score, SizedRegion<1>:$weigh);
+  let assemblyFormat = "$queries `,` $keys `,` $values `with` `(` $extras `)` "
+                       "(`visible` $visible^)?" # signatureFormat #
+                       " `decode_keys` $decode_keys `decode_values` $decode_values"
                        " `score` $score `weigh` $weigh";
 }
 

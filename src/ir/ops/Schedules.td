@@ -175,17 +175,23 @@ def WinogradSchedule : Schedule<"Winograd",
 
 def AttentionSchedule : Schedule<"Attention",
     (ins TileParam:$tile, "int64_t":$lanes, "int64_t":$depth_unrolling, "int64_t":$key_unrolling,
-         "int64_t":$row_vectors)> {
+         TileParam:$row_tile, "int64_t":$keys_per_step, SizeParam:$spans)> {
   let summary = "a unit is a panel of queries, which fill the vectors of the tile";
-  let description = "Fewer queries go one by one, each with `row_vectors` vectors of sums.";
+  let description = [{
+    With fewer queries, those of all the heads that share keys are the rows of one product, and a
+    unit is one of `spans` stretches of the keys. `row_tile` is then rows by vectors of values, and
+    its rows are scored against `keys_per_step` keys at a time.
+  }];
   // The last panel overlaps the one before, which another thread may be storing.
   let mayRunInPlace = 0;
   let fits = [{
     kernel.has<AttentionOp>() && kernel.takesTile(getTile(), getLanes()) &&
     divides(getDepthUnrolling(), depthOf(kernel.anchor)) &&
     divides(getKeyUnrolling(), shapeOf(kernel.anchor->getOperand(1)).back()) &&
-    isSmall(getRowVectors()) &&
-    (getRowVectors() == 1 || divideExactly(kernel.shape.back(), getRowVectors() * getLanes()))
+    kernel.takesTile(getRowTile(), getLanes()) &&
+    (getRowTile().vectors == 1 ||
+     divideExactly(kernel.shape.back(), getRowTile().vectors * getLanes())) &&
+    divides(getKeysPerStep(), getLanes()) && kernel.isSize(getSpans())
   }];
 }
 

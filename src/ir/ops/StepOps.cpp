@@ -30,6 +30,25 @@ static bool arePlaced(Operation *step, mlir::ArrayAttr tensors, size_t buffers) 
   return true;
 }
 
+mlir::LogicalResult AllocOp::verify() {
+  if (!getPast())
+    return mlir::success();
+  auto graph = dyn_cast<GraphOp>((*this)->getParentOp());
+  auto input = dyn_cast<mlir::BlockArgument>(getPast());
+  if (!graph || !input || llvm::none_of((*this)->getUsers(), llvm::IsaPred<ReturnOp>) ||
+      static_cast<uint64_t>(getAxis().value_or(-1)) >=
+          portsOf(graph.getInputs())[input.getArgNumber()].getType().getShape().size())
+    return emitOpError("must be an output, and extend an input along one of its axes");
+  return mlir::success();
+}
+
+AllocOp cacheAmong(mlir::ValueRange buffers) {
+  for (Value buffer : buffers)
+    if (auto alloc = buffer.getDefiningOp<AllocOp>(); alloc && alloc.getPast())
+      return alloc;
+  return nullptr;
+}
+
 mlir::LogicalResult LaunchOp::verifySymbolUses(mlir::SymbolTableCollection &symbols) {
   // A gl.kernel until the loops stage, and then a function that takes the buffers first.
   Operation *kernel =
@@ -39,6 +58,8 @@ mlir::LogicalResult LaunchOp::verifySymbolUses(mlir::SymbolTableCollection &symb
   mlir::TypeRange parameters = kernel->getRegion(0).front().getArgumentTypes();
   if (parameters.take_front(getBuffers().size()) != mlir::TypeRange(getBuffers()))
     return emitOpError("does not pass the kernel's buffers");
+  if (getCopiesPast() && !cacheAmong(getBuffers()))
+    return emitOpError("copies a past, but has no cache among its buffers");
   return mlir::success(arePlaced(*this, getReads(), getBuffers().size()) &&
                        arePlaced(*this, getWrites(), getBuffers().size()));
 }

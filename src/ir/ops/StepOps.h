@@ -17,6 +17,9 @@ inline bool isPassedOn(AllocOp alloc) {
   return llvm::any_of(alloc->getUsers(), llvm::IsaPred<LoopOp, YieldOp>);
 }
 
+/// The first of the buffers that extends an input. Null if none does.
+AllocOp cacheAmong(mlir::ValueRange buffers);
+
 /// The form of a kernel's body, which must have a store.
 KernelForm formOf(KernelOp kernel);
 

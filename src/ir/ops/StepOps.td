@@ -25,9 +25,24 @@ def Gl_WeightsOp : Gl_BufferOp<"weights"> {
 
 def Gl_AllocOp : Gl_BufferOp<"alloc"> {
   let summary = "`count` elements: an output's if it is returned, else temporary";
-  let description = "`live` is the first and last numbered step that needs the contents.";
-  let arguments = (ins StrAttr:$name, Gl_DimAttr:$count, OptionalAttr<DenseI64ArrayAttr>:$live);
-  let assemblyFormat = "$name $count (`live` $live^)? attr-dict `:` qualified(type($result))";
+  let description = [{
+    `live` is the first and last numbered step that needs the contents. An output with `past` is a
+    cache: it starts as a copy of that input, which it extends or updates along `axis`. The caller
+    may give the two the same memory.
+  }];
+  let arguments = (ins StrAttr:$name, Gl_DimAttr:$count, OptionalAttr<DenseI64ArrayAttr>:$live,
+                       Optional<Gl_Buffer>:$past, OptionalAttr<SI64Attr>:$axis);
+  let assemblyFormat = [{
+    $name $count (`live` $live^)? (`extends` $past^ `along` $axis `of` qualified(type($past)))?
+    attr-dict `:` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Gl_CapacityOp : Gl_Op<"capacity"> {
+  let summary = "defines a symbol as the positions that the caller's caches have room for, or 0";
+  let arguments = (ins Gl_DimAttr:$symbol);
+  let assemblyFormat = "$symbol attr-dict";
 }
 
 def Gl_LaunchOp : Gl_Op<"launch", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
@@ -35,14 +50,16 @@ def Gl_LaunchOp : Gl_Op<"launch", [DeclareOpInterfaceMethods<SymbolUserOpInterfa
   let description = [{
     Steps share kernels, so whatever names the user's model is here: the location has the nodes,
     `reads` and `writes` the tensors, and `checks` the kernel's failures in the order of its body.
+    With `copies_past`, it fills a cache from its input, and a run that has both in the same
+    memory leaves the step out.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<Gl_Buffer>:$buffers, StrAttr:$name,
                        TypedArrayAttrBase<Gl_PlacedAttr, "tensors">:$reads,
                        TypedArrayAttrBase<Gl_PlacedAttr, "tensors">:$writes,
-                       TypedArrayAttrBase<Gl_CheckAttr, "checks">:$checks);
+                       TypedArrayAttrBase<Gl_CheckAttr, "checks">:$checks, UnitAttr:$copies_past);
   let assemblyFormat = [{
-    $name $kernel `(` $buffers `)` `reads` $reads `writes` $writes `checks` $checks attr-dict
-    `:` qualified(type($buffers))
+    $name $kernel `(` $buffers `)` (`copies_past` $copies_past^)? `reads` $reads `writes` $writes
+    `checks` $checks attr-dict `:` qualified(type($buffers))
   }];
 }
 

@@ -16,7 +16,8 @@ static Dim operationsOf(Operation *op) {
       .Case<MatMulOp, BlockMatMulOp>([](auto op) { return 2 * elementsOf(op) * depthOf(op); })
       .Case([](AttentionOp op) {
         Dim perScore = 2 * (depthOf(op) + shapeOf(op).back()) + perSoftmaxElement;
-        op.walk([&](Operation *inner) { perScore += isElementwise(inner) ? 1 : 0; });
+        for (mlir::Region *region : {&op.getScore(), &op.getWeigh()})
+          perScore += std::ssize(region->front().getOperations()) - 1;
         return perScore * elementsOf(op.getScore().getArgument(0));
       })
       .Case([](ConvOp op) {
@@ -38,7 +39,11 @@ static Dim elementsRead(LoadOp load) {
   Dim count = 1;
   for (auto [extent, stride] : llvm::zip(shapeOf(load), layout.getStrides()))
     count *= stride == 0 ? 1 : extent;
-  // A table is read only where it is indexed.
+  // A table is read only where it is indexed, and a scatter's data counts as it is written.
+  if (llvm::any_of(load->getUses(), [](mlir::OpOperand &use) {
+        return isa<ScatterOp>(use.getOwner()) && use.getOperandNumber() == 0;
+      }))
+    return 0;
   auto gather = load->hasOneUse() ? dyn_cast<GatherOp>(*load->user_begin()) : nullptr;
   return gather && gather.getData() == load ? min(count, elementsOf(gather)) : count;
 }
@@ -53,8 +58,11 @@ Work workOf(KernelOp kernel) {
       work.integerOperations += operationsOf(&op);
     if (auto load = dyn_cast<LoadOp>(op))
       work.bytes += elementsRead(load) * byteWidth(dtypeOf(load));
-    if (auto store = dyn_cast<StoreOp>(op); store && !store.getExtreme())
-      work.bytes += elementsOf(store.getValue()) * byteWidth(dtypeOf(store.getValue()));
+    if (auto store = dyn_cast<StoreOp>(op); store && !store.getExtreme()) {
+      auto scatter = store.getValue().getDefiningOp<ScatterOp>();
+      Value written = scatter ? scatter.getUpdates() : store.getValue();
+      work.bytes += elementsOf(written) * byteWidth(dtypeOf(written));
+    }
   }
   return work;
 }

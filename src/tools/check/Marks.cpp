@@ -84,6 +84,7 @@ Tensor incomingMarks(Operation *op, ArrayRef<Tensor> operands, ArrayRef<Tensor> 
         llvm::copy(operands.drop_front(), in.begin() + 1);
         return run.evaluate(op, in);
       })
+      .Case([&](UpdateSliceOp) { return run.evaluate(op, {in[0], in[1], operands[2]}); })
       .Case([&](ScanOp running) { return scan(Reduction::Max, in[0], running.getAxis()); })
       .Case([&](ScatterOp updating) {
         return scatter(updating.getKind() ? std::optional(Reduction::Max) : std::nullopt, in[0],

@@ -11,7 +11,7 @@ static bool isFn(Operation *op, ScalarFn fn) {
 
 static bool onlyMoves(Operation *op) {
   return isa<ReshapeOp, TransposeOp, BroadcastOp, SliceOp, ConcatOp, PadOp, GatherOp, ScatterOp,
-             ResultOp>(op);
+             UpdateSliceOp, ResultOp>(op);
 }
 
 bool weighsBySoftmax(Operation *op) {

@@ -153,8 +153,8 @@ std::string measureTotals(const Session &session, ArrayRef<NamedTensor> inputs) 
   return describeTotals(startup, inference, peakMemoryBytes());
 }
 
-Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
-                const ProfileRequest &request) {
+Profile profile(const Session &session, ArrayRef<NamedTensor> inputs, const ProfileRequest &request,
+                Destinations destinations) {
   if (request.runs < 1 || request.warmup < 0 || request.depth < 0)
     throw Error("a profile needs at least one run, and no negative count");
   if (request.depth > 0 && request.by != ProfileRequest::Grouping::Module)
@@ -184,9 +184,9 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
     if (llvm::all_of(ArrayRef(step.iterations, step.loop_depth), std::logical_not()))
       noteDenormals(viewsOf(phase, step), row);
   };
-  session.run(inputs, {}, {begin, examine});
+  session.run(inputs, {}, {begin, examine}, destinations);
   for (int64_t run = 0; run < request.warmup; ++run)
-    session.run(inputs);
+    session.run(inputs, {}, {}, destinations);
 
   std::vector<TimedRun> runs(request.runs);
   auto now = [origin = Timings::Clock::now()] { return Timings::millisecondsSince(origin); };
@@ -203,7 +203,7 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
     // Another variant may get part of the way first, until a guard on data stops it.
     RunHooks timer{[&](const Attempt &) { run.steps.clear(); }, time};
     run.whole.start = now();
-    session.run(inputs, {}, timer);
+    session.run(inputs, {}, timer, destinations);
     run.whole.end = now();
   }
   result.peakBytes = peakMemoryBytes();

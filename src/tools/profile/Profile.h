@@ -61,8 +61,8 @@ struct Profile {
 };
 
 /// Times each kernel of the session's own library, through its hooks.
-Profile profile(const Session &session, ArrayRef<NamedTensor> inputs,
-                const ProfileRequest &request);
+Profile profile(const Session &session, ArrayRef<NamedTensor> inputs, const ProfileRequest &request,
+                Destinations destinations = {});
 
 /// Runs the session once more, and describes the totals. Any backend will do.
 std::string measureTotals(const Session &session, ArrayRef<NamedTensor> inputs);

@@ -171,11 +171,20 @@ TEST_F(Schedules, AScatterIsOneTask) {
 }
 
 TEST_F(Schedules, AnAttentionIsOneKernel) {
+  disabled = {Rewrite::SkipKeys};
   auto schedule = plan<AttentionSchedule>(emit.map(Neg, attention(n)));
   EXPECT_EQ(kernelCount(), 1U);
   EXPECT_EQ(schedule.getDepthUnrolling(), 2);
   EXPECT_EQ(schedule.getKeyUnrolling(), 1);
   EXPECT_FALSE(schedule.mayRunInPlace());
+}
+
+TEST_F(Schedules, TheHeadsOfAGroupAreTheRowsOfATile) {
+  Value scores = emit.matMul(input({2, 6, 1, 64}), input({2, 1, 64, n}));
+  auto schedule =
+      plan<AttentionSchedule>(emit.matMul(emit.softmax(scores, 3), input({2, 1, n, 64})));
+  EXPECT_EQ(schedule.getRowTile(), (Tile{3, 2}));
+  EXPECT_EQ(schedule.getSpans(), min(max(ceilDiv(n, 256), 1), 64));
 }
 
 TEST_F(Schedules, WithoutVectorsEveryKernelIsScalar) {

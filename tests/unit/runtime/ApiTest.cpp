@@ -180,9 +180,21 @@ TEST_F(Lookup, ChecksTheCallersOutputBuffer) {
   outputs[0] = {feeds[0].data(), 8};
   EXPECT_EQ(run(feeds), GLASSINE_OUTPUT_TOO_SMALL);
   EXPECT_EQ(outputs[0].tensor.bytes, 16);
-  outputs[0].capacity = 16;
+  feeds[0].reserve(3);
+  outputs[0] = {feeds[0].data() + 1, 16};
   EXPECT_EQ(run(feeds), GLASSINE_BAD_ARGUMENT);
   EXPECT_EQ(message(), "the buffer for output 'y' overlaps input 'a'");
+}
+
+TEST_F(Lookup, ReplacesAnInputWithAnOutput) {
+  start();
+  std::vector<std::vector<int64_t>> feeds = {{1, 2}, {1, 1}};
+  ASSERT_EQ(run(feeds), GLASSINE_OK);
+  std::vector<int64_t> expected = result();
+  outputs[0] = {feeds[0].data(), 16};
+  ASSERT_EQ(run(feeds), GLASSINE_OK);
+  EXPECT_EQ(outputs[0].tensor.data, feeds[0].data());
+  EXPECT_EQ(feeds[0], expected);
 }
 
 TEST_F(Lookup, TakesItsLastOutputAsAnInput) {

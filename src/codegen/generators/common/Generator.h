@@ -8,8 +8,8 @@ namespace glassine {
 /// regions, called units, and computes any one of them from the kernel's sources into the sink. The
 /// caller owns the loop over the units.
 ///
-/// Each element belongs to one unit, which sums it in a fixed order. That is why results never
-/// depend on the number of threads.
+/// Each sum is made by one unit, in a fixed order. That is why results never depend on the number
+/// of threads.
 class Generator {
 public:
   /// A constructor may emit code, which runs once before a thread's units.
@@ -18,6 +18,9 @@ public:
   virtual ~Generator() = default;
 
   virtual Dim unitCount() const = 0;
+  /// The tasks that wait for all those before them, and so can read what those left in the shared
+  /// scratch memory. A generator that has such memory has at least one.
+  virtual Shape barriers() const { return {}; }
   /// The units from `firstUnit` on have just run in order, and left their scratch memory as it was.
   virtual void emitUnit(Index unit, Index firstUnit) = 0;
 

@@ -47,12 +47,21 @@ TensorAccess Kernel::access(Operation *loadOrStore) {
           layoutOf(loadOrStore)};
 }
 
-Value Kernel::scratch(DType dtype, const Dim &count) {
-  Value start =
-      emit.advance(scratchMemory, emit.dim(floorDiv(scratchSize, byteWidth(dtype))), dtype);
-  scratchSize +=
-      ceilDiv(count * byteWidth(dtype), runtime::bufferAlignment) * runtime::bufferAlignment;
+Value Kernel::carve(Value memory, Dim &used, DType dtype, const Dim &count) {
+  Value start = emit.advance(memory, emit.dim(floorDiv(used, byteWidth(dtype))), dtype);
+  used += ceilDiv(count * byteWidth(dtype), runtime::bufferAlignment) * runtime::bufferAlignment;
   return start;
+}
+
+Value Kernel::scratch(DType dtype, const Dim &count) {
+  return carve(scratchMemory, scratchSize, dtype, count);
+}
+
+Value Kernel::sharedScratch(DType dtype, const Dim &count) {
+  if (!sharedMemory)
+    sharedMemory = entry->insertArgument(op.getBody()->getNumArguments(), scratchMemory.getType(),
+                                         mlir::NameLoc::get(emit.builder.getStringAttr("shared")));
+  return carve(sharedMemory, sharedSize, dtype, count);
 }
 
 void Kernel::reportFaults(Operation *failing, int64_t check, const Point &point,

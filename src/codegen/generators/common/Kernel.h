@@ -36,15 +36,21 @@ public:
   /// Memory of the running thread's own. Each call gets another stretch.
   Value scratch(DType dtype, const Dim &count);
   Dim scratchBytes() const { return scratchSize; }
+  /// The same for memory that all tasks share, which is one more argument after the buffers.
+  Value sharedScratch(DType dtype, const Dim &count);
+  Dim sharedBytes() const { return sharedSize; }
 
   /// Records, for each lane of `point` in which `failed` is set, that a check of `op` failed.
   void reportFaults(Operation *op, int64_t check, const Point &point, const Number &failed,
                     const Number &value);
 
 private:
+  /// The next `count` elements of `memory`, of which `used` bytes are taken.
+  Value carve(Value memory, Dim &used, DType dtype, const Dim &count);
+
   mlir::Block *entry;
-  Value scratchMemory, errorSlot;
-  Dim scratchSize;
+  Value scratchMemory, sharedMemory, errorSlot;
+  Dim scratchSize, sharedSize;
   llvm::DenseMap<Operation *, Number> onlyElements;
   llvm::DenseMap<Value, Extremes> extremes;
 };

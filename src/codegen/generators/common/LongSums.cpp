@@ -9,14 +9,17 @@ Values sumInBlocks(Kernel &kernel, const SumLoop &loop, DType dtype, const Value
                    function_ref<Values(Index, Index, const Values &)> addRange) {
   Emitter &emit = kernel.emit;
   Dim terms = loop.steps * loop.termsPerStep;
+  Index steps = loop.count ? *loop.count : emit.dim(loop.steps);
   if (!isFloat(dtype) || provablyAtMost(terms, loop.longest) || provablyAtMost(loop.steps, 1))
-    return addRange(0, emit.dim(loop.steps), initial);
+    return addRange(0, steps, initial);
 
   // A length that only the run knows may be short after all. Then one block has all the steps.
   Dim isLong = min(max(terms - loop.longest, 0), 1);
   Dim blockSteps = ceilDiv(termsPerBlock, max(loop.termsPerStep, 1) * loop.granule) * loop.granule;
   Index blocks = emit.dim(max(isLong * ceilDiv(loop.steps, blockSteps), 1));
   Index stepsEach = emit.dim(max(blockSteps, (1 - isLong) * loop.steps));
+  if (loop.count)
+    blocks = max((steps + stepsEach - 1) / stepsEach, 1);
 
   Lanes lanes{Emitter::widthOf(initial.front()), nullptr};
   Value totals = kernel.scratch(DType::F64, std::ssize(initial) * lanes.width);
@@ -36,7 +39,7 @@ Values sumInBlocks(Kernel &kernel, const SumLoop &loop, DType dtype, const Value
   };
   return emit.loop(0, blocks, 1, initial, [&](Index block, const Values &before) {
     Index begin = block * stepsEach;
-    Values sums = addRange(begin, min(begin + stepsEach, emit.dim(loop.steps)), before);
+    Values sums = addRange(begin, min(begin + stepsEach, steps), before);
     return emit.when(emit.less(1, blocks), sums, [&] { return addToTotals(block, sums); });
   });
 }

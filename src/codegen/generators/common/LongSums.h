@@ -15,6 +15,8 @@ struct SumLoop {
   int64_t granule = 1;
   /// A sum of more terms than this is cut into blocks.
   int64_t longest = longestPlainSum;
+  /// The steps that are really made, where only the run knows. `steps` is then their bound.
+  std::optional<Index> count;
 };
 
 /// Runs the loop by calling `addRange`, which adds the steps in [begin, end) to the sums that it is

@@ -42,7 +42,8 @@ void addSteps(Kernel &kernel, Tile tile, llvm::MutableArrayRef<Number> sums, Ind
 }
 
 SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, const Dim &length,
-                               int64_t unrolling, const TileOperands &operands) {
+                               int64_t unrolling, const TileOperands &operands,
+                               std::optional<Index> count) {
   const Number &like = sums.front();
   int64_t granule = unrolling * Dot::of(operands.dot).group;
   auto addRange = [&](Index begin, Index end, const Values &before) {
@@ -54,7 +55,7 @@ SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums,
       return valuesOf(partials);
     });
   };
-  SumLoop loop{.steps = length, .granule = granule};
+  SumLoop loop{.steps = length, .granule = granule, .count = count};
   return numbersLike(like, sumInBlocks(kernel, loop, like.dtype(), valuesOf(sums), addRange));
 }
 

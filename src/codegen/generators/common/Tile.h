@@ -29,9 +29,10 @@ void addSteps(Kernel &kernel, Tile tile, llvm::MutableArrayRef<Number> sums, Ind
               const TileOperands &operands);
 
 /// The same for each k in [0, length). An iteration makes `unrolling` steps, which must divide
-/// their number.
+/// their number. With `count`, the sum ends there, and `length` only bounds it.
 SmallVector<Number> accumulate(Kernel &kernel, Tile tile, ArrayRef<Number> sums, const Dim &length,
-                               int64_t unrolling, const TileOperands &operands);
+                               int64_t unrolling, const TileOperands &operands,
+                               std::optional<Index> count = std::nullopt);
 
 /// Runs `body` with the least of `heights`, which descend, that covers `rows`, or else the first.
 void withShortestTile(Emitter &emit, ArrayRef<int64_t> heights, Index rows,

@@ -238,11 +238,9 @@ static Value importMultiHeadAttention(Node &node) {
   auto remember = [&](size_t output, Value earlier, Value current) {
     Value present = current;
     if (used) {
-      Value isUsed =
-          node.map(Less, {node.emit().iota({capacity, 1}, 0), node.scalar(past + added)});
-      present =
-          extendCache(node, earlier, node.scalar(past), current, node.scalar(added), capacity);
-      present = node.map(Select, {isUsed, present, earlier});
+      Value positions = node.map(Add, {node.emit().iota({added, 1}, 0), node.scalar(past)});
+      present = node.emit().scatter(std::nullopt, conformPast(node, earlier, current), current,
+                                    positions, {0, 1, -1, 3});
     } else if (earlier) {
       present = afterPast(node, earlier, current);
     }

@@ -7,26 +7,18 @@ namespace glassine::microsoft {
 
 using enum ScalarFn;
 
-Value extendCache(Node &node, Value past, Value kept, Value current, Value added,
-                  const Dim &length) {
-  Shape shape(shapeOf(current)), none(4, Dim(0));
-  Value zeroRow = node.scalar(std::exchange(shape[2], length));
-  Value zero = node.emit().scalar(dtypeOf(current), 0);
-  Value offsets = node.map(Sub, {node.emit().iota({length, 1}, 0), kept});
-  Value rows = node.map(Max, {offsets, 0});
-  rows = node.map(Select, {node.map(Less, {rows, added}), rows, zeroRow});
-  Value cache = node.emit().gather(node.emit().pad(current, zero, none, {0, 0, 1, 0}), rows,
-                                   {0, 1, -1, 3}, shape);
-  if (!past)
-    return cache;
+Value conformPast(Node &node, Value past, Value current) {
   check(dtypeOf(past) == dtypeOf(current), "the past must be {0}, not {1}",
         nameOf(dtypeOf(current)), nameOf(dtypeOf(past)));
-  Shape expected = shape;
+  Shape expected(shapeOf(current));
   expected[2] = shapeOf(past)[2];
-  past = node.conform(past, expected,
+  return node.conform(past, expected,
                       "the past differs from the new keys in batch, heads or head size");
-  past = node.emit().pad(past, zero, none, {0, 0, length - expected[2], 0});
-  return node.map(Select, {node.map(Less, {offsets, 0}), past, cache});
+}
+
+Value firstPositions(Node &node, Value heads, Value count) {
+  Value isKept = node.map(Less, {node.emit().iota({shapeOf(heads)[2], 1}, 0), count});
+  return node.map(Select, {isKept, heads, node.emit().scalar(dtypeOf(heads), 0)});
 }
 
 /// Four bits hold a number from -8 to 7, plus this.

@@ -5,11 +5,11 @@
 /// Caches of keys or values, as [batch, heads, positions, size], that have room to spare.
 namespace glassine::microsoft {
 
-/// A cache of `length` positions: for each sequence, the first `kept` of `past`, then the first
-/// `added` of `current`, then zeros, since the rest of `past` may hold anything. `past` may be
-/// null, and the counts broadcast to [batch, 1, 1, 1].
-Value extendCache(Node &node, Value past, Value kept, Value current, Value added,
-                  const Dim &length);
+/// `past`, once it is known to differ from `current` in its positions alone.
+Value conformPast(Node &node, Value past, Value current);
+
+/// Each sequence's first `count` positions, then zeros. `count` broadcasts to [batch, 1, 1, 1].
+Value firstPositions(Node &node, Value heads, Value count);
 
 /// How GroupQueryAttention stores its keys or its values.
 class CacheEncoding {

@@ -165,12 +165,15 @@ private:
   Value remember(char letter, Value past, Value current) {
     CacheEncoding encoding(node, letter, dtype, shapeOf(current));
     current = encoding.encode(current);
-    Value added = isPadded ? unpadded : node.scalar(newKeys), present, attended;
+    if (isPadded)
+      current = firstPositions(node, current, unpadded);
+    past = past ? conformPast(node, past, current) : sliceAxis(node, current, 2, 0, 0);
+    Value present, attended;
     if (isSliding) {
       // The first queries may need what the last ones push out.
       Dim staged = capacity + newKeys;
       attended =
-          extendCache(node, past, node.map(Sub, {kept, evicted(kept)}), current, added, staged);
+          node.emit().updateSlice(past, current, node.map(Sub, {kept, evicted(kept)}), 2, staged);
       Value rows = node.map(Add, {node.emit().iota({capacity, 1}, 0),
                                   node.map(Sub, {evicted(lengths), evicted(kept)})});
       Shape shape(shapeOf(attended));
@@ -178,14 +181,17 @@ private:
       present = node.emit().gather(attended, node.map(Min, {rows, node.scalar(staged - 1)}),
                                    {0, 1, -1, 3}, shape);
     } else {
-      // A cache with room to spare keeps its size.
-      present = extendCache(node, past, kept, current, added,
-                            node.assumptions().greatest(total, capacity));
+      // A cache with room to spare keeps its size. Padding may reach past its end.
+      Dim length = node.assumptions().greatest(total, capacity);
+      present = node.emit().updateSlice(past, current, kept, 2, length + (isPadded ? newKeys : 0));
+      present = sliceAxis(node, present, 2, 0, length);
       attended = sliceAxis(node, present, 2, 0, total);
     }
     if (size_t output = letter == 'k' ? 1 : 2; node.wantsOutput(output))
       node.setOutput(output, present);
-    return encoding.decode(attended);
+    attended = encoding.decode(attended);
+    // In the caller's own buffer, a shorter sequence may be followed by anything, NaNs included.
+    return isSliding ? attended : firstPositions(node, attended, lengths);
   }
 
   /// Whether each query sees the key at each of these positions.

@@ -90,7 +90,9 @@ private:
   double rounding(double y) const { return arithmeticUnits * stored.unit * std::abs(y); }
 
   /// The operands that are not indices.
-  size_t dataCount() const { return isa<GatherOp>(op) ? 1 : isa<ScatterOp>(op) ? 2 : in.size(); }
+  size_t dataCount() const {
+    return isa<GatherOp>(op) ? 1 : isa<ScatterOp, UpdateSliceOp>(op) ? 2 : in.size();
+  }
 
   /// The op on `fn(element, noise)` of its data.
   template <typename Fn>

@@ -1,6 +1,6 @@
 #include "passes/Passes.h"
-#include "passes/RecognizeAttention.h"
 #include "passes/Rewriter.h"
+#include "passes/attention/RecognizeAttention.h"
 
 namespace glassine {
 
@@ -49,6 +49,17 @@ static Shape withHeadsSplit(ArrayRef<Dim> shape, ArrayRef<Dim> heads) {
   return split;
 }
 
+/// An earlier layer's reshape serves, so that all layers still have one mask and search it once.
+static Value sharedReshape(GraphBuilder &emit, Value value, ArrayRef<Dim> shape,
+                           Operation *before) {
+  for (Operation *user : value.getUsers())
+    if (auto reshape = dyn_cast<ReshapeOp>(user); reshape && shapeOf(reshape) == shape &&
+                                                  user->getBlock() == before->getBlock() &&
+                                                  user->isBeforeInBlock(before))
+      return reshape;
+  return emit.reshape(value, shape);
+}
+
 static void shareHeadsOf(ArrayRef<Operation *> attention, const Rewriter &rewriter) {
   Operation *first = attention.front(), *last = attention.back();
   std::optional<Repeated> keys = Repeated::match(first->getOperand(1)),
@@ -68,8 +79,8 @@ static void shareHeadsOf(ArrayRef<Operation *> attention, const Rewriter &rewrit
             else if (split.contains(operand))
               operands.push_back(split.at(operand));
             else
-              operands.push_back(
-                  emit.reshape(operand, withHeadsSplit(shapeOf(operand), keys->heads())));
+              operands.push_back(sharedReshape(
+                  emit, operand, withHeadsSplit(shapeOf(operand), keys->heads()), last));
           }
           Operation *copy = mlir::OpBuilder(last).clone(*op);
           copy->setOperands(operands);

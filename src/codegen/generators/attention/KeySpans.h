@@ -1,0 +1,13 @@
+#pragma once
+
+#include "codegen/generators/attention/Heads.h"
+#include "codegen/generators/common/Generator.h"
+
+namespace glassine {
+
+/// The loops of an attention that has fewer queries than a panel. `isUsed` is 1 in such runs, and 0
+/// in the others, in which it has no units and takes no memory.
+std::unique_ptr<Generator> makeKeySpans(Kernel &kernel, Heads &heads, AttentionSchedule schedule,
+                                        const Dim &isUsed);
+
+} // namespace glassine
