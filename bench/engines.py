@@ -24,6 +24,9 @@ class Settings:
     cpu: str | None = None
 
 
+Load = Callable[[ModuleType, Settings], Run]
+
+
 def _glassine(glassine: ModuleType, settings: Settings) -> Run:
     target = {"cpu": settings.cpu} if settings.cpu else {}
     session = glassine.InferenceSession(
@@ -65,7 +68,7 @@ def import_engine(name: str) -> ModuleType:
 
 
 # Keyed by the module to import, which only the engine's own process does.
-ENGINES: dict[str, Callable[[ModuleType, Settings], Run]] = {
+ENGINES: dict[str, Load] = {
     "glassine": _glassine,
     "onnxruntime": _onnxruntime,
     "openvino": _openvino,

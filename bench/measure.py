@@ -89,7 +89,7 @@ def speed(engines: Sequence[str], settings: Settings, feeds: Feeds, rounds: int)
             for worker, own in turns:
                 own.append(worker.time_runs(ROUND_SECONDS))
             turns.reverse()
-    over_float32 = _quantile_ms(times.pop()) / _quantile_ms(times[0]) if original else None
+    over_float32 = quantile_ms(times.pop()) / quantile_ms(times[0]) if original else None
     return Speed(
         settings.model.stem,
         settings.threads,
@@ -177,12 +177,12 @@ def _checked_error(subject: Worker, peer: Worker, settings: Settings, tolerance:
     return worst
 
 
-def _quantile_ms(rounds: Sequence[list[float]], quantile: float = QUANTILE) -> float:
+def quantile_ms(rounds: Sequence[list[float]], quantile: float = QUANTILE) -> float:
     return 1e3 * float(np.quantile(np.concatenate(rounds), quantile))
 
 
 def _timing(worker: Worker, rounds: list[list[float]]) -> Timing:
-    ms, median_ms = _quantile_ms(rounds), _quantile_ms(rounds, 0.5)
+    ms, median_ms = quantile_ms(rounds), quantile_ms(rounds, 0.5)
     return Timing(worker.engine, worker.startup.version, ms, median_ms, sum(map(len, rounds)))
 
 
@@ -190,7 +190,7 @@ def _ratio_and_spread(
     ours: list[list[float]], theirs: list[list[float]]
 ) -> tuple[float, float, float]:
     def ratio(rounds: Sequence[int]) -> float:
-        return _quantile_ms([theirs[i] for i in rounds]) / _quantile_ms([ours[i] for i in rounds])
+        return quantile_ms([theirs[i] for i in rounds]) / quantile_ms([ours[i] for i in rounds])
 
     every = range(len(ours))
     ratios = [ratio(stretch) for stretch in np.array_split(every, min(STRETCHES, len(every)))]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import geometric_mean
 
+from bench.generation.measure import Rates
 from bench.limits import Demand, Limits
 from bench.measure import QUANTILE, STRETCHES, Speed, Start, Timing
 
@@ -77,6 +78,28 @@ def starts(results: Sequence[Start]) -> str:
         "load: creating the session; run: its first run",
         "peak: the whole process's resident memory, Python included",
         "budget: 2.5 times the weights, plus 300 MB",
+    ]
+    return _aligned(rows, notes)
+
+
+def generation(results: Sequence[Rates], limits: dict[int, Limits]) -> str:
+    rows = [["model", "threads", "prompt", "phase", *results[0].tokens_per_second, "ratio", "read"]]
+    for result in results:
+        ours, *theirs = result.tokens_per_second.values()
+        read = (result.bytes_per_token or 0) * ours / 1e9 / limits[result.threads].gbps
+        rows.append(
+            [result.model, str(result.threads), str(result.prompt), result.phase]
+            + [f"{rate:.1f}" for rate in (ours, *theirs)]
+            + [f"{ours / max(theirs):.2f}x" if theirs else "", f"{read:.0%}" if read else ""]
+        )
+    notes = [
+        *(
+            f"the machine, threads {count}: {limit.gbps:.1f} GB/s"
+            for count, limit in limits.items()
+        ),
+        f"tokens per second, from the {QUANTILE:.0%} quantile of all runs' times",
+        "ratio: the first engine's rate over the fastest peer's",
+        "read: its rate through the weights and the cache, over the machine's",
     ]
     return _aligned(rows, notes)
 

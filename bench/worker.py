@@ -18,9 +18,11 @@ from typing import Self
 import numpy as np
 
 from bench import BenchError, Feeds
-from bench.engines import ENGINES, Settings, import_engine
+from bench.engines import ENGINES, Load, Settings, import_engine
 
 _PR_SET_PDEATHSIG = 1
+#: A run this long loses nothing that could be measured by starting cold.
+_LONG_RUN_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,16 @@ class Worker:
 
     startup: Startup
 
-    def __init__(self, engine: str, settings: Settings, feeds: Feeds) -> None:
+    def __init__(
+        self, engine: str, settings: Settings, feeds: Feeds, load: Load | None = None
+    ) -> None:
+        """`load` opens the model in place of the engine's entry in `ENGINES`."""
         self.engine = engine
         self._label = f"{engine} on {settings.model.name}"
         context = multiprocessing.get_context("spawn")
         self._pipe, self._far_end = context.Pipe()
         self._process = context.Process(
-            target=_serve, args=(self._far_end, engine, settings, feeds)
+            target=_serve, args=(self._far_end, engine, load or ENGINES[engine], settings, feeds)
         )
 
     def __enter__(self) -> Self:
@@ -63,9 +68,9 @@ class Worker:
         self._process.join()
         self._pipe.close()
 
-    def time_runs(self, seconds: float) -> list[float]:
+    def time_runs(self, seconds: float, feeds: Feeds | None = None) -> list[float]:
         """Runs the model for about `seconds`, at least once, and returns each run's seconds."""
-        self._pipe.send(seconds)
+        self._pipe.send((seconds, feeds))
         os.kill(self._process.pid, signal.SIGCONT)
         return self._receive_and_freeze()
 
@@ -90,7 +95,7 @@ def _peak_rss_bytes() -> int:
     return int(kibibytes) * 1024
 
 
-def _serve(pipe: Connection, engine: str, settings: Settings, feeds: Feeds) -> None:
+def _serve(pipe: Connection, engine: str, load: Load, settings: Settings, feeds: Feeds) -> None:
     # A stopped process cannot notice that its parent was killed, so the kernel must end it.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -98,7 +103,7 @@ def _serve(pipe: Connection, engine: str, settings: Settings, feeds: Feeds) -> N
     try:
         module = import_engine(engine)
         start = time.perf_counter()
-        run = ENGINES[engine](module, settings)
+        run = load(module, settings)
         loaded = time.perf_counter()
         outputs = list(run(feeds))
         ran = time.perf_counter()
@@ -106,8 +111,14 @@ def _serve(pipe: Connection, engine: str, settings: Settings, feeds: Feeds) -> N
         pipe.send(Startup(version, loaded - start, ran - loaded, _peak_rss_bytes(), outputs))
 
         while True:
-            seconds = pipe.recv()
-            run(feeds)  # Wakes the pool, and takes the CPU's caches back from the other engines.
+            seconds, others = pipe.recv()
+            feeds = others or feeds
+            # A first run wakes the pool, and takes the CPU's caches back from the other engines.
+            start = time.perf_counter()
+            run(feeds)
+            if (first := time.perf_counter() - start) > _LONG_RUN_SECONDS:
+                pipe.send([first])
+                continue
             times = []
             deadline = time.perf_counter() + seconds
             while not times or time.perf_counter() < deadline:

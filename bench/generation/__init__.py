@@ -1,0 +1,1 @@
+"""Times text generation beside onnxruntime-genai and llama.cpp, on 4-bit models."""
