@@ -76,6 +76,26 @@ def test_hidden_keys_are_not_read(queries, form):
     assert np.isnan(g.run(y, disable_rewrite=["skip-keys"])[0]).all()
 
 
+@pytest.mark.parametrize("length", [6, 64])
+@pytest.mark.parametrize("hidden", [LOWEST, -np.inf])
+@pytest.mark.parametrize("between", ["Div", "Sub", "Tanh", "queries"])
+def test_an_earlier_mask_may_hide_the_keys_that_a_later_one_shows(length, hidden, between):
+    """With padding on the left, a causal mask leaves the first queries only padded keys."""
+    g = Graph(symbolic=True)
+    padding = np.where(np.arange(length) < 3, LOWEST, 0).astype(np.float32)
+
+    def masks(scores):
+        if between == "queries":
+            scores = g.op("Add", scores, g.feed(padding[::-1, None].copy()))
+            return g.op("Where", g.feed(padding == 0), scores, g.constant(LOWEST))
+        causal = g.feed(np.tri(length, dtype=bool))
+        scores = g.op("Where", causal, scores, g.constant(np.float32(hidden)))
+        scores = g.op(between, scores, *[g.constant(np.float32(4))] * (between != "Tanh"))
+        return g.op("Add", scores, g.feed(padding))
+
+    check(g, spelled_out(g, *heads(g, length, length, count=2), masks))
+
+
 def test_weights_that_are_added_to_keep_every_key():
     g = Graph(symbolic=True)
     q, k, v = heads(g, 40, 50, count=2)

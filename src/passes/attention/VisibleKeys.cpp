@@ -15,32 +15,57 @@ constexpr double hidingScore = -3e38;
 
 using Mask = VisibleKeys::Mask;
 
-/// The masks that the scores pass through on their last steps to `softmax`.
-static SmallVector<Mask> masksBefore(Operation *softmax, ArrayRef<Operation *> ops) {
+/// A scale of up to this, or down to its inverse, leaves a hidden score far below any real one.
+constexpr double largestScale = 1e6;
+
+static bool hides(Value value) { return uniformValue(value).value_or(0) <= hidingScore; }
+
+static bool isOrdinaryConstant(Value value) {
+  return allElements(value, [](double number) { return number > hidingScore; });
+}
+
+/// Whether the op leaves the scores that are hidden so. `other` is its operand beside the scores.
+static bool keepsHidden(MapOp map, Value scores, Value other) {
+  double scale = uniformValue(other).value_or(0);
+  if (map.getFn() == Mul || (map.getFn() == Div && map.getOperand(0) == scores))
+    return scale >= 1 / largestScale && scale <= largestScale;
+  return (map.getFn() == Cast && isFloat(dtypeOf(scores))) || (map.getFn() == Max && hides(other));
+}
+
+/// The masks that the scores pass through on their way to `softmax`. Absent if there may be
+/// another, of a form that is not known here: it could hide the very keys that these show.
+static std::optional<SmallVector<Mask>> masksBefore(Operation *softmax, ArrayRef<Operation *> ops) {
   auto isScores = [&](Value value) { return llvm::is_contained(ops, value.getDefiningOp()); };
-  auto hides = [](Value value) { return uniformValue(value).value_or(0) <= hidingScore; };
   SmallVector<Mask> masks;
-  Value scores = softmax->getOperand(0);
-  while (auto map = scores.getDefiningOp<MapOp>()) {
+  Value result = softmax->getOperand(0);
+  while (auto map = result.getDefiningOp<MapOp>()) {
     mlir::OperandRange in = map.getInputs();
     if (llvm::count_if(in, isScores) != 1)
       break;
-    scores = *llvm::find_if(in, isScores);
-    Value other = in.front() == scores ? in.back() : in.front();
-    if (map.getFn() == Add)
-      masks.push_back({other});
-    else if (map.getFn() == Select && in[0] != scores && hides(in[in[1] == scores ? 2 : 1]))
+    Value scores = *llvm::find_if(in, isScores),
+          other = in.front() == scores ? in.back() : in.front();
+    if (map.getFn() == Select && in[0] != scores && hides(in[in[1] == scores ? 2 : 1]))
       masks.push_back({in[0], /*hidesIfTrue=*/in[2] == scores});
-    else if ((map.getFn() != Cast || !isFloat(dtypeOf(scores))) &&
-             (map.getFn() != Max || !hides(other)))
+    else if (map.getFn() == Add && !isOrdinaryConstant(other))
+      masks.push_back({other});
+    else if (map.getFn() != Add && !keepsHidden(map, scores, other))
       break;
+    result = scores;
   }
-  // A constant bias, as of relative positions, would be searched in every run for nothing.
-  llvm::erase_if(masks, [&](const Mask &mask) {
-    return rankOf(mask.value) == 0 || shapeOf(mask.value).back() == 1 ||
-           (isFloat(dtypeOf(mask.value)) && Constant::of(mask.value) &&
-            allElements(mask.value, [](double bias) { return bias > hidingScore; }));
-  });
+  auto hidesSomeKeys = [](const Mask &mask) {
+    return rankOf(mask.value) > 0 && shapeOf(mask.value).back() != 1;
+  };
+  if (llvm::none_of(masks, hidesSomeKeys))
+    return SmallVector<Mask>();
+
+  auto mayHide = [&](Value operand) {
+    bool isScale = product(shapeOf(operand)) == 1 && !hides(operand);
+    return isFloat(dtypeOf(operand)) && !isScores(operand) && !isScale &&
+           !isOrdinaryConstant(operand);
+  };
+  for (Operation *op : ops.drop_front())
+    if (!result.getDefiningOp()->isBeforeInBlock(op) && llvm::any_of(op->getOperands(), mayHide))
+      return std::nullopt;
   return masks;
 }
 
@@ -85,14 +110,17 @@ static Value extremeKey(Reduction kind, ArrayRef<Mask> masks, Operation *before,
 
 SmallVector<Value> VisibleKeys::of(ArrayRef<Operation *> ops) {
   Operation *softmax = *llvm::find_if(ops, llvm::IsaPred<SoftmaxOp>);
-  SmallVector<Mask> masks = masksBefore(softmax, ops);
-  if (masks.empty())
+  std::optional<SmallVector<Mask>> all = masksBefore(softmax, ops);
+  if (all && all->empty())
     return {};
   Location origin = originOf(blamedNode(softmax->getLoc()));
-  if (!keepsZeros(softmax, ops)) {
-    decisions.decline(Rewrite::SkipKeys, origin, "an op after the softmax may weigh hidden keys");
+  if (!all || !keepsZeros(softmax, ops)) {
+    decisions.decline(Rewrite::SkipKeys, origin,
+                      all ? "an op after the softmax may weigh hidden keys"
+                          : "an op before its mask may hide the keys that the mask shows");
     return {};
   }
+  const SmallVector<Mask> &masks = *all;
   if (!decisions.allow(Rewrite::SkipKeys, origin, "visits only the keys that its mask shows"))
     return {};
   for (Found &found : known[masks.front().value])
