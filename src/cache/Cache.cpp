@@ -135,9 +135,10 @@ std::optional<std::string> Cache::digestOfUnchanged(StringRef file) const {
   std::string record = findRecord(keyOf(*stamp)).value_or("");
   if (StringRef known = record; known.consume_front(stamp->version))
     return known.str();
+  bool mayRemember = stamp->isSettled && FileStamp::noticeNextWrite(file);
   std::optional<std::string> digest = digestOfFile(file);
   if (std::optional<FileStamp> after = FileStamp::ofLarge(file);
-      digest && stamp->isSettled && after && after->identity == stamp->identity &&
+      digest && mayRemember && after && after->identity == stamp->identity &&
       after->version == stamp->version)
     tryToStore(keyOf(*stamp), stamp->version + *digest);
   return digest;

@@ -9,8 +9,11 @@ namespace glassine {
 
 /// What the file system tells of whether a file has been written to.
 struct FileStamp {
-  /// Absent for a file that is so small that hashing it takes no time, or is no regular file.
+  /// Absent for a file that is so small that hashing it takes no time, or whose times cannot tell.
   static std::optional<FileStamp> ofLarge(StringRef path);
+  /// A write to a mapped page changes the times only if the page was clean, so this writes all
+  /// pages out. Returns whether it could.
+  static bool noticeNextWrite(StringRef path);
 
   /// The device and the inode.
   std::string identity;

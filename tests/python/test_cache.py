@@ -239,6 +239,9 @@ def test_large_files_are_hashed_again_only_when_written_to(cache, tmp_path):
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
     model = save_large(tmp_path / "large.onnx", 5)
+    # Only the first write to a mapped page changes the file's times.
+    mapped = np.memmap(tmp_path / "data", np.float32)
+    mapped[7] = 5
     # A file that has only just been written is not trusted.
     time.sleep(3.1)
     assert looked_up() == 5
@@ -249,5 +252,5 @@ def test_large_files_are_hashed_again_only_when_written_to(cache, tmp_path):
     [weights] = cache.glob("*.weights")
     overwrite(weights, 4096 + 7 * 4, -1)
     assert looked_up() == 5
-    overwrite(tmp_path / "data", 7 * 4, 6)
+    mapped[7] = 6
     assert looked_up() == 6
