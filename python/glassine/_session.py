@@ -39,7 +39,7 @@ from glassine._settings import (
 )
 
 #: The attributes that a pickle leaves out.
-_REOPENED = ("_session", "_observer", "_types")
+_REOPENED = ("_session", "_observer", "_types", "_outputs")
 
 
 class Cache(NamedTuple):
@@ -86,6 +86,7 @@ class InferenceSession:
         self._observer = _native.Observer(self._session)
         signature = self._session.signature
         self._types = {port.name: port.type for port in signature.inputs + signature.overridable}
+        self._outputs = frozenset(port.name for port in signature.outputs)
 
     def __getstate__(self) -> dict[str, Any]:
         """A model from a file is pickled as its path, and one from memory as its bytes."""
@@ -130,9 +131,15 @@ class InferenceSession:
             if not isinstance(run_options, RunOptions):
                 refuse_hidden_adapters(self._session.signature.overridable)
         names, feeds = list(output_names or ()), self._arrays(input_feed)
-        if out:
-            return self._session.run_into(names, feeds, dict(out), check)
-        return self._observer.run(names, feeds, check)
+        if not (arrays := _destinations(out)):
+            return self._observer.run(names, feeds, check)
+        if self._outputs.issuperset(names):
+            return self._session.run_into(names, feeds, arrays, check)
+        # Inner tensors take an observed run of their own, before the inputs are written to.
+        tensors = dict(zip(names, self._observer.run(names, feeds, check), strict=True))
+        written = self._session.run_into(list(arrays), feeds, arrays, check)
+        tensors.update(zip(arrays, written, strict=True))
+        return [tensors[name] for name in names]
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -194,7 +201,7 @@ class InferenceSession:
         path, feeds = native_path(trace_out or ""), self._arrays(input_feed)
         with self._writing():
             result = self._session.profile(
-                feeds, dict(out or {}), runs, warmup, by, depth, sort, path
+                feeds, _destinations(out), runs, warmup, by, depth, sort, path
             )
         return Profile._parse(*result)
 
@@ -343,6 +350,12 @@ class InferenceSession:
 
     def enable_fallback(self) -> None:
         """Has no effect, as there is no other provider to fall back on."""
+
+
+def _destinations(out: object) -> dict[str, NDArray[Any]]:
+    if out is not None and not isinstance(out, Mapping):
+        raise TypeError("out is a dict from the names of outputs to arrays")
+    return dict(out or {})
 
 
 def _termination_check(run_options: RunOptions) -> Callable[[], None]:

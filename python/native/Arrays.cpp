@@ -28,7 +28,7 @@ void importNumPy() {
     throw nb::python_error();
 }
 
-static DType elementTypeOf(StringRef name, const nb::object &array) {
+static DType elementTypeOf(StringRef kind, StringRef name, const nb::object &array) {
   int number = PyArray_TYPE(reinterpret_cast<PyArrayObject *>(array.ptr()));
   for (auto [dtype, builtIn] : builtInTypes)
     if (builtIn == number)
@@ -38,8 +38,8 @@ static DType elementTypeOf(StringRef name, const nb::object &array) {
   nb::str typeName(array.attr("dtype").attr("name"));
   if (std::optional<DType> dtype = dtypeFromName(typeName.c_str()))
     return *dtype;
-  fail<InputError>("input '{0}' has the element type {1}, which Glassine does not support", name,
-                   typeName.c_str());
+  fail<InputError>("{0} '{1}' has the element type {2}, which Glassine does not support", kind,
+                   name, typeName.c_str());
 }
 
 static Tensor copyStrings(StringRef name, const nb::object &array, ArrayRef<int64_t> shape) try {
@@ -81,7 +81,7 @@ Tensor viewArray(StringRef name, nb::object &array) {
   ArrayRef<int64_t> shape(PyArray_DIMS(dense), PyArray_NDIM(dense));
   if (StringRef("OSTU").contains(PyArray_DESCR(dense)->kind))
     return copyStrings(name, array, shape);
-  return {elementTypeOf(name, array), shape, PyArray_DATA(dense), nullptr};
+  return {elementTypeOf("input", name, array), shape, PyArray_DATA(dense), nullptr};
 }
 
 static PyArrayObject *asArray(nb::handle value) {
@@ -94,7 +94,7 @@ Tensor viewDestination(StringRef name, nb::handle array) {
     fail<InputError>("output '{0}' can only be written into a NumPy array of numbers that is "
                      "writable, C-contiguous, aligned and in native byte order",
                      name);
-  return {elementTypeOf(name, nb::borrow(array)),
+  return {elementTypeOf("output", name, nb::borrow(array)),
           ArrayRef<int64_t>(PyArray_DIMS(dense), PyArray_NDIM(dense)), PyArray_DATA(dense),
           nullptr};
 }

@@ -5,8 +5,6 @@
 #include "compile/InputChecks.h"
 #include "support/Error.h"
 
-#include "llvm/ADT/DenseMap.h"
-
 #include <nanobind/stl/string.h>
 
 namespace nb = nanobind;
@@ -22,7 +20,14 @@ static std::string nameIn(nb::handle key, StringRef kind) {
 
 void Inputs::add(std::string name, nb::handle value) {
   Tensor tensor = viewArray(name, arrays.emplace_back(nb::borrow(value)));
-  tensors.push_back({std::move(name), std::move(tensor)});
+  // The run may write into a destination before it has read this.
+  tensors.push_back({std::move(name), overlapped(tensor) ? tensor.copy() : std::move(tensor)});
+}
+
+bool Inputs::overlapped(const Tensor &tensor) const {
+  auto after = startingAt.lower_bound(tensor.data() + tensor.byteSize());
+  return after != startingAt.begin() && tensor.size() > 0 &&
+         destinations[std::prev(after)->second].memory.bytes().end() > tensor.bytes().begin();
 }
 
 Inputs::Inputs(const nb::dict &feeds) {
@@ -31,28 +36,26 @@ Inputs::Inputs(const nb::dict &feeds) {
 }
 
 Inputs::Inputs(const nb::dict &feeds, const nb::dict &out, const Signature &signature) {
-  llvm::DenseMap<const void *, size_t> startingAt;
   for (auto [key, array] : out) {
     std::string name = nameIn(key, "output");
     Tensor memory = viewDestination(name, array);
-    if (memory.size() > 0 && !startingAt.try_emplace(memory.data(), destinations.size()).second)
-      fail<InputError>("output '{0}' is to be written into the same memory as another", name);
+    if (overlapped(memory))
+      fail<InputError>("output '{0}' is to be written into memory that overlaps another's", name);
+    if (memory.size() > 0)
+      startingAt[memory.data()] = destinations.size();
     destinations.push_back({outputIndex(signature, name), memory});
     targets.push_back(nb::borrow(array));
   }
   for (auto [key, value] : feeds) {
     std::string name = nameIn(key, "input");
     auto found = startingAt.find(dataOf(value));
-    if (found == startingAt.end()) {
-      add(std::move(name), value);
-      continue;
-    }
-    Destination &destination = destinations[found->second];
-    if (std::optional<Extents> shape = cornerShape(value, targets[found->second]);
-        shape && destination.input.empty())
-      std::tie(destination.input, destination.inputShape) = std::pair(std::move(name), *shape);
+    Destination *shared = found == startingAt.end() ? nullptr : &destinations[found->second];
+    std::optional<Extents> shape =
+        shared && shared->input.empty() ? cornerShape(value, targets[found->second]) : std::nullopt;
+    if (shape)
+      std::tie(shared->input, shared->inputShape) = std::pair(std::move(name), *shape);
     else
-      add(std::move(name), value.attr("copy")());
+      add(std::move(name), value);
   }
 }
 

@@ -4,6 +4,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <map>
+
 namespace glassine::python {
 
 /// Views of the arrays that a call is given. It needs the GIL to be made and to be destroyed.
@@ -21,10 +23,14 @@ public:
 
 private:
   void add(std::string name, nanobind::handle value);
+  /// Whether the tensor shares memory with a destination.
+  bool overlapped(const Tensor &tensor) const;
 
   SmallVector<nanobind::object, 4> arrays;
   /// The array of each destination.
   std::vector<nanobind::object> targets;
+  /// The numbers of the destinations that are not empty, by address.
+  std::map<const void *, size_t> startingAt;
 };
 
 } // namespace glassine::python

@@ -17,7 +17,7 @@ static bool holdsCache(const Destination &destination, const CachePorts &cache) 
 }
 
 InPlace InPlace::choose(ArrayRef<CachePorts> caches, ArrayRef<Destination> destinations,
-                        size_t outputCount) {
+                        ArrayRef<Tensor> inputs, size_t outputCount) {
   InPlace chosen;
   if (destinations.empty())
     return chosen;
@@ -28,7 +28,8 @@ InPlace InPlace::choose(ArrayRef<CachePorts> caches, ArrayRef<Destination> desti
   bool haveOneCapacity = true;
   for (const CachePorts &cache : caches) {
     const Destination *destination = given[cache.output];
-    bool isHeld = destination && holdsCache(*destination, cache);
+    bool isHeld = destination && holdsCache(*destination, cache) &&
+                  inputs[cache.inputIndex].data() == destination->memory.data();
     if (isHeld)
       chosen.memory[cache.output] = &destination->memory;
     if (!cache.grows)

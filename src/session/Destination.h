@@ -22,7 +22,8 @@ using Destinations = llvm::MutableArrayRef<Destination>;
 /// An output that is an input with slices added or replaced along `axis`. As `glassine_cache`.
 struct CachePorts {
   std::string input;
-  size_t output;
+  /// Indices into the engine's own signature.
+  size_t inputIndex, output;
   DType dtype;
   int64_t axis;
   bool grows;
@@ -32,7 +33,7 @@ struct CachePorts {
 struct InPlace {
   /// The caches that grow share one capacity, so either all of those are in place or none.
   static InPlace choose(ArrayRef<CachePorts> caches, ArrayRef<Destination> destinations,
-                        size_t outputCount);
+                        ArrayRef<Tensor> inputs, size_t outputCount);
 
   /// The memory for each output, or null. It is empty if there are no destinations.
   SmallVector<const Tensor *> memory;

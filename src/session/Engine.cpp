@@ -11,7 +11,7 @@ namespace glassine {
 std::vector<Tensor> Engine::attempt(size_t variant, const Options &options, ArrayRef<Tensor> inputs,
                                     const RunHooks &hooks, Destinations destinations) {
   beginActivity("running");
-  InPlace inPlace = InPlace::choose(cachePorts, destinations, ports.outputs.size());
+  InPlace inPlace = InPlace::choose(cachePorts, destinations, inputs, ports.outputs.size());
   auto copied = llvm::make_filter_range(
       destinations, [&](const Destination &own) { return !inPlace.memory[own.output]; });
   SmallVector<Tensor, 0> dense;

@@ -115,7 +115,7 @@ public:
     size_t count = 0;
     const glassine_cache *caches = api->version >= 2 ? api->caches(opened, &count) : nullptr;
     for (const glassine_cache &cache : ArrayRef(caches, count))
-      cachePorts.push_back({ports.inputs[cache.input].name, cache.output,
+      cachePorts.push_back({ports.inputs[cache.input].name, cache.input, cache.output,
                             static_cast<DType>(signature.outputs[cache.output].dtype),
                             static_cast<int64_t>(cache.axis), cache.grows != 0});
     // A context is made now, so that an invalid thread count or memory limit fails on opening.

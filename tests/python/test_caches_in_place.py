@@ -153,14 +153,55 @@ def test_any_output_can_be_written_into_a_larger_array():
     assert out["y"].sum() == y.sum() == out["present"].sum() == 5 * HEADS * SIZE
 
 
-def test_the_new_slices_may_come_from_the_same_buffer():
-    session = glassine.InferenceSession(concat(), cache=False)
-    buffer = np.random.default_rng(0).standard_normal((1, HEADS, 8, SIZE), np.float32)
-    expected = np.concatenate([buffer[:, :, :2], buffer[:, :, :5]], 2)
-    feeds = {"past": buffer[:, :, :2], "new": buffer[:, :, :5]}
-    np.testing.assert_array_equal(
-        session.run(["present"], feeds, out={"present": buffer})[0], expected
+@pytest.mark.parametrize("start", [0, 1, 3])
+def test_the_new_slices_may_come_from_the_same_buffer(start):
+    model = parser.parse_model(f"""{HEADER}
+    g (float[p,4] past, float[n,4] new) => (float[t,4] present) {{
+      present = Concat<axis = 0>(past, new)
+    }}""")
+    buffer = np.arange(40, dtype=np.float32).reshape(10, 4)
+    feeds = {"past": buffer[:2], "new": buffer[start : start + 5]}
+    expected = np.concatenate(list(feeds.values()))
+    [present] = glassine.InferenceSession(model).run(None, feeds, out={"present": buffer})
+    np.testing.assert_array_equal(present, expected)
+
+
+def test_a_first_run_that_compiles_extends_its_cache():
+    model = parser.parse_model(f"""{HEADER}
+    g (float[2,p] past, float[2,n] new, int64[a] axes) => (float[2,t] present, float[] y) {{
+      present = Concat<axis = 1>(past, new)
+      y = ReduceSum<keepdims = 0>(present, axes)
+    }}""")
+    session, buffer = glassine.InferenceSession(model, cache=False), np.ones((2, 9), np.float32)
+    assert session.get_caches() == []
+    for length in (2, 3):
+        feeds = {"past": buffer[:, :length], "new": [[2.0], [3.0]], "axes": [1]}
+        [y] = session.run(["y"], feeds, out={"present": buffer})
+        np.testing.assert_array_equal(y, buffer[:, : length + 1].sum(1))
+    assert (y.tolist(), len(session.get_caches())) == ([6, 8], 1)
+
+
+def test_an_inner_tensor_beside_a_cache():
+    session = glassine.InferenceSession(concat("int8"), cache=False)
+    buffer = np.ones((1, HEADS, 4, SIZE), np.int8)
+    feeds = {"past": buffer[:, :, :1], "new": 2 * buffer[:, :, :1]}
+    wide, present = session.run(["wide", "present"], feeds, out={"present": buffer})
+    assert (wide.dtype, wide[0, 1, :, 0].tolist(), present.base is buffer) == (
+        np.float32,
+        [1, 2],
+        True,
     )
+    np.testing.assert_array_equal(present, wide)
+
+
+def test_out_is_a_dict_of_separate_arrays():
+    session = glassine.InferenceSession(concat(), cache=False)
+    feeds = dict.fromkeys(("past", "new"), np.ones((1, HEADS, 2, SIZE), np.float32))
+    buffer = np.zeros((2, HEADS, 9, SIZE), np.float32)
+    with pytest.raises(glassine.InputError, match=r"output 'y' .* overlaps another's"):
+        session.run(None, feeds, out={"present": buffer, "y": buffer[1:]})
+    with pytest.raises(TypeError, match="out is a dict"):
+        session.run(None, feeds, out=buffer)
 
 
 @pytest.mark.parametrize(
@@ -171,6 +212,7 @@ def test_the_new_slices_may_come_from_the_same_buffer():
         (np.zeros((1, HEADS, SIZE, 9), np.float32).swapaxes(2, 3), "C-contiguous"),
         (np.broadcast_to(np.float32(0), (1, HEADS, 9, SIZE)), "writable"),
         ([0.0], "NumPy array"),
+        (np.zeros(3, "datetime64[s]"), "element type datetime64"),
     ],
 )
 def test_an_unusable_array_is_refused(array, message):
