@@ -1,7 +1,8 @@
 // A product with weights that are quantised in blocks, and stay so in memory:
 //
+//   for each tile of rows, if the schedule says so:       a unit
+//     round the rows to int8, in memory that all threads share
 //   for each block of rows, panel of columns:             a unit
-//     round the rows to int8, if the schedule says so and the thread has not yet for this block
 //     for each tile of rows in the block:
 //       for each chunk of the sum:  tile += dot(rows, codes) * the row's scale * the column's
 //       apply the epilogue and store
@@ -39,30 +40,45 @@ public:
         depth(depthOf(op).constantTerm()), columns(shape.back().constantTerm()),
         panels(llvm::divideCeilSigned(columns, panelWidth)),
         blockRows(schedule.getBlock() * tile.rows), rows(product(shape.drop_back())),
-        lhs(kernel.source(op.getLhs())), codes(kernel.source(op.getCodes()).atOffset(0).buffer),
+        grain(schedule.getGrain()), lhs(kernel.source(op.getLhs())),
+        codes(kernel.source(op.getCodes()).atOffset(0).buffer),
         zero(Number::constant(emit, Tensor::scalar(DType::F32, 0), width)),
         results(kernel.scratch(DType::F32, tile.rows * panelWidth)) {
     if (dot.kind == DotKind::Fma) {
       decoded = kernel.scratch(DType::F32, blocks * blockSize * panelWidth);
       return;
     }
-    Dim capacity = min(ceilDiv(rows, tile.rows) * tile.rows, blockRows);
-    rounded = kernel.scratch(DType::I8, capacity * roundedStride());
-    factors = kernel.scratch(DType::F32, capacity * 2 * chunks);
+    Dim tiles = ceilDiv(rows, tile.rows);
+    rounded = kernel.sharedScratch(DType::I8, tiles * tile.rows * roundedStride());
+    factors = kernel.sharedScratch(DType::F32, rows * 2 * chunks);
+    roundingTasks = ceilDiv(tiles, grain);
   }
 
-  Dim unitCount() const override { return ceilDiv(rows, blockRows) * panels; }
+  Dim unitCount() const override {
+    return roundingTasks * grain + ceilDiv(rows, blockRows) * panels;
+  }
+  Shape barriers() const override { return rounded ? Shape{roundingTasks} : Shape(); }
 
-  void emitUnit(Index unit, Index firstUnit) override {
-    panel = unit % panels;
-    firstRow = unit / panels * blockRows;
+  void emitUnit(Index unit, Index) override {
+    if (!rounded)
+      return multiplyBlock(unit);
+    auto roundTile = [&] {
+      firstRow = unit * tile.rows;
+      emit.loop(0, min(emit.dim(rows) - firstRow, tile.rows), 1, [&](Index row) { roundRow(row); });
+    };
+    Index roundingUnits = emit.dim(roundingTasks * grain);
+    emit.when(emit.less(unit, roundingUnits), roundTile,
+              [&] { multiplyBlock(unit - roundingUnits); });
+  }
+
+private:
+  void multiplyBlock(Index number) {
+    panel = number % panels;
+    firstRow = number / panels * blockRows;
     Index count = min(emit.dim(rows) - firstRow, blockRows);
-    if (rounded) {
-      emit.when(emit.less(min(panel, unit - firstUnit), 1),
-                [&] { emit.loop(0, count, 1, [&](Index row) { roundRow(row); }); });
+    if (rounded)
       return forEachTile(
           count, [&](Index first, int64_t height) { return sumCodes(first, height, count); });
-    }
     auto many = [&] {
       decodePanel();
       forEachTile(count,
@@ -80,7 +96,6 @@ public:
       emit.when(emit.less(emit.dim(rows), 2), single, many);
   }
 
-private:
   Lanes whole() const { return {width, nullptr}; }
 
   /// The start of a row of the block, in a tensor with the rows' axes and one more.
@@ -265,7 +280,7 @@ private:
                     [&](int64_t lane) {
                       return lane / perWord * perWord + lane % 4 * perByte + lane % perWord / 4;
                     })
-          .write({.buffer = rounded, .offset = number * roundedStride() + own * chunk},
+          .write({.buffer = rounded, .offset = (firstRow + number) * roundedStride() + own * chunk},
                  {chunk, nullptr});
       Number offset = 0 - scale * steps.to(DType::I32).acrossLanes(std::plus<>()).to(DType::F32);
       if (hasOneZero())
@@ -276,7 +291,7 @@ private:
   }
 
   Address factorAt(Index row, Index own, int64_t which = 0) const {
-    return {.buffer = factors, .offset = (row * chunks + own) * 2 + which};
+    return {.buffer = factors, .offset = ((firstRow + row) * chunks + own) * 2 + which};
   }
 
   /// The codes for the step at position `k` of a chunk.
@@ -302,9 +317,10 @@ private:
         prefetchAhead(own * chunk, chunk);
       // Rows past the last are never stored, so any bytes will do for them.
       auto left = [&](int64_t r, Index k) {
-        return Number::read(
-            emit, {.buffer = rounded, .offset = (first + r) * roundedStride() + own * chunk + k},
-            DType::I8, {dot.group, nullptr});
+        return Number::read(emit,
+                            {.buffer = rounded,
+                             .offset = (firstRow + first + r) * roundedStride() + own * chunk + k},
+                            DType::I8, {dot.group, nullptr});
       };
       auto right = [&](Index k, int64_t v) { return codesAt(own, *k.constant(), v); };
       SmallVector<Number> dots(height * tile.vectors, none);
@@ -339,11 +355,11 @@ private:
   /// The codes in 32 bits.
   int64_t perWord;
   int64_t blockSize, blocks, chunks, depth, columns, panels, blockRows;
-  Dim rows;
+  Dim rows, grain, roundingTasks;
   TensorAccess lhs;
   Value codes;
   Number zero;
-  /// Scratch memory: a finished tile, the panel as floats, the block's rows as int8, and the scale
+  /// Scratch memory: a finished tile, the panel as floats, all the rows as int8, and the scale
   /// and the offset of each of their chunks.
   Value results, decoded, rounded, factors;
   /// The unit that is being emitted.

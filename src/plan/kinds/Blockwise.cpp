@@ -7,10 +7,6 @@
 
 namespace glassine {
 
-/// The most tasks for one block of rows. A thread rounds the block again each time that it takes
-/// more tasks, which costs a single row as much as several panels do.
-constexpr int64_t maxTasksPerBlock = 32;
-
 static DotKind chooseDot(const KernelRequest &request) {
   auto op = cast<BlockMatMulOp>(request.anchor);
   for (DotKind kind : request.target.dots)
@@ -64,9 +60,7 @@ public:
         request.target.cacheBytes / 2 / (depth * byteWidth(dot.left) * tile.rows), 8);
     Dim cycles = min(product(form.shape.drop_back()), block * tile.rows) * tile.vectors *
                  (depth / dot.group + pointwiseCycles(kernel));
-    int64_t panels = llvm::divideCeilSigned(columns, tile.vectors * lanes);
-    return BlockwiseSchedule::get(context(), tile, lanes, dot.kind, block,
-                                  max(chooseGrain(cycles), panels / maxTasksPerBlock));
+    return BlockwiseSchedule::get(context(), tile, lanes, dot.kind, block, chooseGrain(cycles));
   }
 
 private:
