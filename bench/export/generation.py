@@ -24,7 +24,7 @@ _LAYER_NAMES = {
 
 
 def write_gguf(model: transformers.LlamaForCausalLM, path: Path) -> None:
-    """Every matrix is Q4_0, the embedding too, so that no format has more to read than the other."""
+    """Every matrix is Q4_0, the embedding too, so that neither format has more to read."""
     config = model.config
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_vocab_size(config.vocab_size)

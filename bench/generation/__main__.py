@@ -1,4 +1,4 @@
-"""Times text generation in Glassine, onnxruntime-genai and llama.cpp, after comparing their logits."""
+"""Times text generation in Glassine, onnxruntime-genai and llama.cpp, after comparing logits."""
 
 import argparse
 import json

@@ -86,7 +86,8 @@ def rates(engines: Sequence[str], name: str, threads: int, length: int, rounds: 
             alike = np.corrcoef(workers[0].startup.outputs[0], peer.startup.outputs[0])[0, 1]
             if not alike >= LEAST_CORRELATION:
                 raise MismatchError(
-                    f"the logits of {engines[0]} and {peer.engine} on {name} correlate by {alike:.2f}"
+                    f"{engines[0]} and {peer.engine} disagree on {name}: their logits correlate"
+                    f" by {alike:.2f}"
                 )
         times = {(phase, worker): [] for phase in phases for worker in workers}
         for _ in range(rounds):
