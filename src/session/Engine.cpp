@@ -1,6 +1,5 @@
 #include "session/Engine.h"
 
-#include "compile/InputChecks.h"
 #include "import/Lists.h"
 #include "interp/Movement.h"
 #include "support/Error.h"
@@ -16,14 +15,15 @@ std::vector<Tensor> Engine::attempt(size_t variant, const Options &options, Arra
       destinations, [&](const Destination &own) { return !inPlace.memory[own.output]; });
   SmallVector<Tensor, 0> dense;
   for (const Destination &destination : copied) {
-    auto port =
-        llvm::find_if(ports.inputs, [&](auto &own) { return own.name == destination.input; });
-    if (port == ports.inputs.end())
-      continue;
-    if (dense.empty())
-      llvm::append_range(dense, inputs);
-    dense[port - ports.inputs.begin()] = checkInput(*port, copyOfInput(destination));
-    inputs = dense;
+    // The session has copied the inputs that it does not take for caches.
+    for (auto [index, port] : llvm::enumerate(ports.inputs)) {
+      if (inputs[index].data() != destination.memory.data() || port.name != destination.input)
+        continue;
+      if (dense.empty())
+        llvm::append_range(dense, inputs);
+      dense[index] = copyOfInput(destination);
+      inputs = dense;
+    }
   }
 
   Attempt current{variant, *this, options, inputs};
