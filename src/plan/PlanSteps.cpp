@@ -51,16 +51,22 @@ void Planner::planBlock(mlir::Block &block) {
   }
 }
 
-void Planner::planCopy(Value value, const View &from, const View &to, Location cause,
-                       std::optional<std::pair<Value, View>> whole) {
+void Planner::planCopyKernel(Location cause, llvm::function_ref<void(KernelBuilder &)> fill) {
   Location origin = mergeNodes(module.getContext(), cause);
   std::unique_ptr<KernelPlan> plan = chooseKind(nullptr, origin);
   NodeAttr node = blamedNode(cause);
   KernelBuilder builder = startKernel(origin, node, "copy_" + node.getOp().str());
-  builder.store(builder.load(value, from), value, to);
-  if (whole)
-    builder.completes(whole->first, whole->second);
+  fill(builder);
   finishKernel(builder, *plan);
+}
+
+void Planner::planCopy(Value value, const View &from, const View &to, Location cause,
+                       std::optional<std::pair<Value, View>> whole) {
+  planCopyKernel(cause, [&](KernelBuilder &builder) {
+    builder.store(builder.load(value, from), value, to);
+    if (whole)
+      builder.completes(whole->first, whole->second);
+  });
 }
 
 View Planner::copied(Value value, ArrayRef<int64_t> order, Location cause) {

@@ -101,11 +101,9 @@ void Planner::planUpdateSlice(UpdateSliceOp update) {
   auto scatter = emit.scatter(std::nullopt, kept, update.getUpdates(), positions, axes)
                      .getDefiningOp<ScatterOp>();
 
-  std::unique_ptr<KernelPlan> plan = chooseKind(nullptr, origin);
-  NodeAttr node = blamedNode(origin);
-  KernelBuilder builder = startKernel(origin, node, "copy_" + node.getOp().str());
-  builder.store(computePointwise(builder, kept), kept, result);
-  finishKernel(builder, *plan);
+  planCopyKernel(origin, [&](KernelBuilder &builder) {
+    builder.store(computePointwise(builder, kept), kept, result);
+  });
   markCopyOfPast(result);
   planUpdates(scatter, result, update);
 }

@@ -18,6 +18,8 @@ private:
   // PlanSteps.cpp: the walk, and the steps that compute nothing themselves.
 
   void planBlock(mlir::Block &block);
+  /// A kernel that only moves data on behalf of `cause`. `fill` writes its body.
+  void planCopyKernel(Location cause, llvm::function_ref<void(KernelBuilder &)> fill);
   /// Copies `value`. `whole` is the tensor that this completes, if any, in the same buffer as `to`.
   void planCopy(Value value, const View &from, const View &to, Location cause,
                 std::optional<std::pair<Value, View>> whole = std::nullopt);
