@@ -6,7 +6,7 @@
 
 namespace glassine {
 
-/// The most ops in a formula, each use counted. A causal mask with a window and padding has 12.
+/// The most ops in a formula, each use counted. Each is repeated for every score.
 constexpr size_t maxFormulaOps = 24;
 
 static Shape withoutOnes(Value value) {
