@@ -195,6 +195,10 @@ typedef struct glassine_step {
 
   /* From version 2. How many of `operations` belong to products of 8-bit integers. */
   int64_t integer_operations;
+  /* From version 2. The shapes of the operands of a kernel's main op, and then that of its result,
+     as `shapes_length` numbers. Each is a rank and then the extents. */
+  const int64_t *shapes;
+  size_t shapes_length;
 } glassine_step;
 
 typedef enum glassine_phase { GLASSINE_BEFORE = 0, GLASSINE_AFTER = 1 } glassine_phase;

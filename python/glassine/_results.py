@@ -112,6 +112,8 @@ class ProfileRow:
     gflops: float
     gbps: float
     causes: list[str]
+    #: Of the operands of a kernel's main op, and then of its result.
+    shapes: list[list[int]]
 
 
 @dataclass(frozen=True)

@@ -178,31 +178,42 @@ nb::object fromDLPack(nb::handle object) {
   return ownedBy(array, foreign);
 }
 
+static nb::object textOf(StringRef text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+}
+
 static nb::object toStrings(const Tensor &tensor) {
   nb::list texts;
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    StringRef text = tensor.stringAt(i);
-    texts.append(checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape")));
-  }
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    texts.append(textOf(tensor.stringAt(i)));
   nb::list shape;
   for (int64_t extent : tensor.shape())
     shape.append(extent);
   return nb::module_::import_("numpy").attr("array")(texts, "object").attr("reshape")(shape);
 }
 
+static nb::object elementOf(const Tensor &tensor, int64_t i) {
+  return tensor.dtype() == DType::String ? textOf(tensor.stringAt(i))
+         : tensor.dtype() == DType::Bool ? nb::cast(tensor.integerAt(i) != 0)
+         : tensor.dtype() == DType::U64  ? nb::cast(tensor.values<uint64_t>()[i])
+         : isFloat(tensor.dtype())       ? nb::cast(tensor.floatAt(i))
+                                         : nb::cast(tensor.integerAt(i));
+}
+
 static nb::object toObject(const Tensor &list) {
+  if (list.dtype() == DType::Map) {
+    const auto &entries = list.items();
+    nb::dict map;
+    for (int64_t i = 0; i < entries[0].size(); ++i)
+      map[elementOf(entries[0], i)] = elementOf(entries[1], i);
+    return std::move(map);
+  }
   nb::list items;
   for (const Tensor &item : list.items())
     items.append(toArray(isReference(item.dtype()) ? item : item.copy()));
   if (list.dtype() == DType::Sequence)
     return std::move(items);
-  if (list.dtype() == DType::Optional)
-    return items.size() == 0 ? nb::none() : nb::borrow(items[0]);
-  nb::dict map;
-  nb::list keys(items[0].attr("tolist")()), values(items[1].attr("tolist")());
-  for (size_t i = 0; i < keys.size(); ++i)
-    map[keys[i]] = values[i];
-  return std::move(map);
+  return items.size() == 0 ? nb::none() : nb::borrow(items[0]);
 }
 
 nb::object toArray(const Tensor &tensor) {

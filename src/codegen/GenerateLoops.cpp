@@ -3,6 +3,7 @@
 #include "codegen/emit/Upstream.h"
 #include "codegen/generators/common/Generator.h"
 #include "codegen/lower/ExpandMath.h"
+#include "ir/ScalarFn.h"
 #include "ir/ops/LoopOps.h"
 #include "ir/ops/Work.h"
 #include "support/Error.h"
@@ -16,7 +17,8 @@ void loadDialects(MLIRContext &context) {
 }
 
 /// What the code shows of why the kernel will be far from the limits of the machine, if anything.
-static StringRef causeOfSlowness(KernelOp kernel, func::FuncOp function) {
+static std::string causeOfSlowness(KernelOp kernel, func::FuncOp function,
+                                   const Generator &generator) {
   if (llvm::all_of(*kernel.getBody(), [](Operation &op) { return isa<LoadOp, StoreOp>(op); }))
     return "a copy, for another layout or a concatenation";
   bool hasVectors = false, callsLibrary = false, isScattered = false;
@@ -31,10 +33,30 @@ static StringRef causeOfSlowness(KernelOp kernel, func::FuncOp function) {
       isScattered |= read.getShift() != nullptr;
     }
   });
-  return !hasVectors    ? "scalar loops"
-         : callsLibrary ? "a call to the C library for each element"
-         : isScattered  ? "scattered loads or stores"
-                        : "";
+  if (!hasVectors || callsLibrary || isScattered)
+    return !hasVectors    ? "scalar loops"
+           : callsLibrary ? "a call to the C library for each element"
+                          : "scattered loads or stores";
+  std::string own = generator.handicap();
+  bool hasFunctions =
+      llvm::any_of(kernel.getOps<MapOp>(), [](MapOp op) { return isExpensive(op.getFn()); });
+  return own.empty() && hasFunctions ? "functions such as exp, which count as one operation" : own;
+}
+
+/// The `shapes` of a `glassine_step`. A kernel with no anchor has only that of its loops.
+static Shape shapesOf(const Kernel &kernel) {
+  SmallVector<ArrayRef<Dim>> shapes{kernel.shape};
+  if (Operation *op = kernel.anchor) {
+    shapes = llvm::map_to_vector(op->getOperands().take_front(kernel.has<AttentionOp>() ? 3 : 2),
+                                 [](Value operand) { return shapeOf(operand); });
+    shapes.push_back(shapeOf(op->getResult(0)));
+  }
+  Shape numbers;
+  for (ArrayRef<Dim> shape : shapes) {
+    numbers.push_back(std::ssize(shape));
+    llvm::append_range(numbers, shape);
+  }
+  return numbers;
 }
 
 static std::unique_ptr<Generator> generatorFor(Kernel &kernel) {
@@ -50,8 +72,7 @@ static Dim emitTasks(Kernel &kernel, Generator &generator) {
   Emitter &emit = kernel.emit;
   Dim units = generator.unitCount(), grain = kernel.op.getSchedule().getGrain();
   Index end = kernel.endTask * emit.dim(grain), first = kernel.firstTask * emit.dim(grain);
-  emit.loop(first, grain == 1 ? end : min(end, emit.dim(units)), 1,
-            [&](Index unit) { generator.emitUnit(unit, first); });
+  generator.emitUnits(first, grain == 1 ? end : min(end, emit.dim(units)));
   return ceilDiv(units, grain);
 }
 
@@ -82,7 +103,9 @@ static void generate(KernelOp op) {
   function->setAttr(operationsAttrName, DimAttr::get(context, work.operations));
   function->setAttr(integerOperationsAttrName, DimAttr::get(context, work.integerOperations));
   function->setAttr(bytesAttrName, DimAttr::get(context, work.bytes));
-  function->setAttr(handicapAttrName, builder.getStringAttr(causeOfSlowness(op, function)));
+  function->setAttr(shapesAttrName, DimsAttr::get(context, shapesOf(kernel)));
+  function->setAttr(handicapAttrName,
+                    builder.getStringAttr(causeOfSlowness(op, function, *generator)));
   op.erase();
 }
 

@@ -15,11 +15,11 @@ constexpr StringRef symbolsAttrName = "gl.symbols", tasksAttrName = "gl.tasks",
 /// before them, and the size of that memory in bytes.
 constexpr StringRef barriersAttrName = "gl.barriers", sharedAttrName = "gl.shared";
 
-/// What profiles tell of a kernel: its ONNX op, its `Work`, and why it is slow if the code shows
-/// that.
+/// What profiles tell of a kernel: its ONNX op, its `Work`, its shapes, and why it is slow if the
+/// code shows that.
 constexpr StringRef opAttrName = "gl.op", operationsAttrName = "gl.operations",
                     integerOperationsAttrName = "gl.integer_operations", bytesAttrName = "gl.bytes",
-                    handicapAttrName = "gl.handicap";
+                    shapesAttrName = "gl.shapes", handicapAttrName = "gl.handicap";
 
 /// Loads the dialects of every stage, so that their IR can be made and parsed.
 void loadDialects(mlir::MLIRContext &context);

@@ -199,6 +199,7 @@ private:
     report.operations = dims.slot(attribute(operationsAttrName));
     report.integerOperations = dims.slot(attribute(integerOperationsAttrName));
     report.bytes = dims.slot(attribute(bytesAttrName));
+    report.shapes = dims.slotsOf(attribute.operator()<DimsAttr>(shapesAttrName));
     report.handicap = attribute.operator()<mlir::StringAttr>(handicapAttrName).str();
     for (auto check : op.getChecks().getAsRange<CheckAttr>())
       launch.checks.push_back(

@@ -46,6 +46,7 @@ ArrayRef<PipelinePass> pipeline() {
       {Kernels, "pad-inputs", deciding<padInputs>},
       {Kernels, "share-heads", deciding<shareHeads>},
       {Kernels, "recognize-attention", deciding<recognizeAttention>},
+      {Kernels, "recast-products", deciding<recastProducts>},
       {Kernels, "plan-kernels",
        [](mlir::ModuleOp module, const PassSettings &settings) {
          planKernels(module, settings.target, settings.decisions);

@@ -76,7 +76,7 @@ Value Node::conform(Value input, ArrayRef<Dim> shape, StringRef reason) {
     throw ModelError(reason.str());
   for (auto [actual, wanted] : llvm::zip(shapeOf(input), shape))
     assumed.require(isEqual(actual, wanted), reason);
-  return emit().reshape(input, shape);
+  return emit().reshape(input, shape, /*sameAxes=*/true);
 }
 
 Value Node::conformAxis(Value input, int64_t axis, const Dim &extent, StringRef reason) {
@@ -159,7 +159,7 @@ void Node::prepareBroadcast(llvm::MutableArrayRef<Value> inputs, size_t ignored)
         input = stretch(input, rankOf(input) - 1 - static_cast<int64_t>(axis), result[axis]);
       dim = isOne ? 1 : result[axis];
     }
-    input = emit().reshape(input, shape);
+    input = emit().reshape(input, shape, /*sameAxes=*/true);
   }
 }
 

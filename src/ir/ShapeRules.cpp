@@ -6,6 +6,13 @@
 
 namespace glassine {
 
+Extents indicesOf(int64_t position, ArrayRef<int64_t> shape) {
+  Extents indices(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; position /= shape[axis])
+    indices[axis] = position % shape[axis];
+  return indices;
+}
+
 Axes inversePermutation(ArrayRef<int64_t> permutation) {
   Axes inverse(permutation.size());
   for (auto [position, axis] : llvm::enumerate(permutation))

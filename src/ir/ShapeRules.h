@@ -17,6 +17,9 @@ SmallVector<T, 4> permute(ArrayRef<T> values, ArrayRef<int64_t> permutation) {
   return result;
 }
 
+/// The indices of element number `position` in a row-major tensor.
+Extents indicesOf(int64_t position, ArrayRef<int64_t> shape);
+
 Axes inversePermutation(ArrayRef<int64_t> permutation);
 /// The axes in [begin, end).
 Axes axisRange(int64_t begin, int64_t end);

@@ -22,12 +22,13 @@ namespace glassine {
   X(MergeReshapes, "merge-reshapes", "merge or cancel consecutive reshapes")                       \
   X(DecodeLast, "decode-last", "gather or reshape a large constant before it is decoded")          \
   X(ScaleProduct, "scale-product", "scale a matrix product instead of its operands")               \
-  X(SumRows, "sum-rows", "multiply a matrix by one column as a sum along each row")                \
+  X(SumRows, "sum-rows", "multiply a matrix and one vector as a sum along each row")               \
   X(CommonSubexpression, "common-subexpression", "compute equal ops once")                         \
   X(RecognizeNorm, "recognize-norm", "compute a spelled-out layer or RMS norm as one op")          \
   X(RecognizeGelu, "recognize-gelu", "compute a spelled-out GELU as one function")                 \
   X(FoldBatchNorm, "fold-batch-norm", "fold per-channel scales into a convolution's weights")      \
   X(PadInput, "pad-input", "pad a convolution's few-channel input once, not at every tap")         \
+  X(SpreadTaps, "spread-taps", "give a convolution with few outputs a column for each tap")        \
   X(FuseElementwise, "fuse-elementwise", "compute elementwise ops in one loop")                    \
   X(SliceEarly, "slice-early", "compute only the rows that a later slice takes")                   \
   X(FuseEpilogue, "fuse-epilogue", "apply elementwise ops to a result before it is stored")        \
@@ -35,17 +36,19 @@ namespace glassine {
   X(FuseDecoding, "fuse-decoding", "keep weights small, and decode them as a product reads them")  \
   X(NarrowWeights, "narrow-weights", "store 16-bit and 4-bit weights in their own width")          \
   X(FuseExtremes, "fuse-extremes", "find a tensor's range in the kernel that makes it")            \
-  X(MergeProducts, "merge-products", "join integer products that share their input")               \
+  X(MergeProducts, "merge-products", "join matrix products that share their input")                \
   X(FuseAttention, "fuse-attention", "compute two products and the softmax between in one kernel") \
   X(SkipKeys, "skip-keys", "leave out the keys that an attention's mask hides from its queries")   \
   X(ShareHeads, "share-heads", "let grouped heads share their keys and values without a copy")     \
+  X(FuseChain, "fuse-chain", "pass strips of pixels from layer to layer without storing them")     \
+  X(JoinInPlace, "join-in-place", "store the parts of a concatenation straight into the whole")    \
   X(ChooseLayout, "choose-layout", "store tensors in the order that kernels want")                 \
   X(Vectorize, "vectorize", "use vector registers and tiles, which reorders sums")                 \
   X(Fma, "fma", "round a product and a sum once")                                                  \
   X(PackWeights, "pack-weights", "lay out constant weights for their tile while compiling")        \
   X(ShortSums, "short-sums", "add 8-bit products in 16 bits, where the weights prove it exact")    \
   X(RoundActivations, "round-activations", "round a MatMulNBits input to int8 if the file allows") \
-  X(Winograd, "winograd", "convolve 3 by 3 windows with fewer products, which rounds more")        \
+  X(Winograd, "winograd", "convolve with fewer products, which rounds more")                       \
   X(InPlace, "in-place", "write a result over an operand that is no longer needed")
 
 enum class Rewrite : uint8_t {

@@ -89,7 +89,7 @@ public:
     forEachOp(module, [&](Operation *op) {
       if (std::optional<std::string> failure = divisionByZero(op))
         warnOfFailure(op, *failure);
-      else if (exits.contains(op) && !isa<ConstantOp>(op) &&
+      else if (exits.contains(op) && !isa<ConstantOp>(op) && !isLongCount(op) &&
                llvm::all_of(op->getOperands(), [](Value v) { return Constant::of(v).has_value(); }))
         fold(op);
     });
@@ -117,6 +117,15 @@ private:
       if (rewriter.decisions.isEnabled(Rewrite::FuseDecoding) && onlyDequantizesWeights(op))
         dequantizing.insert(op);
     }
+  }
+
+  /// Whether the op only numbers the elements of a long axis for a run, as ArgMax needs. Counting
+  /// is faster than reading a table, above all under a mask that never lets its pages be faulted
+  /// in.
+  bool isLongCount(Operation *op) const {
+    constexpr int64_t elementsInPage = 512;
+    return isa<IotaOp>(op) && !provablyAtMost(product(shapeOf(op->getResult(0))), elementsInPage) &&
+           llvm::none_of(op->getUsers(), [&](Operation *user) { return exits.contains(user); });
   }
 
   /// Whether the op's result only ever becomes weights. Its users must have been classified first.

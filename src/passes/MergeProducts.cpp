@@ -44,7 +44,7 @@ public:
   /// Follows the elementwise ops after the products. If some were left over, they would no longer
   /// be an epilogue, which would cost more than merging gains.
   bool takeEpilogues() {
-    if (!canJoin(operandsAt(products, 3)))
+    if (isIntegerProduct(first) && !canJoin(operandsAt(products, 3)))
       return false;
     while (llvm::any_of(ends, isReadPointwise))
       if (!takeStep())
@@ -187,10 +187,13 @@ private:
   Value build() const {
     SmallVector<Value> weights = operandsAt(products, 1);
     auto parts = llvm::map_to_vector(weights, [](Value value) { return *Constant::of(value); });
-    Value matrix = constantFor(weights, parts, 1), zero = join(operandsAt(products, 3));
+    Value matrix = constantFor(weights, parts, 1);
+    SmallVector<Value> zeros;
+    if (isIntegerProduct(first))
+      zeros = {first->getOperand(2), join(operandsAt(products, 3))};
     mlir::OpBuilder builder(first);
-    Value whole = GraphBuilder(builder, originOfAll(products))
-                      .matMul(first->getOperand(0), matrix, {first->getOperand(2), zero});
+    Value whole =
+        GraphBuilder(builder, originOfAll(products)).matMul(first->getOperand(0), matrix, zeros);
     for (const Step &step : steps)
       whole = joinOps(step.ops, whole, step.position);
     return whole;
@@ -211,9 +214,11 @@ void mergeProducts(mlir::ModuleOp module, const Decisions &decisions) {
   llvm::MapVector<Key, SmallVector<Operation *>> families;
   for (MatMulOp op : opsIn<MatMulOp>(graphOf(module))) {
     std::optional<Constant> weights = Constant::of(op.getRhs());
-    if (isIntegerProduct(op) && weights && rankOf(op.getRhs()) == 2 && shapeOf(op).back() != 1 &&
-        weights->size() > 0 && weights->withoutBroadcast().size() == weights->size())
-      families[{op->getBlock(), op.getLhs(), op.getZeros()[0], weights->dtype()}].push_back(op);
+    if (weights && rankOf(op.getRhs()) == 2 && shapeOf(op).back() != 1 && weights->size() > 0 &&
+        weights->withoutBroadcast().size() == weights->size())
+      families[{op->getBlock(), op.getLhs(), op.getZeros().empty() ? Value() : op.getZeros()[0],
+                weights->dtype()}]
+          .push_back(op);
   }
   for (ArrayRef<Operation *> products : llvm::make_second_range(families))
     if (Siblings siblings(products);

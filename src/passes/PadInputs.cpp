@@ -36,7 +36,8 @@ static Value convolvePadded(GraphBuilder &emit, ConvOp conv) {
 void padInputs(mlir::ModuleOp module, const Decisions &decisions) {
   forEachOp(module, [&](Operation *op) {
     auto conv = dyn_cast<ConvOp>(op);
-    if (conv && !isChannelwise(conv) && hasPadding(conv.getWindow()) && hasFewChannels(conv))
+    if (conv && !isChannelwise(conv) && !hasSmallGroups(conv) && hasPadding(conv.getWindow()) &&
+        hasFewChannels(conv))
       Rewriter(decisions).replace(Rewrite::PadInput, conv, {}, "reads a padded copy of its input",
                                   [&](GraphBuilder &emit) { return convolvePadded(emit, conv); });
   });

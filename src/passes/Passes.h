@@ -47,7 +47,7 @@ void sliceEarly(mlir::ModuleOp module, const Decisions &decisions);
 
 // The rest prepare for planning. They follow the `optimized` stage, which the interpreter runs.
 
-/// Joins integer products that have the same input, with their epilogues, into one wider product.
+/// Joins matrix products that have the same input, with their epilogues, into one wider product.
 void mergeProducts(mlir::ModuleOp module, const Decisions &decisions);
 
 /// Gives products their 16-bit weights without a cast and their quantised ones in blocks, and lets
@@ -65,5 +65,8 @@ void shareHeads(mlir::ModuleOp module, const Decisions &decisions);
 /// alone, so scales, masks and caps need no patterns. The op computes its own masks, decodes its
 /// own cache, and is told which keys each query can see.
 void recognizeAttention(mlir::ModuleOp module, const Decisions &decisions);
+
+/// Gives another form to products that have too few rows or columns for a register tile.
+void recastProducts(mlir::ModuleOp module, const Decisions &decisions);
 
 } // namespace glassine

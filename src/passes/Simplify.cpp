@@ -88,11 +88,11 @@ public:
     if (auto product = dyn_cast<MatMulOp>(op))
       return shapeOf(product).back() == 1 ? sumRows(product) : scaleProduct(product);
     auto map = dyn_cast<MapOp>(op);
-    if (!map || map.getInputs().size() != 2 || dropIdentity(map) || exact.contains(map))
+    if (!map || map.getInputs().size() != 2 || dropIdentity(map))
       return;
     if (map.getFn() == ScalarFn::Pow)
       expandPower(map);
-    else if (Value merged = mergeConstants(map))
+    else if (Value merged = exact.contains(map) ? nullptr : mergeConstants(map))
       dropIdentity(merged.getDefiningOp<MapOp>());
   }
 
@@ -136,7 +136,8 @@ private:
   void expandPower(MapOp op) {
     Value x = op.getInputs()[0];
     std::optional<double> exponent = uniformValue(op.getInputs()[1]);
-    if (exponent != 2 && (exponent != 3 || !mayRegroup(dtypeOf(x))))
+    // A square is rounded once either way.
+    if (exponent != 2 && (exponent != 3 || !mayRegroup(dtypeOf(x)) || exact.contains(op)))
       return;
     rewriter.replace(Rewrite::SmallPower, op, {}, "multiplies instead", [&](GraphBuilder &emit) {
       Value square = emit.map(ScalarFn::Mul, {x, x});
@@ -294,11 +295,13 @@ private:
     auto inner = op.getInput().getDefiningOp<ReshapeOp>();
     if (!inner)
       return;
-    rewriter.replace(
-        Rewrite::MergeReshapes, op, inner.getOperation(),
-        inner.getInput().getType() == op.getType() ? "the reshapes cancel"
-                                                   : "the reshapes become one",
-        [&](GraphBuilder &emit) { return emit.reshape(inner.getInput(), shapeOf(op)); });
+    rewriter.replace(Rewrite::MergeReshapes, op, inner.getOperation(),
+                     inner.getInput().getType() == op.getType() ? "the reshapes cancel"
+                                                                : "the reshapes become one",
+                     [&](GraphBuilder &emit) {
+                       return emit.reshape(inner.getInput(), shapeOf(op),
+                                           op.getSameAxes() && inner.getSameAxes());
+                     });
   }
 
   Rewriter rewriter;

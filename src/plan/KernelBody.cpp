@@ -52,6 +52,34 @@ SmallVector<Shape> pointwiseStrides(KernelOp kernel, size_t rank) {
   return all;
 }
 
+ArrayRef<int64_t> nestedTail(KernelOp kernel, ArrayRef<Dim> shape, ArrayRef<int64_t> order) {
+  SmallVector<Shape> accesses = pointwiseStrides(kernel, shape.size());
+  auto isNested = [&](ArrayRef<int64_t> axes) {
+    return llvm::all_of(accesses, [&](const Shape &strides) {
+      return mergedStride(shape, strides, axes).has_value();
+    });
+  };
+  size_t split = order.size();
+  while (split > 0 && isNested(order.drop_front(split - 1)))
+    --split;
+  return order.drop_front(split);
+}
+
+bool isStreamed(Operation *op, ArrayRef<Dim> shape) {
+  bool isPointwiseAccess =
+      isa<StoreOp>(op) || (isa<LoadOp>(op) && llvm::all_of(op->getUses(), readsPointwise));
+  return isPointwiseAccess && shapeOf(tensorOf(op)) == shape &&
+         spansShape(shape, stridesOf(op, shape.size()));
+}
+
+bool liesAcross(LoadOp load, ArrayRef<Dim> shape, ArrayRef<int64_t> axes) {
+  return llvm::all_of(load->getUses(),
+                      [](mlir::OpOperand &use) {
+                        return readsPointwise(use) || isa<StoreOp>(use.getOwner());
+                      }) &&
+         mergedStride(shape, stridesOf(load, shape.size()), axes) == Dim(1);
+}
+
 /// Whether the op helps to dequantise the weights. The planner copies those ops as a tree, so each
 /// has one use.
 static bool leadsToWeights(Operation *op) {

@@ -15,6 +15,16 @@ Axes paddedAxes(PadOp pad);
 /// may span several axes only if they are nested in all of these.
 SmallVector<Shape> pointwiseStrides(KernelOp kernel, size_t rank);
 
+/// The most axes at the end of `order` that are nested in all of those strides.
+ArrayRef<int64_t> nestedTail(KernelOp kernel, ArrayRef<Dim> shape, ArrayRef<int64_t> order);
+
+/// Whether the kernel reads the load only at its loops' own position, in a tensor of `shape`, and
+/// its elements along `axes` are neighbours.
+bool liesAcross(LoadOp load, ArrayRef<Dim> shape, ArrayRef<int64_t> axes);
+
+/// Whether the op loads or stores an element of its own at each point of `shape`.
+bool isStreamed(Operation *op, ArrayRef<Dim> shape);
+
 /// A rough count of the cycles that the pointwise ops take for one vector of results.
 int64_t pointwiseCycles(KernelOp kernel);
 

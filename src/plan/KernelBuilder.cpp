@@ -43,11 +43,9 @@ Value KernelBuilder::load(Value original, const View &view) {
 }
 
 Value KernelBuilder::loadPanels(Value original, Value buffer, PanelsAttr layout,
-                                std::optional<int64_t> transformed) {
-  auto load = LoadOp::create(builder, original.getLoc(), original.getType(), parameterFor(buffer),
-                             layout, /*transformed=*/nullptr);
-  load.setTransformed(transformed);
-  return load;
+                                PatchAttr transformed) {
+  return LoadOp::create(builder, original.getLoc(), original.getType(), parameterFor(buffer),
+                        layout, transformed);
 }
 
 Value KernelBuilder::clone(Operation *op, ArrayRef<Value> operands) {

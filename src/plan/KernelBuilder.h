@@ -20,7 +20,7 @@ public:
   Value load(Value original, const View &view);
   /// `transformed` is as in `gl.load`.
   Value loadPanels(Value original, Value buffer, PanelsAttr layout,
-                   std::optional<int64_t> transformed = std::nullopt);
+                   PatchAttr transformed = nullptr);
 
   /// Copies a graph op into the kernel, with values of the kernel as its operands.
   Value clone(Operation *op, ArrayRef<Value> operands);

@@ -9,18 +9,9 @@ namespace glassine {
 
 NestAttr chooseNest(KernelOp kernel, ArrayRef<Dim> shape, ArrayRef<int64_t> order,
                     int64_t maxLanes) {
-  SmallVector<Shape> accesses = pointwiseStrides(kernel, shape.size());
-  auto isNested = [&](ArrayRef<int64_t> axes) {
-    return llvm::all_of(accesses, [&](const Shape &strides) {
-      return mergedStride(shape, strides, axes).has_value();
-    });
-  };
-  size_t split = order.size();
-  while (split > 0 && isNested(order.drop_front(split - 1)))
-    --split;
-  ArrayRef<int64_t> inner = order.drop_front(split);
+  ArrayRef<int64_t> inner = nestedTail(kernel, shape, order);
   uint64_t lanes = std::clamp<int64_t>(product(permute(shape, inner)).range().high, 1, maxLanes);
-  return NestAttr::get(kernel.getContext(), order.take_front(split), inner,
+  return NestAttr::get(kernel.getContext(), order.drop_back(inner.size()), inner,
                        static_cast<int64_t>(std::bit_floor(lanes)));
 }
 

@@ -57,7 +57,7 @@ Axes Planner::followInputs(Value result, ArrayRef<Value> inputs) {
     if (rankOf(input) != rankOf(result) || Constant::of(input))
       continue;
     Shape strides = broadcastStrides(shapeOf(input), memory.find(input).strides, rankOf(input));
-    if (spansShape(shapeOf(result), strides))
+    if (spansShape(shapeOf(result), strides) && !hasShortLines(shapeOf(input), strides))
       return memoryOrder(shapeOf(input), strides);
   }
   return rowMajor(rankOf(result));
@@ -90,6 +90,35 @@ View Planner::channelsLastInput(Operation *anchor) {
       !decisions.allow(Rewrite::ChooseLayout, anchor->getLoc(), "reads a channels-last copy"))
     return view;
   return copied(input, channelsLast(rankOf(input)), anchor->getLoc());
+}
+
+std::optional<Axes> Planner::prepareTables(const FusionGroup &group,
+                                           llvm::DenseMap<Value, View> &tables) {
+  std::optional<Axes> order;
+  for (Operation *op : group.ops) {
+    auto gather = dyn_cast<GatherOp>(op);
+    if (!gather || Constant::of(gather.getData()))
+      continue;
+    Value data = gather.getData();
+    View view = memory.find(data);
+    if (std::optional<int64_t> channels = channelAxisOfSamples(gather);
+        channels && view.strides[*channels] != 1 &&
+        decisions.allow(Rewrite::ChooseLayout, op->getLoc(), "reads a channels-last copy"))
+      view = tables[data] = copied(data, withInnermost(rankOf(data), *channels), op->getLoc());
+    // Whole lines of the data are moved if the loops end with the axis that they lie along.
+    Axes own = memoryOrder(shapeOf(data), view.strides);
+    if (own.empty() || view.strides[own.back()] != 1 || gather.getAxes()[own.back()] < 0 ||
+        own.back() == rankOf(data) - 1 || shapeOf(data)[own.back()] == 1)
+      continue;
+    // The axes that the data keeps beside that one go with it, so that they can be merged.
+    Axes last{gather.getAxes()[own.back()]};
+    while (last.front() > 1 && llvm::is_contained(gather.getAxes(), last.front() - 1) &&
+           tables.contains(data))
+      last.insert(last.begin(), last.front() - 1);
+    order = otherAxes(rankOf(gather), last);
+    llvm::append_range(*order, last);
+  }
+  return order;
 }
 
 //===--- Fused kernels ----------------------------------------------------------------------===//
@@ -174,9 +203,10 @@ void Planner::planGroup(const FusionGroup &group) {
   // These are steps of their own, so they come before the kernel gets its number.
   if (!group.extremes.empty())
     startExtremes(group);
-  std::optional<View> image;
+  llvm::DenseMap<Value, View> tables;
+  std::optional<Axes> gatheringOrder = prepareTables(group, tables);
   if (plan->wantsChannelsLast())
-    image = channelsLastInput(main);
+    tables[main->getOperand(0)] = channelsLastInput(main);
   KernelBuilder builder = startKernel(origin, mainNodeOf(main), onnxOpOf(main));
   builder.kernel().setFma(target.hasFma && decisions.allow(Rewrite::Fma, origin, "may use FMA"));
 
@@ -184,6 +214,8 @@ void Planner::planGroup(const FusionGroup &group) {
     if (std::optional<Axes> own = plan->resultOrder(result))
       return *own;
     int64_t rank = rankOf(result);
+    if (gatheringOrder && std::ssize(*gatheringOrder) == rank)
+      return *gatheringOrder;
     return !group.anchor && rank >= 2 && isOnlyReadColumnwise(result)
                ? withInnermost(rank, rank - 2)
                : followInputs(result, inputs);
@@ -207,7 +239,7 @@ void Planner::planGroup(const FusionGroup &group) {
     if (isWeights(operand))
       return group.dequantizesWeights ? dequantizeIn(builder, value, columnAxisOfWeights(main))
                                       : plan->loadWeights(builder, value);
-    return builder.load(value, image && operand.getOwner() == main ? *image : memory.find(value));
+    return builder.load(value, tables.contains(value) ? tables[value] : memory.find(value));
   };
   for (Operation *op : group.ops) {
     Value result = builder.clone(op, llvm::map_to_vector(op->getOpOperands(), bringIn));
@@ -219,9 +251,9 @@ void Planner::planGroup(const FusionGroup &group) {
     Value result = op->getResult(0);
     if (result != last && llvm::all_of(result.getUsers(), isInside))
       continue;
-    View view =
-        memory.allocate(result, chooseOrder(result, orderForUsers(result, orderOf(result))));
+    View view = allocateResult(result, chooseOrder(result, orderForUsers(result, orderOf(result))));
     builder.store(inKernel[result], result, view);
+    completeWholes(builder, result);
     memory.bind(result, view);
   }
   finishKernel(builder, *plan);

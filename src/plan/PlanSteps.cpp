@@ -60,13 +60,9 @@ void Planner::planCopyKernel(Location cause, llvm::function_ref<void(KernelBuild
   finishKernel(builder, *plan);
 }
 
-void Planner::planCopy(Value value, const View &from, const View &to, Location cause,
-                       std::optional<std::pair<Value, View>> whole) {
-  planCopyKernel(cause, [&](KernelBuilder &builder) {
-    builder.store(builder.load(value, from), value, to);
-    if (whole)
-      builder.completes(whole->first, whole->second);
-  });
+void Planner::planCopy(Value value, const View &from, const View &to, Location cause) {
+  planCopyKernel(
+      cause, [&](KernelBuilder &builder) { builder.store(builder.load(value, from), value, to); });
 }
 
 View Planner::copied(Value value, ArrayRef<int64_t> order, Location cause) {
@@ -80,9 +76,23 @@ View Planner::copied(Value value, ArrayRef<int64_t> order, Location cause) {
   return copies[value].emplace_back(to);
 }
 
+std::optional<View> Planner::copiedChannelsLast(ReshapeOp reshape) {
+  Value input = reshape.getInput();
+  Axes order = channelsLast(rankOf(reshape));
+  std::optional<Shape> strides =
+      reshapedStrides(shapeOf(reshape), denseStrides(shapeOf(reshape), order), shapeOf(input));
+  if (!strides || chooseOrder(reshape, order) != order)
+    return std::nullopt;
+  View result = memory.allocate(reshape, order);
+  planCopy(input, memory.find(input), {result.buffer, 0, *strides}, reshape.getLoc());
+  return result;
+}
+
 void Planner::planView(Operation *op) {
   Value input = op->getOperand(0);
   std::optional<View> view = viewThrough(op, memory.find(input));
+  if (!view && suitsChannelsLast(cast<ReshapeOp>(op), memory.find(input)))
+    view = copiedChannelsLast(cast<ReshapeOp>(op));
   if (!view)
     view = viewThrough(op, copied(input, rowMajor(rankOf(input)), op->getLoc()));
   if (!view)

@@ -18,11 +18,15 @@ static mlir::BlockArgument exclusiveInput(Value data) {
   return nullptr;
 }
 
+bool Planner::isCache(Value result, Value data) {
+  return exclusiveInput(data) && !isReference(dtypeOf(data)) &&
+         llvm::any_of(result.getUsers(), llvm::IsaPred<ReturnOp>);
+}
+
 View Planner::allocateUpdated(Value result, Value data, std::optional<int64_t> axis,
                               ArrayRef<Value> sources) {
   mlir::BlockArgument input = exclusiveInput(data);
-  if (!axis || !input || isReference(dtypeOf(data)) ||
-      llvm::none_of(result.getUsers(), llvm::IsaPred<ReturnOp>))
+  if (!axis || !isCache(result, data))
     return memory.allocate(result, chooseOrder(result, followInputs(result, sources)));
   caches.insert(result);
   decisions.note("cache", result.getLoc(), "may extend '" + nameOf(input) + "' in place");
@@ -33,24 +37,6 @@ View Planner::allocateUpdated(Value result, Value data, std::optional<int64_t> a
 void Planner::markCopyOfPast(const View &filled) {
   if (cacheAmong(filled.buffer))
     cast<LaunchOp>(steps.getBlock()->back()).setCopiesPast(true);
-}
-
-void Planner::planConcat(ConcatOp concat) {
-  SmallVector<Value> inputs = concat.getInputs();
-  // An output can only become the next input if the length of that is open.
-  bool isOpen = inputs.size() > 1 && !shapeOf(inputs[0])[concat.getAxis()].isConstant();
-  View whole = allocateUpdated(concat, inputs[0],
-                               isOpen ? std::optional(concat.getAxis()) : std::nullopt, inputs);
-  View part = whole;
-  for (auto [position, input] : llvm::enumerate(inputs)) {
-    bool isLast = position + 1 == inputs.size();
-    planCopy(input, memory.find(input), part, concat.getLoc(),
-             isLast ? std::optional(std::pair(Value(concat), whole)) : std::nullopt);
-    if (position == 0)
-      markCopyOfPast(whole);
-    part.offset += shapeOf(input)[concat.getAxis()] * whole.strides[concat.getAxis()];
-  }
-  memory.bind(concat, whole);
 }
 
 void Planner::planUpdates(ScatterOp scatter, const View &result, Value whole) {

@@ -20,17 +20,20 @@ private:
   void planBlock(mlir::Block &block);
   /// A kernel that only moves data on behalf of `cause`. `fill` writes its body.
   void planCopyKernel(Location cause, llvm::function_ref<void(KernelBuilder &)> fill);
-  /// Copies `value`. `whole` is the tensor that this completes, if any, in the same buffer as `to`.
-  void planCopy(Value value, const View &from, const View &to, Location cause,
-                std::optional<std::pair<Value, View>> whole = std::nullopt);
+  void planCopy(Value value, const View &from, const View &to, Location cause);
   /// `value` in a dense buffer of that order. Users that need the same copy share it.
   View copied(Value value, ArrayRef<int64_t> order, Location cause);
+  /// The result of a reshape that needs a copy, with its channels last if one copy can do that.
+  std::optional<View> copiedChannelsLast(ReshapeOp reshape);
   void planView(Operation *op);
   void planReadDim(ReadDimOp read);
   void planReturn(ReturnOp terminator);
 
   // PlanUpdates.cpp: the ops that copy one operand, and then write others into the copy.
 
+  /// Whether `result`, which starts with the elements of `data`, is an output that extends an
+  /// input.
+  static bool isCache(Value result, Value data);
   /// The memory for `result`, which starts with the elements of `data`. If those are an output and
   /// an input of the model, it is a cache along `axis`. Otherwise it lies as `sources` do.
   View allocateUpdated(Value result, Value data, std::optional<int64_t> axis,
@@ -41,9 +44,16 @@ private:
   void planUpdates(ScatterOp scatter, const View &result, Value whole);
   /// Loads `value`, or computes it in the kernel if it is the planner's own and has no memory.
   Value computePointwise(KernelBuilder &builder, Value value);
-  void planConcat(ConcatOp concat);
   void planScatter(ScatterOp scatter);
   void planUpdateSlice(UpdateSliceOp update);
+
+  // PlanConcats.cpp: concatenations, whose parts are made in place where they can be.
+  /// The memory for a result that is about to be made: its place in a concatenation, or else a
+  /// buffer of its own in that order.
+  View allocateResult(Value result, ArrayRef<int64_t> order);
+  /// Says that this step stores `part`, and lists the concatenations that it thereby completes.
+  void completeWholes(KernelBuilder &builder, Value part);
+  void planConcat(ConcatOp concat);
 
   // PlanFlow.cpp: branches, loops and calls.
 
@@ -69,6 +79,9 @@ private:
   Axes chooseOrder(Value value, ArrayRef<int64_t> wanted);
   /// The anchor's input with its channels adjacent, which may take a copy.
   View channelsLastInput(Operation *anchor);
+  /// Finds where the group's gathers read each of their tables, which may take a copy. Returns the
+  /// order of the loops that suits them, if one does.
+  std::optional<Axes> prepareTables(const FusionGroup &group, llvm::DenseMap<Value, View> &tables);
   /// Computes `value` from constants in the kernel, to be read along `axis`.
   Value dequantizeIn(KernelBuilder &builder, Value value, int64_t axis);
   /// Loads an operand that is read pointwise, in loops with that order.
@@ -86,6 +99,14 @@ private:
   llvm::DenseMap<Operation *, const FusionGroup *> groupEndingAt;
   llvm::DenseMap<Value, SmallVector<View, 1>> copies;
   llvm::DenseSet<Value> listed;
+  /// The concatenations that have memory, with the number of their parts that are still to come.
+  struct Whole {
+    View view;
+    size_t missing;
+  };
+  llvm::DenseMap<Operation *, Whole> wholes;
+  /// The operand of a concatenation that each value was made in place as.
+  llvm::DenseMap<Value, mlir::OpOperand *> placedAs;
   /// The outputs that extend an input.
   llvm::DenseSet<Value> caches;
   /// How many steps that hooks see have been planned.

@@ -29,6 +29,7 @@ public:
   ~RunScope() {
     std::fesetenv(&callersEnvironment);
     std::ranges::fill(context.heap, nullptr);
+    context.blocks.endRun();
     for (CallSite &site : context.sites)
       site.ofRun = nullptr;
     context.objects.clear();
@@ -217,12 +218,15 @@ void *Context::allocateOnHeap(BufferId buffer, size_t bytes) {
   auto size = static_cast<int64_t>(bytes);
   use.heap += size;
   requireRoom(program.buffers[buffer].name, size);
+  peakHeap = std::max(peakHeap, use.heap);
+  // A limit is on all the memory, so nothing may lie idle under one.
+  void *block = blocks.take(bytes, memoryLimit > 0 ? 0 : tuning::idleHeapFactor * peakHeap);
   // Buffers may share a block, so its size is counted until the last of them releases it.
-  heap[buffer] = {allocateHeap(bytes).release(), [this, size](void *start) {
+  heap[buffer] = {block, [this, size](void *start) {
                     use.heap -= size;
                     if (!roots.empty())
                       roots.erase(start);
-                    Free()(start);
+                    blocks.giveBack(start, size);
                   }};
   if (!heap[buffer])
     fail(GLASSINE_OUT_OF_MEMORY, "no memory for the ", bytes, " bytes of '",

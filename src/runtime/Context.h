@@ -6,6 +6,7 @@
 #include "runtime/StepReport.h"
 #include "runtime/Tuning.h"
 #include "runtime/host/ThreadPool.h"
+#include "runtime/memory/BlockPool.h"
 #include "runtime/memory/MemoryLimit.h"
 
 #include <atomic>
@@ -93,8 +94,10 @@ private:
   int64_t memoryLimit = 0;
   MemoryUse use;
   Workspace arena, scratch;
-  /// Every buffer that may point into `objects`, by its address. It is declared before `heap`,
-  /// whose deleters update it.
+  BlockPool blocks;
+  int64_t peakHeap = 0;
+  /// Every buffer that may point into `objects`, by its address. It and `blocks` are declared
+  /// before `heap`, whose deleters update them.
   std::unordered_map<void *, Objects::Root> roots;
   /// The memory of each buffer. Empty if the program has no `Heap` buffers.
   std::vector<std::shared_ptr<void>> heap;

@@ -148,7 +148,7 @@ struct Report {
   std::string op;
   Slot operations = 0, integerOperations = 0, bytes = 0;
   std::string handicap;
-  std::vector<Slot> iterations;
+  std::vector<Slot> iterations, shapes;
 };
 
 /// Runs tasks [0, tasks) of a kernel on any threads, and in any order that `barriers` allow.

@@ -16,7 +16,7 @@ glassine_step StepReport::describe(const Program &program, const Report &report,
   }
 
   // The views point into `numbers`, so it must not move while they are made.
-  size_t count = report.iterations.size();
+  size_t count = report.iterations.size() + report.shapes.size();
   for (const auto *side : {&report.reads, &report.writes})
     for (const TensorView &view : *side)
       count += 2 * view.shape.size();
@@ -60,7 +60,9 @@ glassine_step StepReport::describe(const Program &program, const Report &report,
           .handicap = report.handicap.c_str(),
           .iterations = evaluate(report.iterations),
           .loop_depth = report.iterations.size(),
-          .integer_operations = values[report.integerOperations]};
+          .integer_operations = values[report.integerOperations],
+          .shapes = evaluate(report.shapes),
+          .shapes_length = report.shapes.size()};
 }
 
 } // namespace glassine::runtime

@@ -40,6 +40,14 @@ constexpr size_t growthDivisor = 2;
 /// runs of mixed sizes fault their pages in again; higher, and more stays after a large run.
 constexpr size_t spareWorkspaceBytes = size_t{32} << 20;
 
+/// Tensors whose sizes depend on data reuse each other's memory from this size on. Lower keeps more
+/// blocks to search; higher leaves more to the C library, which has their pages faulted in again.
+constexpr size_t leastPooledBytes = size_t{1} << 20;
+
+/// Idle blocks of such memory may add up to this many times the most that a run has had in use.
+/// Lower frees those of one layer before the next run can use them; higher holds more memory.
+constexpr int64_t idleHeapFactor = 2;
+
 /// A buffer that creeps up with a cache's length gets this many times the room that it had. Lower
 /// lays the arena out more often; higher leaves more of it unused.
 constexpr int64_t cacheHeadroom = 2;

@@ -14,13 +14,13 @@ int64_t typicalExtent(StringRef dimName, int64_t axis, int64_t rank) {
                                                               : typical::sequence;
 }
 
-double typicalValue(const Dim &dim) {
+double typicalValue(const Dim &dim, double symbol) {
   auto total = static_cast<double>(dim.constantTerm());
   for (const Dim::Term &term : dim.terms()) {
     auto part = static_cast<double>(term.coefficient);
     for (const Dim::AtomRef &atom : term.factors) {
-      double lhs = typicalValue(atom->lhs), rhs = typicalValue(atom->rhs);
-      part *= atom->kind == Dim::Atom::Kind::Symbol ? double{typical::symbol}
+      double lhs = typicalValue(atom->lhs, symbol), rhs = typicalValue(atom->rhs, symbol);
+      part *= atom->kind == Dim::Atom::Kind::Symbol ? symbol
               : atom->kind == Dim::Atom::Kind::Min  ? std::min(lhs, rhs)
               : atom->kind == Dim::Atom::Kind::Max  ? std::max(lhs, rhs)
                                                     : lhs / std::max(rhs, 1.0);
@@ -28,6 +28,14 @@ double typicalValue(const Dim &dim) {
     total += part;
   }
   return total;
+}
+
+double typicalSide(const Dim &dim, int64_t rank) {
+  if (dim.isConstant())
+    return typicalValue(dim);
+  // A vocoder's last layers have hundreds of samples for each frame.
+  return rank == 1 ? std::max<double>(typicalValue(dim, typical::frames), typical::frames)
+                   : typical::featureMapSide;
 }
 
 } // namespace glassine

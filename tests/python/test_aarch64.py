@@ -178,7 +178,9 @@ def test_refusals(options, message):
 def test_the_tile_stays_in_registers(op, x, w, attributes, cpu):
     g = Graph()
     y = g.op(op, g.input(x), g.constant(g.random(w)), **attributes)
-    assembly = glassine.compile(g.model(y), emit="asm", target=TARGET, cpu=cpu)
+    assembly = glassine.compile(
+        g.model(y), emit="asm", target=TARGET, cpu=cpu, disable_rewrite="winograd"
+    )
     loops = re.findall(r"^(\.LBB\w+):((?:(?!^\.LBB).)*?)\t\1$", assembly, re.M | re.S)
     tile = max((body for _, body in loops), key=lambda body: body.count("fmla"))
     assert len(set(re.findall(r"fmla\t(v\d+)\.4s", tile))) == 24

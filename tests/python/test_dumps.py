@@ -118,7 +118,7 @@ def test_an_edited_value_is_compiled(tmp_path, stage):
         ("kernels", r"tile \[\d+, \d+\]", "tile []"),
         ("kernels", r"tile \[(\d+), \d+\]", r"tile [\1, 7]"),
         ("kernels", r"unrolling \d+", "unrolling 31"),
-        ("kernels", r"#schedule.pointwise(<.*), strips \w+", r"#schedule.scan\1"),
+        ("kernels", r"#schedule.pointwise(<.*), across \[\]", r"#schedule.scan\1"),
         ("kernels", r"grain \d+", "grain 0"),
         ("kernels", r"> in 0 <", "> in 77777 <"),
         ("loops", r"live \[\d+, \d+\]", ""),

@@ -31,6 +31,18 @@ def test_winograd_keeps_an_odd_pixel_to_the_windows_that_see_it(pixel, side, cpu
     assert (~(np.abs(expected) < 1e6)).sum() == 40 * (9 + 4)
 
 
+@pytest.mark.parametrize("taps", [3, 5, 7, 11])
+@pytest.mark.parametrize("sample", [np.inf, np.nan, 1e30])
+def test_winograd_keeps_an_odd_sample_to_the_windows_that_see_it(sample, taps):
+    """The samples take every place in a patch, and under the zeros that fill up a window."""
+    g = Graph()
+    x = g.rng.random((1, 64, 1200), np.float32)
+    x[0, 3, 100:1100:41] = sample
+    y = g.op("Conv", g.feed(x), single(g, g.rng.random((64, 64, taps)) + 0.1), dilations=[2])
+    assert "schedule.winograd" in glassine.compile(g.model(y), emit="kernels")
+    assert (~(np.abs(assert_as_interpreted(g, y)) < 1e6)).sum() == 64 * 25 * taps
+
+
 @pytest.mark.parametrize("weight", [np.inf, np.nan, 3e38])
 def test_winograd_with_an_extreme_weight(weight):
     g = Graph()

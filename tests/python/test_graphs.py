@@ -59,7 +59,7 @@ def test_a_large_element_excuses_no_error_in_a_small_one():
 @pytest.mark.parametrize("symbolic", [False, True])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, np.uint8])
 @pytest.mark.parametrize("length", [0, 5, 129, 144, 151])
-def test_transpose_in_strips(length, dtype, symbolic):
+def test_transpose_in_squares(length, dtype, symbolic):
     g = Graph(symbolic=symbolic)
     y = g.op("Transpose", g.input([2, length, 19], dtype), perm=[0, 2, 1])
     np.testing.assert_array_equal(g.run(y)[0], g.feeds["x0"].transpose(0, 2, 1), strict=True)

@@ -95,14 +95,27 @@ def test_a_profile_has_every_kernel_and_rolls_them_up(tmp_path):
 def test_a_profile_names_causes():
     g = Graph()
     tiny = g.feed(np.full([32, 32], 1e-41, np.float32))
-    outputs = g.op("Abs", tiny), g.op("Transpose", g.input([32, 32])), g.op("Sin", g.input([32]))
+    outputs = g.op("Abs", tiny), g.op("Transpose", g.input([32, 32])), g.op("Tan", g.input([32]))
     profile = glassine.InferenceSession(g.model(*outputs)).profile(g.feeds, runs=1, by="op")
     causes = {group.name: " ".join(group.causes) for group in profile.groups}
     assert "'x0' is denormal" in causes["Abs"]
     assert "copy" in causes["Transpose"]
-    assert "C library" in causes["Sin"]
+    assert "C library" in causes["Tan"]
     plain = glassine.InferenceSession(g.model(outputs[2]), opt_level=0).profile(g.feeds, runs=1)
     assert plain.kernels[-1].causes == ["scalar loops"]
+
+
+def test_a_profile_gives_shapes_and_a_cause_for_all_waste():
+    g = Graph(symbolic=True)
+    x = g.input([1, 3, 40, 50], fixed=[1])
+    for shape, groups in ([12, 3, 3, 3], 1), ([12, 1, 5, 5], 12), ([64, 12, 1, 1], 1):
+        x = g.op("Conv", x, g.constant(g.random(shape)), group=groups)
+    profile = glassine.InferenceSession(g.model(g.op("Softmax", x))).profile(g.feeds, runs=3)
+    assert profile.kernels[0].shapes == [[1, 3, 40, 50], [12, 3, 3, 3], [1, 12, 38, 48]]
+    assert "1x3x40x50, 12x3x3x3 -> 1x12x38x48" in str(profile)
+    wasteful = [kernel for kernel in profile.kernels if kernel.waste_ms >= kernel.ms / 3]
+    assert wasteful
+    assert all(kernel.causes and kernel.shapes for kernel in wasteful)
 
 
 def test_a_kernel_has_the_number_of_its_step():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from block_problems import BLOCK_PROBLEMS
 from graphs import BFLOAT16, Graph, assert_close, is_float, onnx_type, root_mean_square
+from image_problems import IMAGE_PROBLEMS
 from integer_problems import INTEGER_PROBLEMS
 
 import glassine
@@ -271,6 +272,7 @@ PROBLEMS = (
     *(matmul, large_matmul, conv, winograd, depthwise, pool),
     *(attention, grouped_attention, sliced_rows),
     *(reduction, softmax, norm, elementwise, gather, copies),
+    *IMAGE_PROBLEMS,
     *INTEGER_PROBLEMS,
     *BLOCK_PROBLEMS,
 )

@@ -158,4 +158,6 @@ def test_kernels_that_differ_only_in_offsets_are_one(opt_level):
     x = np.arange(3 * 40 * 19, dtype=np.float32).reshape(3, 40, 19)
     [y] = glassine.InferenceSession(model, opt_level=opt_level).run(None, {"x": x})
     np.testing.assert_array_equal(y, -x[:, ::-1])
-    assert glassine.compile(model, emit="kernels", opt_level=opt_level).count("gl.kernel ") == 2
+    # Optimised, the parts are stored straight into the whole, so there is no kernel to copy them.
+    kernels = glassine.compile(model, emit="kernels", opt_level=opt_level).count("gl.kernel ")
+    assert kernels == (1 if opt_level else 2)

@@ -70,18 +70,32 @@ def test_casts_are_exact(dtype, options):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_the_c_library_computes_the_rest(dtype):
+def test_other_functions_match_the_c_library_on_edge_values(dtype):
     g = Graph()
     x = g.feed(edge_values(dtype))
-    ops = ("Log", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh")
-    outputs = [g.op(op, x) for op in (*ops, "Atanh")]
+    ops = ("Log", "Tan", "Asin", "Acos", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh")
+    outputs = [g.op(op, x) for op in ops]
     outputs.append(g.op("Pow", g.feed(edge_values(dtype)[:, None]), x))
     for options in ENGINES:
         assert_identical(g, outputs, options)
+    inline = [g.op(op, x) for op in ("Sin", "Cos", "Atan")]
+    for options in ENGINES if dtype != np.float32 else [{"opt_level": 0}]:
+        assert_identical(g, inline, options)
 
 
 # The bounds of docs/numerics.md, in units in the last place.
-APPROXIMATIONS = {"Exp": (np.exp, 3), "Erf": (np.vectorize(math.erf), 8), "Tanh": (np.tanh, 8)}
+APPROXIMATIONS = {
+    "Exp": (np.exp, 3),
+    "Erf": (np.vectorize(math.erf), 8),
+    "Tanh": (np.tanh, 8),
+    "Log": (np.log, 0.501),
+    "Sin": (np.sin, 3),
+    "Cos": (np.cos, 3),
+    "Atan": (np.arctan, 3),
+    # These show expm1 and log1p.
+    "Elu": (lambda x: np.where(x < 0, np.expm1(x), x), 3),
+    "Softplus": (lambda x: np.logaddexp(0, x), 4),
+}
 
 
 @pytest.mark.parametrize("cpu", ["host", "x86-64"])
@@ -90,7 +104,8 @@ def test_vector_approximations_keep_their_bounds(op, cpu):
     exact, bound = APPROXIMATIONS[op]
     every_scale = np.arange(0, 2**32, 8191, dtype=np.uint64).astype(np.uint32).view(np.float32)
     evenly = np.linspace(-110, 110, 400_001, dtype=np.float32)
-    x = np.concatenate([every_scale, evenly, edge_values(np.float32)])
+    near_roots = np.float32(np.arange(200_000) * np.pi / 2)
+    x = np.concatenate([every_scale, evenly, near_roots, edge_values(np.float32)])
     g = Graph()
     with np.errstate(all="ignore"):
         wanted = exact(x.astype(np.float64))
@@ -100,8 +115,24 @@ def test_vector_approximations_keep_their_bounds(op, cpu):
     np.testing.assert_array_equal(actual[~finite], rounded[~finite])
     error = np.abs(actual[finite] - wanted[finite]) / np.spacing(np.abs(rounded[finite]))
     assert error.max() <= bound
-    if op != "Exp":
+    if op in ("Erf", "Tanh"):
         assert np.nanmax(np.abs(actual)) == 1
+
+
+@pytest.mark.parametrize("cpu", ["host", "x86-64"])
+def test_powers_are_all_but_always_rounded_right(cpu):
+    g = Graph()
+    bases = np.arange(1, 2**31 - 2**23, 999_983).astype(np.uint32).view(np.float32)[:, None]
+    bases = np.r_[bases, 1 + g.random((100, 1)) / 1000, np.arange(-9, 100, dtype="f")[:, None]]
+    exponents = np.float32(np.r_[np.arange(-12, 13), g.random(100), 3000 * g.random(20)])
+    [actual] = g.run(g.op("Pow", g.feed(bases), g.feed(exponents)), cpu=cpu)
+    with np.errstate(all="ignore"):
+        wanted = np.float64(bases) ** exponents
+        rounded = wanted.astype(np.float32)
+    finite = np.isfinite(rounded)
+    np.testing.assert_array_equal(actual[~finite], rounded[~finite])
+    error = np.abs(actual[finite] - wanted[finite]) / np.spacing(np.abs(rounded[finite]))
+    assert error.max() <= 0.51
 
 
 @pytest.mark.parametrize("options", ENGINES, ids=str)

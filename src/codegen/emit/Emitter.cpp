@@ -210,6 +210,14 @@ Value Emitter::both(Value a, Value b) {
   return make<arith::AndIOp>(splat(a, width), splat(b, width));
 }
 
+Value Emitter::isAny(Value mask) {
+  return widthOf(mask) == 1 ? mask : make<vector::ReductionOp>(vector::CombiningKind::OR, mask);
+}
+
+Value Emitter::isAll(Value mask) {
+  return widthOf(mask) == 1 ? mask : make<vector::ReductionOp>(vector::CombiningKind::AND, mask);
+}
+
 Lanes Emitter::firstLanes(Index count, int64_t width) {
   if (width == 1 || count.constant() >= width)
     return {width, nullptr};

@@ -116,6 +116,9 @@ public:
   Value select(Value condition, Value ifTrue, Value ifFalse);
   /// The conjunction of two masks, each null, one bit or a vector.
   Value both(Value a, Value b);
+  /// Whether a mask has any lane set, or all of them.
+  Value isAny(Value mask);
+  Value isAll(Value mask);
   /// The first `count` of `width` lanes.
   Lanes firstLanes(Index count, int64_t width);
 

@@ -44,6 +44,22 @@ Point Point::at(ArrayRef<int64_t> axes, Index counter, Lanes lanes) const {
   return moved;
 }
 
+Point Point::steppedTo(Index counter) const {
+  Point moved = *this;
+  Index carry = counter - std::exchange(moved.counters.back().value, counter);
+  auto axes =
+      llvm::filter_to_vector(counters.back().axes, [&](int64_t a) { return extents[a] != 1; });
+  for (int64_t axis : llvm::reverse(axes)) {
+    Index &index = moved.logical[axis] = logical[axis] + carry;
+    if (axis == axes.front())
+      break;
+    Value fits = emitter->less(index, emitter->dim(extents[axis]));
+    index = {*emitter, emitter->select(fits, emitter->value(index), emitter->value(0))};
+    carry = {*emitter, emitter->select(fits, emitter->value(0), emitter->value(1))};
+  }
+  return moved;
+}
+
 std::optional<int64_t> Point::laneAxis() const {
   for (int64_t axis : llvm::reverse(laneAxes))
     if (extents[axis] != 1)

@@ -20,6 +20,10 @@ public:
   /// The same move, for a vector whose further lanes are at the following elements.
   Point at(ArrayRef<int64_t> axes, Index counter, Lanes lanes) const;
 
+  /// This point moved on along the axes of its last move, to element `counter` of them, which is
+  /// the same element or the next. That takes no division.
+  Point steppedTo(Index counter) const;
+
   ArrayRef<Dim> shape() const { return extents; }
   ArrayRef<Index> indices() const { return logical; }
   /// Each lane's index along the axes that lanes share. Null where `indices` and `laneAxis` tell.

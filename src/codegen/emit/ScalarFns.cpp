@@ -173,7 +173,9 @@ private:
     llvm::APFloat constant(0.0);
     if (mlir::matchPattern(b.ssa, mlir::m_ConstantFloat(&constant)) && !constant.isNaN())
       return select(condition, b, a);
-    return select(condition | b.apply(ScalarFn::IsNaN), b, a);
+    // The sum is that NaN. It keeps LLVM from merging the selections, of which the inner is then
+    // one instruction.
+    return select(b.apply(ScalarFn::IsNaN), b + b, select(condition, b, a));
   }
 
   /// The remainder with the divisor's sign.

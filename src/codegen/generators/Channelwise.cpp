@@ -27,17 +27,25 @@ static DType sumTypeOf(Operation *anchor) {
 namespace {
 /// Pooling and depthwise convolution. A unit is a few neighbouring pixels along the last axis, and
 /// a tile is those pixels by one vector of channels.
+///
+/// A convolution with small groups is a sum of depthwise ones, each of which gives all the lanes of
+/// a group one of its inputs.
 class ChannelwiseGenerator : public Generator {
 public:
   ChannelwiseGenerator(Kernel &kernel, ChannelwiseSchedule schedule)
       : Generator(kernel), schedule(schedule), window(windowOf(kernel.anchor)),
-        kind(reductionOf(kernel.anchor)), lastAxis(std::ssize(shape) - 1),
-        lineAxes(otherAxes(shape.size(), {1, lastAxis})), dtype(sumTypeOf(kernel.anchor)),
-        width(schedule.getLanes()), pixels(schedule.getPixels()),
+        kind(reductionOf(kernel.anchor)), group(groupSizesOf(kernel.anchor)),
+        lastAxis(std::ssize(shape) - 1), lineAxes(otherAxes(shape.size(), {1, lastAxis})),
+        dtype(sumTypeOf(kernel.anchor)), width(schedule.getLanes()), pixels(schedule.getPixels()),
         overhang(!divideExactly(shape.back(), pixels)), input(kernel, window, width, overhang) {}
 
   Dim unitCount() const override {
     return product(permute(shape, lineAxes)) * ceilDiv(shape.back(), pixels);
+  }
+
+  std::string handicap() const override {
+    std::string idle = idleLanes(shape[1], width);
+    return idle.empty() ? "few operations for each load, as channels do not mix" : idle;
   }
 
   void emitUnit(Index unit, Index) override {
@@ -74,23 +82,24 @@ private:
         tap.back() = tap.back() + column;
         return tap;
       };
-      SmallVector<Number> weights;
-      for (int64_t column = 0; isa<ConvOp>(kernel.anchor) && column < columns; ++column)
-        weights.push_back(centred(readWeight(tapAt(column), channel, lanes), 1));
-
-      for (const auto &[position, uses] : usesByInput(columns)) {
-        Address row = input.row(outputs[uses.front().pixel], tapAt(uses.front().column));
-        Number x = centred(input.read(row, channel, lanes), 0);
-        for (auto [pixel, column] : uses) {
-          Number sum = x.with(sums[pixel]);
-          sum = weights.empty() ? Number::apply(combinerOf(kind), {sum, x})
-                                : x.mulAdd(weights[column], sum, kernel.op.getFma());
-          sums[pixel] = sum.value();
+      for (int64_t member = 0; member < group.inputs; ++member) {
+        SmallVector<Number> weights;
+        for (int64_t column = 0; isa<ConvOp>(kernel.anchor) && column < columns; ++column)
+          weights.push_back(centred(readWeight(tapAt(column), member, channel, lanes), 1));
+        for (const auto &[position, uses] : usesByInput(columns)) {
+          Address row = input.row(outputs[uses.front().pixel], tapAt(uses.front().column));
+          Number x = centred(readInput(row, member, channel, lanes), 0);
+          for (auto [pixel, column] : uses) {
+            Number sum = x.with(sums[pixel]);
+            sum = weights.empty() ? Number::apply(combinerOf(kind), {sum, x})
+                                  : x.mulAdd(weights[column], sum, kernel.op.getFma());
+            sums[pixel] = sum.value();
+          }
         }
       }
       return sums;
     };
-    SumLoop loop{.steps = product(outerTaps), .termsPerStep = columns};
+    SumLoop loop{.steps = product(outerTaps), .termsPerStep = columns * group.inputs};
     if (schedule.getUnrolled() || kind != Reduction::Sum)
       partials = emit.repeat(*loop.steps.constant(), schedule.getUnrolled(), partials, addTaps);
     else
@@ -136,8 +145,21 @@ private:
     return uses;
   }
 
-  Number readWeight(ArrayRef<Index> tap, Index channel, Lanes lanes) {
-    SmallVector<Index> indices{channel, 0};
+  /// For each output channel from `channel` on, that member of its group's inputs.
+  Number readInput(const Address &row, int64_t member, Index channel, Lanes lanes) {
+    if (group.outputs == 1)
+      return input.read(row, channel, lanes);
+    int64_t ratio = group.outputs / group.inputs, count = width / ratio;
+    Lanes own = lanes.mask ? emit.firstLanes((emit.dim(shape[1]) - channel) / ratio, count)
+                           : Lanes{count, nullptr};
+    Number x = input.read(row, channel / ratio, own);
+    return count == 1 ? x.splat(width) : x.shuffled(width, [&](int64_t lane) {
+      return lane / group.outputs * group.inputs + member;
+    });
+  }
+
+  Number readWeight(ArrayRef<Index> tap, int64_t member, Index channel, Lanes lanes) {
+    SmallVector<Index> indices{channel, member};
     llvm::append_range(indices, tap);
     return weightsAt(kernel, indices, lanes);
   }
@@ -145,6 +167,7 @@ private:
   ChannelwiseSchedule schedule;
   WindowAttr window;
   Reduction kind;
+  GroupSizes group;
   int64_t lastAxis;
   Axes lineAxes;
   DType dtype;

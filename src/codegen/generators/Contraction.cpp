@@ -17,9 +17,15 @@
 #include "codegen/generators/common/Tile.h"
 #include "codegen/generators/common/WeightPanels.h"
 #include "ir/ops/OpRoles.h"
+#include "plan/KernelBody.h"
 #include "plan/Tiles.h"
+#include "support/Error.h"
 
 namespace glassine {
+
+/// How many tiles ahead a stream is fetched, and how many times its depth a row's stride may be for
+/// all the lines between two rows to be worth fetching.
+constexpr int64_t tilesAhead = 2, maxFetchedGap = 2;
 
 namespace {
 class ContractionGenerator : public Generator {
@@ -41,6 +47,17 @@ public:
   }
 
   Dim unitCount() const override { return problem.batches * blocks * panels; }
+
+  std::string handicap() const override {
+    constexpr int64_t shortSum = 32;
+    if (std::string idle = idleLanes(problem.columns, width); !idle.empty())
+      return idle;
+    if (!kernel.panels && problem.rows != 1)
+      return "weights that are packed anew in each run";
+    if (provablyAtMost(operands.sumLength, shortSum))
+      return format("sums of only {0} terms", operands.sumLength);
+    return packedRows ? "rows that are copied before they are multiplied" : "";
+  }
 
   void emitUnit(Index unit, Index firstUnit) override {
     SmallVector<Index> at = unflatten(emit, unit, {problem.batches, blocks, panels});
@@ -148,23 +165,59 @@ private:
     std::vector<Point> rows;
     for (int64_t r = 0; r < height; ++r) {
       Index row = ragged && r > 0 ? min(firstRow + r, emit.dim(problem.rows - 1)) : firstRow + r;
-      rows.push_back(operands.row(panel.batch, row));
+      rows.push_back(r == 0 ? operands.row(panel.batch, row) : rows.back().steppedTo(row));
     }
+    if (schedule.getStream())
+      fetchAhead(panel, rows);
     SmallVector<Number> sums = sumTile(panel, firstRow, rows, schedule.getUnrolling(), prefetch);
 
     auto sumAt = [&](int64_t r, int64_t v) { return sums[r * vectors + v]; };
     if (tileCopy)
       return finishInLoop(panel, firstRow, height, sumAt);
     for (int64_t r = 0; r < height; ++r) {
-      auto finish = [&] {
-        finishRow(panel, operands.row(panel.batch, firstRow + r),
-                  [&](int64_t v) { return sumAt(r, v); });
-      };
+      auto finish = [&] { finishRow(panel, rows[r], [&](int64_t v) { return sumAt(r, v); }); };
       if (ragged && r > 0)
         emit.when(emit.less(firstRow + r, emit.dim(problem.rows)), finish);
       else
         finish();
     }
+  }
+
+  /// Fetches what a later tile will read and write, so that memory works while this one multiplies.
+  /// A CPU's own prefetching falls behind such bursts of accesses.
+  void fetchAhead(const Panel &panel, ArrayRef<Point> rows) {
+    int64_t rowsAhead = tilesAhead * tile.rows, axis = problem.rowAxes.back();
+    for (Operation &op : *kernel.op.getBody()) {
+      if (!isStreamed(&op, shape))
+        continue;
+      TensorAccess tensor = kernel.access(&op);
+      int64_t perLine =
+          std::max<int64_t>(costs::cacheLineBytes / byteWidth(tensor.dtype()) / width, 1);
+      for (const Point &row : rows) {
+        for (int64_t v = 0; v < std::ssize(panel.vectors); v += perLine) {
+          Address address = tensor.at(resultAt(panel, row, v));
+          emit.prefetch(address.buffer,
+                        address.offset + emit.dim(tensor.strides()[axis] * rowsAhead));
+        }
+      }
+    }
+    // Only the last tap of a window reads pixels that no earlier tile has.
+    TensorAccess input = kernel.source(kernel.anchor->getOperand(0));
+    Dim stride = input.strides().end()[axis - std::ssize(shape)];
+    Tap last;
+    if (WindowAttr window = windowOf(kernel.anchor)) {
+      for (int64_t size : window.getSize())
+        last.indices.push_back(size - 1);
+      stride *= window.getStrides().back();
+    }
+    if (!kernel.hasContiguousRows || !provablyAtMost(stride, maxFetchedGap * problem.depth))
+      return;
+    // Each panel's tile takes a share of the lines.
+    int64_t line = costs::cacheLineBytes / byteWidth(input.dtype());
+    Index share = emit.dim(ceilDiv(ceilDiv(stride * tile.rows, line), max(panels, 1)) * line);
+    Index first = emit.dim(stride * rowsAhead) + panel.number * share;
+    Value start = operands.leftRow(rows.front(), last).buffer;
+    emit.loop(first, first + share, line, [&](Index offset) { emit.prefetch(start, offset); });
   }
 
   /// The tile's sums before any product. For integers a and b, with zero points za and zb:

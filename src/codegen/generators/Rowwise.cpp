@@ -24,6 +24,11 @@ public:
       saved = kernel.scratch(dtype, vectorCount(row, shape) * width);
   }
 
+  std::string handicap() const override {
+    return kernel.has<ReduceOp>() ? "totals that each wait for their last step"
+                                  : "three sweeps over each row";
+  }
+
 private:
   void emitPoint(const Point &start) override {
     if (auto op = dyn_cast<ReduceOp>(kernel.anchor))
@@ -50,29 +55,28 @@ private:
 
   void softmax(SoftmaxOp op, const Point &start) {
     // This maximum may miss a NaN, which the sum then passes on.
-    Number largest =
-        fold(
-            start, Reduction::Max, [&](const Step &step) { return save(step, firstRead(step)); },
-            [](Number a, Number b) { return select(a < b, b, a); })
-            .splat(width);
+    Number largest = fold(
+                         start, Reduction::Max, [&](const Step &step) { return keepInput(step); },
+                         [](Number a, Number b) { return select(a < b, b, a); })
+                         .splat(width);
     if (op.getLog())
       return finishLogSoftmax(start, largest);
     Number total = sum(start, [&](const Step &step) {
-      return save(step, (load(step) - largest).apply(ScalarFn::Exp));
+      return save(step, (inputAgain(step) - largest).apply(ScalarFn::Exp));
     });
-    finishScaled(start, total, [](const Number &weight) { return weight; });
+    finishScaled(start, total, [&](const Step &step) { return load(step); });
   }
 
   /// The 1 of the largest element is kept out of the sum, where it would swallow a tiny rest.
   void finishLogSoftmax(const Point &start, const Number &largest) {
     Number rest = sum(start, [&](const Step &step) {
-      Number exponent = load(step) - largest;
+      Number exponent = inputAgain(step) - largest;
       return select(equal(exponent, 0), exponent.like(0), exponent.apply(ScalarFn::Exp));
     });
-    Number ones =
-        sum(start, [&](const Step &step) { return equal(load(step) - largest, 0).to(dtype); });
+    Number ones = sum(
+        start, [&](const Step &step) { return equal(inputAgain(step) - largest, 0).to(dtype); });
     Number logTotal = (rest + (ones - 1)).apply(ScalarFn::Log1p).splat(width);
-    finish(start, [&](const Number &x) { return x - largest - logTotal; });
+    finish(start, [&](const Step &step) { return inputAgain(step) - largest - logTotal; });
   }
 
   /// Centres before it squares, which stays accurate when the mean dwarfs the spread.
@@ -81,21 +85,22 @@ private:
       return op.getStepwise() ? x.to(dtypeOf(op)).to(dtype) : x;
     };
     Number centre;
-    auto first = [&](const Step &step) { return save(step, firstRead(step)); };
+    auto first = [&](const Step &step) { return keepInput(step); };
     if (op.getCentered())
       centre = rounded(mean(sum(start, first))).splat(width);
     auto deviation = [&](const Number &x) { return centre ? rounded(x - centre) : x; };
     Number variance = rounded(mean(sum(start, [&](const Step &step) {
-      Number difference = deviation(centre ? load(step) : first(step));
+      Number difference = deviation(centre ? inputAgain(step) : first(step));
       return rounded(difference * difference);
     })));
     Number spread =
         rounded(rounded(variance + op.getEpsilon().convertToDouble()).apply(ScalarFn::Sqrt));
+    auto deviationAt = [&](const Step &step) { return deviation(inputAgain(step)); };
     if (!op.getStepwise())
-      return finishScaled(start, spread, deviation);
+      return finishScaled(start, spread, deviationAt);
     Number last = (op.getReciprocal() ? rounded(1 / spread) : spread).splat(width);
-    finish(start, [&](const Number &x) {
-      return op.getReciprocal() ? deviation(x) * last : deviation(x) / last;
+    finish(start, [&](const Step &step) {
+      return op.getReciprocal() ? deviationAt(step) * last : deviationAt(step) / last;
     });
   }
 
@@ -147,20 +152,20 @@ private:
     return fold(start, Reduction::Sum, element, std::plus<>());
   }
 
-  /// Makes the anchor's result from each saved value, and stores what depends on it.
-  void finish(const Point &start, function_ref<Number(const Number &)> result) {
+  /// Makes the anchor's result at each step, and stores what depends on it.
+  void finish(const Point &start, function_ref<Number(const Step &)> result) {
     emit.loop(0, emit.dim(outerLength), 1, [&](Index outer) {
       forEachVector(emit, innerLength, rowLanes, [&](Index inner, Lanes lanes) {
         Step step = stepAt(start, outer, inner, lanes);
-        sink.put(step.point, result(load(step)));
+        sink.put(step.point, result(step));
       });
     });
   }
 
   void finishScaled(const Point &start, const Number &divisor,
-                    function_ref<Number(const Number &)> dividend) {
+                    function_ref<Number(const Step &)> dividend) {
     Number scale = (1 / divisor).splat(width);
-    finish(start, [&](const Number &x) { return dividend(x) * scale; });
+    finish(start, [&](const Step &step) { return dividend(step) * scale; });
   }
 
   //===--- Elements -------------------------------------------------------------------------===//
@@ -170,6 +175,21 @@ private:
     Number element = elements.of(input).to(dtype);
     elements.store(prologueStores);
     return element;
+  }
+
+  /// Whether a row is as quick to read from the input as from a copy.
+  bool rereads() const {
+    auto source = input.getDefiningOp<LoadOp>();
+    return source && rowLanes > 1 && dtypeOf(input) == dtype &&
+           mergedStride(shape, stridesOf(source, shape.size()), row.getInner()) == Dim(1);
+  }
+
+  Number keepInput(const Step &step) {
+    return rereads() ? firstRead(step) : save(step, firstRead(step));
+  }
+
+  Number inputAgain(const Step &step) {
+    return rereads() ? Elements(kernel, step.point).of(input) : load(step);
   }
 
   Number save(const Step &step, const Number &value) {

@@ -1,5 +1,5 @@
-// A 3 by 3 convolution by Winograd's method. A patch is m by m outputs, and a plane is one of the
-// (m + 2)^2 products that make it:
+// A convolution by Winograd's method. A patch is a few outputs along each axis, and a plane is one
+// of the products that make it:
 //
 //   for each block of patches, share of the panels:       a unit
 //     inputs[plane, patch, :] = the transformed input of each patch
@@ -29,25 +29,26 @@ class WinogradGenerator : public Generator {
 public:
   WinogradGenerator(Kernel &kernel, WinogradSchedule schedule)
       : Generator(kernel), schedule(schedule), conv(cast<ConvOp>(kernel.anchor)),
-        method(schedule.getOutputs()), weights(kernel.source(conv.getWeights())),
-        tile(schedule.getTile()), width(schedule.getLanes()), panelWidth(tile.vectors * width),
-        depth(*weights.shape()[1].constant()), columns(*shape[1].constant()),
-        panels(llvm::divideCeilSigned(columns, panelWidth)),
-        planes(method.products * method.products),
-        patchShape{shape[0], ceilDiv(shape[2], method.outputs), ceilDiv(shape[3], method.outputs)},
-        blockSize(schedule.getBlock() * tile.rows), blocks(ceilDiv(product(patchShape), blockSize)),
+        window(conv.getWindow()), method(schedule.getPatch(), window.getSize()),
+        weights(kernel.source(conv.getWeights())), tile(schedule.getTile()),
+        width(schedule.getLanes()), panelWidth(tile.vectors * width),
+        depth(*weights.shape()[1].constant()), sumLength(depth * elementCount(method.parts)),
+        columns(*shape[1].constant()), panels(llvm::divideCeilSigned(columns, panelWidth)),
+        planes(elementCount(method.products)), patchShape(patchCounts(conv, method.outputs)),
+        patches(shape[0] * product(patchShape)), blockSize(schedule.getBlock() * tile.rows),
+        blocks(ceilDiv(patches, blockSize)),
         input(kernel, overhangingWindow(), width, /*overhang=*/false),
         inputs(kernel.scratch(dtype, planes * inputPlane())),
         products(kernel.scratch(dtype, planes * productPlane())),
-        patch(kernel.scratch(dtype, method.outputs * method.outputs * panelWidth)) {}
+        patch(kernel.scratch(dtype, elementCount(method.outputs) * panelWidth)) {}
 
   Dim unitCount() const override { return blocks * schedule.getShares(); }
 
+  std::string handicap() const override { return idleLanes(columns, width); }
+
   void emitUnit(Index unit, Index firstUnit) override {
     Index shares = emit.dim(schedule.getShares()), block = unit / shares, share = unit % shares;
-    auto startOf = [&](Index number) {
-      return number * emit.dim(product(patchShape)) / emit.dim(blocks);
-    };
+    auto startOf = [&](Index number) { return number * emit.dim(patches) / emit.dim(blocks); };
     Index first = startOf(block), count = startOf(block + 1) - first;
     // If this thread has just done another share of the block, the transformed inputs are there.
     emit.when(emit.less(min(share, unit - firstUnit), 1), [&] { transformInputs(first, count); });
@@ -62,14 +63,17 @@ private:
 
   /// The last patches reach past the input, whatever its padding.
   WindowAttr overhangingWindow() {
-    WindowAttr window = conv.getWindow();
+    Shape after(window.getAfter());
+    for (auto [amount, outputs] : llvm::zip(after, method.outputs))
+      amount = outputs == 1 ? amount : outputs;
     return WindowAttr::get(conv.getContext(), window.getSize(), window.getStrides(),
-                           window.getDilations(), window.getBefore(),
-                           Shape(2, Dim(method.outputs)));
+                           window.getDilations(), window.getBefore(), after);
   }
 
   // Each plane has a spare cache line, which keeps the planes out of each other's cache sets.
-  int64_t inputRow() const { return llvm::alignTo(depth, width); }
+  int64_t inputRow() const {
+    return llvm::alignTo(sumLength, width) + (depth % width == 0 ? 0 : width);
+  }
   int64_t inputPlane() const {
     return blockSize * inputRow() + costs::cacheLineBytes / byteWidth(dtype);
   }
@@ -84,13 +88,42 @@ private:
     return all;
   }
 
-  /// The first output of a patch, and that moved within it.
-  Point outputAt(Index number, Index down = 0, Index across = 0) {
-    SmallVector<Index> at = unflatten(emit, number, patchShape);
-    return Point(emit, shape)
-        .at(0, at[0])
-        .at(2, at[1] * method.outputs + down)
-        .at(3, at[2] * method.outputs + across);
+  /// The batch index of a patch, and then the position of its first output along each spatial axis.
+  SmallVector<Index> cornerOf(Index number) {
+    Shape counts{shape[0]};
+    llvm::append_range(counts, patchShape);
+    SmallVector<Index> corner = unflatten(emit, number, counts);
+    for (auto [at, outputs, dilation] :
+         llvm::zip(llvm::drop_begin(corner), method.outputs, window.getDilations()))
+      if (outputs > 1)
+        at = at / dilation * (outputs * dilation) + at % dilation;
+    return corner;
+  }
+
+  /// The output that is `steps` outputs of a patch from its corner, along each axis.
+  Point outputAt(ArrayRef<Index> corner, ArrayRef<Index> steps) {
+    Point point = Point(emit, shape).at(0, corner[0]);
+    for (auto [axis, dilation] : llvm::enumerate(window.getDilations()))
+      point = point.at(static_cast<int64_t>(axis) + 2,
+                       corner[axis + 1] + (steps.empty() ? 0 : steps[axis] * dilation));
+    return point;
+  }
+
+  using PixelBody = function_ref<Values(const Point &output, Index start, const Values &)>;
+  /// Runs `body` on each output of a patch that is inside the result, with its place in `patch`.
+  Values forEachPixel(ArrayRef<Index> corner, const Values &initial, PixelBody body,
+                      ArrayRef<Index> steps = {}, Index number = 0) {
+    size_t axis = steps.size();
+    if (axis == method.outputs.size())
+      return body(outputAt(corner, steps), number * panelWidth, initial);
+    int64_t outputs = method.outputs[axis], dilation = window.getDilations()[axis];
+    Index left = emit.dim(shape[axis + 2]) - corner[axis + 1];
+    Index count = outputs == 1 ? 1 : min(max(left + (dilation - 1), 0) / dilation, outputs);
+    return emit.loop(0, count, 1, initial, [&](Index step, const Values &carried) {
+      SmallVector<Index> further(steps);
+      further.push_back(step);
+      return forEachPixel(corner, carried, body, further, number * outputs + step);
+    });
   }
 
   Number load(Value buffer, Index offset) {
@@ -100,61 +133,70 @@ private:
     number.write({.buffer = buffer, .offset = offset}, {width, nullptr});
   }
 
-  SmallVector<Number> apply(const Winograd::Matrix &matrix, ArrayRef<Number> numbers) {
-    SmallVector<Number> results;
-    for (ArrayRef<double> row : matrix) {
-      // Starting from a term of factor 1, which every row has, spares a multiplication.
-      size_t start = llvm::find(row, 1) - row.begin();
-      Number sum = start < row.size() ? numbers[start] : Number();
-      for (auto [position, factor, number] : llvm::enumerate(row, numbers))
-        if (factor != 0 && position != start)
-          sum = !sum           ? number * factor
-                : factor == 1  ? sum + number
-                : factor == -1 ? sum - number
-                               : number.mulAdd(number.like(factor), sum, kernel.op.getFma());
-      results.push_back(sum);
-    }
-    return results;
+  Number combine(ArrayRef<double> factors, ArrayRef<const Number *> numbers) {
+    // Starting from a term of factor 1, which most rows have, spares a multiplication.
+    size_t start = llvm::find(factors, 1) - factors.begin();
+    Number sum = start < factors.size() ? *numbers[start] : Number();
+    for (auto [position, factor, number] : llvm::enumerate(factors, numbers))
+      if (factor != 0 && position != start)
+        sum = !sum           ? *number * factor
+              : factor == 1  ? sum + *number
+              : factor == -1 ? sum - *number
+                             : number->mulAdd(number->like(factor), sum, kernel.op.getFma());
+    return sum;
   }
 
-  /// Applies the matrix along both axes of a square.
-  void transform(const Winograd::Matrix &matrix, function_ref<Number(int64_t y, int64_t x)> source,
-                 function_ref<void(int64_t y, int64_t x, const Number &)> sink) {
-    std::vector<SmallVector<Number>> rows(matrix.size());
-    for (int64_t x = 0; x < method.products; ++x) {
-      SmallVector<Number> column;
-      for (int64_t y = 0; y < method.products; ++y)
-        column.push_back(source(y, x));
-      for (auto [row, number] : llvm::zip(rows, apply(matrix, column)))
-        row.push_back(number);
+  /// Applies each axis's matrix to a number for each plane.
+  std::vector<Number> transform(Winograd::Matrix Winograd::*matrix,
+                                function_ref<Number(int64_t plane)> source) {
+    std::vector<Number> numbers;
+    numbers.reserve(planes);
+    for (int64_t plane = 0; plane < planes; ++plane)
+      numbers.push_back(source(plane));
+    Extents sizes = method.products;
+    for (auto [axis, along] : llvm::enumerate(method.methods))
+      numbers = transformAlong(numbers, sizes, axis, along.*matrix,
+                               std::bind_front(&WinogradGenerator::combine, this));
+    return numbers;
+  }
+
+  /// The input behind a plane of one part of the window. The zeros that fill up the last part see
+  /// only padding, since no test of the outputs would notice the rounding of a huge input there.
+  Address inputOf(const Point &corner, ArrayRef<Index> part, int64_t plane) {
+    SmallVector<Index> tap;
+    Value isSeen;
+    for (auto [axis, within] : llvm::enumerate(indicesOf(plane, method.products))) {
+      int64_t taps = method.taps[axis], reach = method.outputs[axis] + window.getSize()[axis] - 1;
+      tap.push_back(part[axis] * taps + within);
+      if ((method.parts[axis] - 1) * taps + within >= reach)
+        isSeen = emit.both(isSeen, emit.less(tap.back(), reach));
     }
-    for (auto [y, row] : llvm::enumerate(rows))
-      for (auto [x, number] : llvm::enumerate(apply(matrix, row)))
-        sink(static_cast<int64_t>(y), static_cast<int64_t>(x), number);
+    return input.row(corner, tap, isSeen);
   }
 
   void transformInputs(Index first, Index count) {
     emit.loop(0, count, 1, [&](Index number) {
-      Point corner = outputAt(first + number);
-      std::vector<Address> pixels;
-      for (int64_t plane = 0; plane < planes; ++plane)
-        pixels.push_back(input.row(corner, {plane / method.products, plane % method.products}));
-      forEachVector(emit, depth, width, [&](Index channel, Lanes lanes) {
-        transform(
-            method.toInputs,
-            [&](int64_t y, int64_t x) {
-              return input.read(pixels[y * method.products + x], channel, lanes);
-            },
-            [&](int64_t y, int64_t x, const Number &transformed) {
-              save(inputs, number * inputRow() + channel + (y * method.products + x) * inputPlane(),
-                   transformed);
-            });
+      Point corner = outputAt(cornerOf(first + number), {});
+      emit.loop(0, elementCount(method.parts), 1, [&](Index part) {
+        std::vector<Address> pixels;
+        pixels.reserve(planes);
+        for (int64_t plane = 0; plane < planes; ++plane)
+          pixels.push_back(inputOf(corner, unflatten(emit, part, toDims(method.parts)), plane));
+        forEachVector(emit, depth, width, [&](Index channel, Lanes lanes) {
+          std::vector<Number> transformed = transform(&Winograd::toInputs, [&](int64_t plane) {
+            return input.read(pixels[plane], channel, lanes);
+          });
+          // The next part overwrites the lanes that are off.
+          for (int64_t plane = 0; plane < planes; ++plane)
+            save(inputs, number * inputRow() + part * depth + channel + plane * inputPlane(),
+                 transformed[plane]);
+        });
       });
     });
   }
 
   void multiply(Index panel, Index plane, Index count) {
-    Address start = weights.atOffset((panel * planes + plane) * (depth * panelWidth));
+    Address start = weights.atOffset((panel * planes + plane) * (sumLength * panelWidth));
     Value packed = emit.advance(start.buffer, start.offset, dtype);
     int64_t unrolling = schedule.getUnrolling();
     // The next plane's weights are spread over this one's tiles.
@@ -172,12 +214,13 @@ private:
         };
         auto right = [&](Index k, int64_t v) { return load(packed, k * panelWidth + v * width); };
         auto fetch = [&](Index k) {
-          emit.prefetch(packed, depth * panelWidth + (firstRow / tile.rows * depth + k) * perStep);
+          emit.prefetch(packed,
+                        sumLength * panelWidth + (firstRow / tile.rows * sumLength + k) * perStep);
         };
         Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
         SmallVector<Number> sums = accumulate(kernel, {height, tile.vectors},
                                               SmallVector<Number>(height * tile.vectors, zero),
-                                              depth, unrolling, {left, right, fetch});
+                                              sumLength, unrolling, {left, right, fetch});
         for (auto [number, sum] : llvm::enumerate(sums))
           save(products,
                plane * productPlane() + firstRow * panelWidth +
@@ -188,13 +231,11 @@ private:
     });
   }
 
-  Index pixelStart(Index y, Index x) const { return (y * method.outputs + x) * panelWidth; }
-
   /// The absolute values of a pixel's channels in the patch, added up into one vector.
-  Number magnitudeAt(Index y, Index x) {
+  Number magnitudeAt(Index start) {
     Number total;
     for (int64_t v = 0; v < tile.vectors; ++v) {
-      Number part = load(patch, pixelStart(y, x) + v * width).apply(ScalarFn::Abs);
+      Number part = load(patch, start + v * width).apply(ScalarFn::Abs);
       total = total ? total + part : part;
     }
     return total;
@@ -207,87 +248,81 @@ private:
   }
 
   /// One test serves a whole patch, and only one that fails it is looked at pixel by pixel.
-  void mendSpoiledPixels(Index panel, Index number, Index rows, Index pixels) {
+  void mendSpoiledPixels(Index panel, ArrayRef<Index> corner) {
     Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
     Values initial{zero.value(), zero.like(INFINITY).value()};
-    Values found = emit.loop(0, rows, 1, initial, [&](Index y, const Values &above) {
-      return emit.loop(0, pixels, 1, above, [&](Index x, const Values &before) {
-        Number own = magnitudeAt(y, x), least = own.with(before[1]);
-        return Values{(own.with(before[0]) + own).value(), select(own < least, own, least).value()};
-      });
+    Values found = forEachPixel(corner, initial, [&](const Point &, Index start, const Values &so) {
+      Number own = magnitudeAt(start), least = own.with(so[1]);
+      return Values{(own.with(so[0]) + own).value(), select(own < least, own, least).value()};
     });
     Number total = zero.with(found[0]);
     emit.when(swamps(total, zero.with(found[1])), [&] {
-      emit.loop(0, rows, 1, [&](Index y) {
-        emit.loop(0, pixels, 1, [&](Index x) {
-          emit.when(swamps(total, magnitudeAt(y, x)), [&] { sumDirectly(panel, number, y, x); });
-        });
+      forEachPixel(corner, {}, [&](const Point &output, Index start, const Values &none) {
+        emit.when(swamps(total, magnitudeAt(start)), [&] { sumDirectly(panel, output, start); });
+        return none;
       });
     });
   }
 
-  void sumDirectly(Index panel, Index number, Index y, Index x) {
-    constexpr int64_t side = 3, taps = side * side;
+  void sumDirectly(Index panel, const Point &output, Index start) {
+    int64_t taps = elementCount(window.getSize());
     Number zero = Number::constant(emit, Tensor::scalar(dtype, 0), width);
-    Point output = outputAt(number, y, x);
     Values sums = emit.loop(
         0, taps, 1, Values(tile.vectors, zero.value()), [&](Index tap, const Values &before) {
-          Address row = input.row(output, {tap / side, tap % side});
+          Address row = input.row(output, unflatten(emit, tap, toDims(window.getSize())));
           // The plain weights follow the transformed ones.
-          Address start =
-              weights.atOffset((panels * planes + panel * taps + tap) * (depth * panelWidth));
-          Value plain = emit.advance(start.buffer, start.offset, dtype);
+          Address first = weights.atOffset(
+              ((panel * taps + tap) * depth + panels * planes * sumLength) * panelWidth);
+          Value plain = emit.advance(first.buffer, first.offset, dtype);
           auto left = [&](int64_t, Index k) { return input.read(row, k, {}); };
           auto right = [&](Index k, int64_t v) { return load(plain, k * panelWidth + v * width); };
           return valuesOf(accumulate(kernel, {1, tile.vectors}, numbersLike(zero, before), depth, 1,
                                      {left, right}));
         });
     for (int64_t v = 0; v < tile.vectors; ++v)
-      save(patch, pixelStart(y, x) + v * width, zero.with(sums[v]));
+      save(patch, start + v * width, zero.with(sums[v]));
   }
 
   void finish(Index panel, Index first, Index number) {
     emit.loop(0, panelWidth, width, [&](Index lane) {
-      transform(
-          method.fromProducts,
-          [&](int64_t y, int64_t x) {
-            return load(products,
-                        number * panelWidth + lane + (y * method.products + x) * productPlane());
-          },
-          [&](int64_t y, int64_t x, const Number &sum) {
-            save(patch, pixelStart(y, x) + lane, sum);
-          });
-    });
-    Point corner = outputAt(first + number);
-    auto within = [&](int64_t axis) {
-      return min(emit.dim(shape[axis]) - corner.indices()[axis], method.outputs);
-    };
-    mendSpoiledPixels(panel, first + number, within(2), within(3));
-    emit.loop(0, within(2), 1, [&](Index y) {
-      emit.loop(0, within(3), 1, [&](Index x) {
-        auto store = [&](Index lane, Lanes lanes) {
-          sink.put(outputAt(first + number, y, x).at(1, panel * panelWidth + lane, lanes),
-                   load(patch, pixelStart(y, x) + lane));
-        };
-        if (columns % panelWidth == 0) {
-          for (int64_t v = 0; v < tile.vectors; ++v)
-            store(v * width, {width, nullptr});
-          return;
-        }
-        Index left = columns - panel * panelWidth;
-        emit.loop(0, min(left, panelWidth), width,
-                  [&](Index lane) { store(lane, emit.firstLanes(left - lane, width)); });
+      std::vector<Number> sums = transform(&Winograd::fromProducts, [&](int64_t plane) {
+        return load(products, number * panelWidth + lane + plane * productPlane());
       });
+      for (int64_t pixel = 0; pixel < std::ssize(sums); ++pixel)
+        save(patch, lane + pixel * panelWidth, sums[pixel]);
+    });
+    SmallVector<Index> corner = cornerOf(first + number);
+    mendSpoiledPixels(panel, corner);
+    forEachPixel(corner, {}, [&](const Point &output, Index start, const Values &none) {
+      auto resultAt = [&](Index lane, Lanes lanes) {
+        return Sink::Result{output.at(1, panel * panelWidth + lane, lanes),
+                            load(patch, start + lane)};
+      };
+      Index left = columns - panel * panelWidth;
+      if (columns % panelWidth != 0) {
+        emit.loop(0, min(left, panelWidth), width, [&](Index lane) {
+          sink.put(resultAt(lane, emit.firstLanes(left - lane, width)));
+        });
+        return none;
+      }
+      std::vector<Sink::Result> results;
+      results.reserve(tile.vectors);
+      for (int64_t v = 0; v < tile.vectors; ++v)
+        results.push_back(resultAt(v * width, {width, nullptr}));
+      sink.put(results);
+      return none;
     });
   }
 
   WinogradSchedule schedule;
   ConvOp conv;
-  Winograd method;
+  WindowAttr window;
+  Patch method;
   TensorAccess weights;
   Tile tile;
-  int64_t width, panelWidth, depth, columns, panels, planes;
+  int64_t width, panelWidth, depth, sumLength, columns, panels, planes;
   Shape patchShape;
+  Dim patches;
   int64_t blockSize;
   Dim blocks;
   WindowInput input;

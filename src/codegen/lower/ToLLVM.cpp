@@ -3,6 +3,7 @@
 #include "codegen/GenerateLoops.h"
 #include "codegen/emit/Emitter.h"
 #include "codegen/emit/Upstream.h"
+#include "codegen/lower/ExpandGathers.h"
 #include "codegen/lower/ExpandMath.h"
 #include "codegen/lower/ExpandNumbers.h"
 #include "ir/ops/LoopOps.h"
@@ -294,7 +295,8 @@ std::unique_ptr<llvm::Module> translateKernels(ArrayRef<Operation *> functions,
   });
   eraseUnusedOps(*module);
   expandNumbers(*module, target);
-  expandMath(*module, target.hasFma);
+  expandGathers(*module, target);
+  expandMath(*module, target);
 
   std::unique_ptr<llvm::Module> result;
   if (succeeded(convertToLLVMDialect(*module)))

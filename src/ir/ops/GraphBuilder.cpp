@@ -65,10 +65,10 @@ Value GraphBuilder::bitCast(Value input, DType dtype) {
                      ScalarFn::BitCast, input);
 }
 
-Value GraphBuilder::reshape(Value input, ArrayRef<Dim> shape) {
+Value GraphBuilder::reshape(Value input, ArrayRef<Dim> shape, bool sameAxes) {
   if (shapeOf(input) == shape)
     return input;
-  return make<ReshapeOp>(shape, dtypeOf(input), input);
+  return make<ReshapeOp>(shape, dtypeOf(input), input, sameAxes);
 }
 
 Value GraphBuilder::transpose(Value input, ArrayRef<int64_t> permutation) {

@@ -30,7 +30,7 @@ public:
   Value cast(Value input, DType dtype);
   Value bitCast(Value input, DType dtype);
 
-  Value reshape(Value input, ArrayRef<Dim> shape);
+  Value reshape(Value input, ArrayRef<Dim> shape, bool sameAxes = false);
   Value transpose(Value input, ArrayRef<int64_t> permutation);
   Value broadcast(Value input, ArrayRef<Dim> shape);
   Value slice(Value input, ArrayRef<Dim> starts, ArrayRef<int64_t> steps, ArrayRef<Dim> shape);

@@ -196,6 +196,7 @@ LogicalResult ReshapeOp::verify() {
   return verifyUniform(*this, [&] {
     Dim from = product(shapeOf(getInput())), to = product(shapeOf(*this));
     check(!from.isConstant() || !to.isConstant() || from == to, "changes the element count");
+    check(!getSameAxes() || rankOf(getInput()) == rankOf(*this), "changes the rank");
     return Shape(shapeOf(*this));
   });
 }

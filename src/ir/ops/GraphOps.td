@@ -116,8 +116,9 @@ def Gl_DequantizeOp : Gl_TensorOp<"dequantize"> {
 
 def Gl_ReshapeOp : Gl_TensorOp<"reshape"> {
   let summary = "the same row-major elements; a guard covers counts that are not visibly equal";
-  let arguments = (ins Gl_Tensor:$input);
-  let assemblyFormat = "$input" # signatureFormat;
+  let description = "With `same_axes`, guards say that each axis keeps its extent under a new name.";
+  let arguments = (ins Gl_Tensor:$input, UnitAttr:$same_axes);
+  let assemblyFormat = "(`same_axes` $same_axes^)? $input" # signatureFormat;
 }
 
 def Gl_TransposeOp : Gl_TensorOp<"transpose"> {

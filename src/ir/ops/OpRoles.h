@@ -29,6 +29,28 @@ inline bool isChannelwise(Operation *op) {
                              shapeOf(conv.getWeights())[1] == 1);
 }
 
+/// The input and output channels in each group of a convolution, or 0 where only a run will tell.
+/// A pooling has one of each.
+struct GroupSizes {
+  int64_t inputs = 1, outputs = 1;
+};
+
+inline GroupSizes groupSizesOf(Operation *op) {
+  auto conv = dyn_cast<ConvOp>(op);
+  if (!conv)
+    return {};
+  return {shapeOf(conv.getWeights())[1].constant().value_or(0),
+          shapeOf(conv)[1].constant().value_or(0) / conv.getGroups()};
+}
+
+/// Whether the op is a convolution of floats with several whole groups to a vector of channels.
+inline bool hasSmallGroups(Operation *op) {
+  auto conv = dyn_cast<ConvOp>(op);
+  auto [inputs, outputs] = groupSizesOf(op);
+  return conv && conv.getGroups() > 1 && isFloat(dtypeOf(conv)) && llvm::isPowerOf2_64(inputs) &&
+         llvm::isPowerOf2_64(outputs) && inputs <= outputs && outputs <= 8;
+}
+
 inline bool isContraction(Operation *op) { return isa<MatMulOp, ConvOp>(op) && !isChannelwise(op); }
 
 inline bool isIntegerProduct(Operation *op) { return !zeroPointsOf(op).empty(); }
@@ -113,11 +135,9 @@ inline bool mayMultiplyCodes(BlockMatMulOp op, DotKind dot) {
 
 /// Whether the window and the types allow Winograd's method at all.
 inline bool suitsWinograd(ConvOp conv) {
-  WindowAttr window = conv.getWindow();
   return dtypeOf(conv.getWeights()) == DType::F32 && conv.getGroups() == 1 &&
-         window.getSize() == ArrayRef<int64_t>{3, 3} &&
-         window.getStrides() == ArrayRef<int64_t>{1, 1} &&
-         window.getDilations() == ArrayRef<int64_t>{1, 1} &&
+         llvm::any_of(llvm::zip(conv.getWindow().getSize(), conv.getWindow().getStrides()),
+                      [](auto axis) { return std::get<0>(axis) > 1 && std::get<1>(axis) == 1; }) &&
          constantValues(shapeOf(conv.getWeights()));
 }
 

@@ -86,6 +86,23 @@ bool KernelForm::takesTile(Tile tile, int64_t lanes) const {
          (panelWidth == 0 || panelWidth == tile.vectors * lanes);
 }
 
+bool KernelForm::mayReadPanelsInPlace() const {
+  return has<MatMulOp>() && hasContiguousColumns && !isIntegerProduct(anchor);
+}
+
+bool KernelForm::takesPatch(PatchAttr patch) const {
+  WindowAttr window = windowOf(anchor);
+  size_t rank = window.getSize().size();
+  return patch.getOutputs().size() == rank && patch.getTaps().size() == rank &&
+         llvm::all_of(llvm::seq(rank), [&](size_t axis) {
+           int64_t outputs = patch.getOutputs()[axis], taps = patch.getTaps()[axis];
+           int64_t products = outputs + taps - 1;
+           return (outputs == 1 && taps == 1) ||
+                  (isSmall(outputs) && isSmall(taps) && window.getStrides()[axis] == 1 &&
+                   products % 2 == 0 && products <= maxWinogradProducts);
+         });
+}
+
 bool KernelForm::takesDot(DotKind kind, int64_t unrolling, RowSource rows) const {
   DType left = dtypeOf(anchor->getOperand(0));
   Dot dot = Dot::of(kind, widened(left));

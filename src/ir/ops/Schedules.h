@@ -12,6 +12,9 @@ struct Tile {
 
 inline llvm::hash_code hash_value(Tile tile) { return llvm::hash_combine(tile.rows, tile.vectors); }
 
+/// The most products that Winograd's method makes along an axis. More would round too much.
+constexpr int64_t maxWinogradProducts = 8;
+
 struct KernelForm;
 
 } // namespace glassine
@@ -35,8 +38,10 @@ struct KernelForm {
   PanelsAttr panels;
   /// Whether the anchor's left operand is contiguous along the axis that is summed.
   bool hasContiguousRows = false;
-  /// The side of the patches for which Winograd's method has transformed those weights, or 0.
-  int64_t transformed = 0;
+  /// Whether its right operand is loaded with strides, and contiguous along the columns.
+  bool hasContiguousColumns = false;
+  /// The patch for which Winograd's method has transformed those weights, or null.
+  PatchAttr transformed;
 
   template <typename... Ops>
   bool has() const {
@@ -49,6 +54,10 @@ struct KernelForm {
   bool takesTile(Tile tile, int64_t lanes) const;
   /// Whether a contraction can be summed by that dot product, `unrolling` steps at a time.
   bool takesDot(DotKind kind, int64_t unrolling, RowSource rows) const;
+  /// Whether a tile can read a matrix product's right operand where it lies.
+  bool mayReadPanelsInPlace() const;
+  /// Whether Winograd's method can make such patches of the anchor's outputs.
+  bool takesPatch(PatchAttr patch) const;
   /// Whether `size` may be positive, and has only the symbols of the anchor's operands and the
   /// loops.
   bool isSize(const Dim &size) const;

@@ -54,6 +54,12 @@ def NestAttr : Named<"Nest", (ins AxesParam:$outer, AxesParam:$inner, "int64_t":
   let summary = "two loops, each over some axes, of which the inner advances a vector at a time";
 }
 
+def PatchAttr : Named<"Patch", (ins AxesParam:$outputs, AxesParam:$taps)> {
+  let mnemonic = "patch";
+  let summary = "Winograd's F(outputs, taps) for each spatial axis, where F(1, 1) is a plain sum";
+  let description = "A longer window is cut into parts of `taps`, whose products are added up.";
+}
+
 class Schedule<string kind, dag params>
     : Named<kind # "Schedule", !con(params, (ins SizeParam:$grain)), [ScheduleInterface]> {
   let mnemonic = !tolower(kind);
@@ -83,9 +89,17 @@ def ScalarSchedule : Schedule<"Scalar", (ins NestAttr:$nest, "int64_t":$piece, A
 }
 
 def PointwiseSchedule : Schedule<"Pointwise",
-    (ins NestAttr:$nest, "int64_t":$piece, "bool":$strips)> {
-  let summary = "with `strips`, one piece is done for the whole outer loop before the next";
-  let fits = "!kernel.anchor && kernel.visitsRows(getNest(), getPiece())";
+    (ins NestAttr:$nest, "int64_t":$piece, AxesParam:$across)> {
+  let summary = "elementwise ops, gathers, padding and copies";
+  let description = [{
+    `across` is empty, or the last axes of the outer loop, along which some operand is contiguous.
+    A unit then takes a vector's length of those too, and transposes such operands in blocks.
+  }];
+  let fits = [{
+    !kernel.anchor && kernel.visitsRows(getNest(), getPiece()) &&
+    (getAcross().empty() || (getNest().getLanes() > 1 && getPiece() > 0 &&
+                             getAcross() == getNest().getOuter().take_back(getAcross().size())))
+  }];
 }
 
 def RowwiseSchedule : Schedule<"Rowwise", (ins NestAttr:$nest, "int64_t":$piece, NestAttr:$row)> {
@@ -121,8 +135,9 @@ def ChannelwiseSchedule : Schedule<"Channelwise",
     `columns` taps along the last axis are straight-line code. With `unrolled`, all taps are.
   }];
   let fits = [{
-    kernel.anchor && isChannelwise(kernel.anchor) && kernel.panelWidth == 0 &&
-    isLaneCount(getLanes()) && isSmall(getPixels()) &&
+    kernel.anchor && (isChannelwise(kernel.anchor) || hasSmallGroups(kernel.anchor)) &&
+    kernel.panelWidth == 0 && isLaneCount(getLanes()) &&
+    getLanes() >= groupSizesOf(kernel.anchor).outputs && isSmall(getPixels()) &&
     (getColumns() == 1 || getColumns() == windowOf(kernel.anchor).getSize().back())
   }];
 }
@@ -130,29 +145,34 @@ def ChannelwiseSchedule : Schedule<"Channelwise",
 def ContractionSchedule : Schedule<"Contraction",
     (ins TileParam:$tile, "int64_t":$lanes, "int64_t":$unrolling, "::glassine::DotKind":$dot,
          "::glassine::RowSource":$rows, "bool":$row_sums, "bool":$convert_panels, "bool":$prefetch,
-         "bool":$epilogue_loop, "int64_t":$row_panels, SizeParam:$block)> {
+         "bool":$stream, "bool":$unroll_taps, "bool":$epilogue_loop, "int64_t":$row_panels,
+         SizeParam:$block)> {
   let summary = "a unit is a panel of columns by a block of `block` tiles of rows";
   let description = [{
     With `row_sums`, packing also adds up each row, to correct for the weights' zero points. With
     `convert_panels`, a unit converts narrow floats once, and not in each tile's registers. With
-    `prefetch`, each tile fetches a part of the next packed panel. With `epilogue_loop`, a tile
-    goes to scratch memory and a loop applies the epilogue. If `row_panels` is not 0, a product that
-    has a single row multiplies it by that many packed panels at once.
+    `prefetch`, each tile fetches a part of the next packed panel, and with `stream`, the memory that
+    later tiles will read and write. With `unroll_taps`, a window's taps are straight-line code. With
+    `epilogue_loop`, a tile goes to scratch memory and a loop applies the epilogue. If `row_panels`
+    is not 0, a product that has a single row multiplies it by that many panels at once, which it
+    never copies.
   }];
   let fits = [{
     kernel.anchor && isContraction(kernel.anchor) && kernel.takesTile(getTile(), getLanes()) &&
     kernel.takesDot(getDot(), getUnrolling(), getRows()) && kernel.isSize(getBlock()) &&
-    kernel.transformed == 0 && (getRowPanels() == 0 || isSmall(getRowPanels())) &&
+    !kernel.transformed && (getRowPanels() == 0 || isSmall(getRowPanels())) &&
     (!getRowSums() || (isIntegerProduct(kernel.anchor) && getRows() != RowSource::InPlace)) &&
     (!getConvertPanels() || getDot() == DotKind::Fma) &&
-    (kernel.panelWidth != 0 || (!getPrefetch() && getRowPanels() == 0))
+    (!getUnrollTaps() || isSmall(tapsOf(kernel.anchor))) &&
+    (kernel.panelWidth != 0 ||
+     (!getPrefetch() && (getRowPanels() == 0 || kernel.mayReadPanelsInPlace())))
   }];
 }
 
 def BlockwiseSchedule : Schedule<"Blockwise",
     (ins TileParam:$tile, "int64_t":$lanes, "::glassine::DotKind":$dot, "int64_t":$block)> {
   let summary = "a unit is a panel of quantised weights by a block of `block` tiles of rows";
-  let description = "Unless `dot` is `fma`, a block's rows are first rounded to int8.";
+  let description = "Unless `dot` is `fma`, all rows are first rounded to int8, once.";
   let fits = [{
     kernel.has<BlockMatMulOp>() && kernel.panelWidth != 0 && getLanes() > 1 && getBlock() > 0 &&
     kernel.takesTile(getTile(), getLanes()) &&
@@ -161,13 +181,13 @@ def BlockwiseSchedule : Schedule<"Blockwise",
 }
 
 def WinogradSchedule : Schedule<"Winograd",
-    (ins "int64_t":$outputs, TileParam:$tile, "int64_t":$lanes, "int64_t":$unrolling,
+    (ins PatchAttr:$patch, TileParam:$tile, "int64_t":$lanes, "int64_t":$unrolling,
          "int64_t":$block, SizeParam:$shares)> {
-  let summary = "a patch is `outputs` by `outputs` pixels, made from transformed weights";
+  let summary = "each patch of outputs is made from transformed inputs and weights";
   let description = "A unit is `block` tiles of patches by one of `shares` ranges of the panels.";
   let fits = [{
     kernel.has<ConvOp>() && suitsWinograd(cast<ConvOp>(kernel.anchor)) &&
-    (getOutputs() == 2 || getOutputs() == 4) && kernel.transformed == getOutputs() &&
+    kernel.transformed == getPatch() && kernel.takesPatch(getPatch()) &&
     kernel.takesTile(getTile(), getLanes()) && divides(getUnrolling(), depthOf(kernel.anchor)) &&
     isSmall(getBlock()) && kernel.isSize(getShares())
   }];

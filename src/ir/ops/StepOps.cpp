@@ -109,7 +109,7 @@ KernelForm formOf(KernelOp kernel) {
     if (auto load = dyn_cast<LoadOp>(op); load && !layoutOf(load)) {
       form.panels = cast<PanelsAttr>(load.getLayout());
       form.panelWidth = form.panels.getWidth();
-      form.transformed = load.getTransformed().value_or(0);
+      form.transformed = load.getTransformedAttr();
     }
   }
   if (auto scatter = llvm::dyn_cast_if_present<ScatterOp>(form.anchor))
@@ -122,6 +122,10 @@ KernelForm formOf(KernelOp kernel) {
     LayoutAttr layout = rows ? layoutOf(rows) : nullptr;
     form.hasContiguousRows =
         layout && layout.getStrides()[form.has<ConvOp>() ? 1 : rankOf(rows) - 1] == 1;
+    auto columns = form.anchor->getOperand(1).getDefiningOp<LoadOp>();
+    layout = columns ? layoutOf(columns) : nullptr;
+    form.hasContiguousColumns =
+        layout && layout.getStrides()[form.has<ConvOp>() ? 0 : rankOf(columns) - 1] == 1;
   }
   return form;
 }

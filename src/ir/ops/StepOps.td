@@ -101,9 +101,9 @@ def Gl_KernelOp : Gl_Op<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, NoTer
 }
 
 def Gl_LoadOp : Gl_Op<"load", [HasParent<"KernelOp">, OpAsmOpInterface]> {
-  let description = "With `transformed`, panels are for Winograd's patches of that side.";
+  let description = "With `transformed`, the panels are for Winograd's method.";
   let arguments = (ins Gl_Buffer:$buffer, AnyAttrOf<[Gl_LayoutAttr, Gl_PanelsAttr]>:$layout,
-                       OptionalAttr<SI64Attr>:$transformed);
+                       OptionalAttr<PatchAttr>:$transformed);
   let results = (outs Gl_Tensor:$result);
   let assemblyFormat = [{
     $buffer `[` $layout `]` (`transformed` $transformed^)? attr-dict

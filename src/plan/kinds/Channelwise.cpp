@@ -10,10 +10,12 @@ namespace glassine {
 constexpr int64_t maxUnrolledTaps = 9, maxUnrolledColumns = 7;
 
 /// How many of a line's `outputs` to compute together. Neighbours share inputs and weights.
-static int64_t choosePixels(const Dim &outputs, int64_t epilogueCycles) {
+static int64_t choosePixels(const Dim &outputs, int64_t sumCycles, int64_t epilogueCycles) {
   constexpr int64_t usual = 4, most = 8;
-  if (!outputs.isConstant() || epilogueCycles > costs::expensiveOpCycles)
-    return std::clamp<int64_t>(outputs.range().high, 1, usual);
+  // Eight sums keep the multipliers busy, which matters where a pixel has many terms.
+  bool isMostlySums = sumCycles > std::max(maxUnrolledTaps, epilogueCycles);
+  if (!outputs.isConstant() || (epilogueCycles > costs::expensiveOpCycles && !isMostlySums))
+    return std::clamp<int64_t>(outputs.range().high, 1, isMostlySums ? most : usual);
   // A tile costs about two pixels more than it makes, for its weights and its edges.
   auto cost = [&](int64_t pixels) { return *ceilDiv(outputs, pixels).constant() * (pixels + 2); };
   int64_t best = 1;
@@ -39,18 +41,20 @@ public:
 
   Schedule schedule(KernelOp kernel, const KernelForm &form) const override {
     ArrayRef<int64_t> window = windowOf(form.anchor).getSize();
-    int64_t lanes = lanesOf(dtypeOf(form.anchor->getResult(0))), taps = elementCount(window);
-    int64_t epilogue = pointwiseCycles(kernel), pixels = choosePixels(form.shape.back(), epilogue);
+    GroupSizes group = groupSizesOf(form.anchor);
+    int64_t lanes = std::max(lanesOf(dtypeOf(form.anchor->getResult(0))), group.outputs);
+    int64_t terms = elementCount(window) * group.inputs, epilogue = pointwiseCycles(kernel);
+    int64_t pixels = choosePixels(form.shape.back(), terms, epilogue);
     return ChannelwiseSchedule::get(
         context(), lanes, pixels, window.back() <= maxUnrolledColumns ? window.back() : 1,
-        /*unrolled=*/taps <= maxUnrolledTaps,
-        chooseGrain(ceilDiv(form.shape[1], lanes) * pixels * (taps + epilogue)));
+        /*unrolled=*/terms <= maxUnrolledTaps,
+        chooseGrain(ceilDiv(form.shape[1], lanes) * pixels * (terms + epilogue)));
   }
 };
 } // namespace
 
 std::unique_ptr<KernelPlan> planChannelwise(const KernelRequest &request) {
-  return request.anchor && isChannelwise(request.anchor)
+  return request.anchor && (isChannelwise(request.anchor) || hasSmallGroups(request.anchor))
              ? std::make_unique<ChannelwisePlan>(request)
              : nullptr;
 }

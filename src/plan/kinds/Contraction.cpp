@@ -14,6 +14,13 @@ namespace glassine {
 /// An epilogue of more cycles than this is applied in a loop, and not repeated for each row of a
 /// tile. Lower costs stores; higher costs spills and compile time.
 constexpr int64_t maxUnrolledEpilogue = 12;
+/// A window of at most this many terms is straight-line code, as in a network's first layer. Its
+/// taps are otherwise too short to pay for finding their addresses.
+constexpr int64_t maxUnrolledSum = 32;
+
+/// A sum of more steps than this hides the memory traffic of its tile without help.
+constexpr int64_t longestStreamingSum = 1024;
+
 /// Enough units of work for threads to even out their shares.
 constexpr int64_t wantedUnits = 16;
 /// A single row is multiplied with this many panels at once. Memory delivers several streams faster
@@ -106,10 +113,11 @@ public:
                  (floorDiv(sumLength, 2 * dot.group) + epilogue);
     return ContractionSchedule::get(
         context(), tile, lanes, unrolling, dot.kind, rows, needsRowSums(), convertsPanels,
-        /*prefetch=*/isPacked && !staysInCache,
-        /*epilogue_loop=*/tile.rows > 1 && epilogue > maxUnrolledEpilogue,
-        isPacked && mayHaveSingleRow(form.shape) ? panelsPerSingleRow : 0, block,
-        chooseGrain(cycles));
+        /*prefetch=*/isPacked && !staysInCache, streams(),
+        /*unroll_taps=*/problem.taps > 1 && rows == RowSource::InPlace &&
+            provablyAtMost(sumLength, maxUnrolledSum),
+        /*epilogue_loop=*/tile.rows > 1 && epilogue > maxUnrolledEpilogue, panelsForSingleRow(form),
+        block, chooseGrain(cycles));
   }
 
 private:
@@ -208,6 +216,15 @@ private:
                : RowSource::Packed;
   }
 
+  /// Whether the results may well outgrow the cache, and come so fast that memory falls behind.
+  /// Most images of unknown size do, and most texts do not.
+  bool streams() const {
+    Dim bytes = problem.rows * problem.columns * byteWidth(dot.sum);
+    int64_t cache = request.target.cacheBytes;
+    return provablyAtMost(sumLength, longestStreamingSum * dot.group) && problem.batches == 1 &&
+           (request.has<ConvOp>() ? !provablyAtMost(bytes, cache) : provablyAtMost(cache, bytes));
+  }
+
   Dim rowTiles() const { return ceilDiv(problem.rows, tile.rows); }
 
   /// What the rows of one tile take in the cache. Taps that are read in place overlap.
@@ -232,12 +249,19 @@ private:
     return max(min(fitting, balanced), 8);
   }
 
-  /// Whether a run may well have one row, as a decoder's has. An image of unknown width will not.
-  bool mayHaveSingleRow(ArrayRef<Dim> result) const {
-    return provablyAtMost(panelsPerSingleRow * panelWidth(), problem.columns) &&
-           llvm::all_of(problem.rowAxes,
-                        [&](int64_t axis) { return result[axis].constant().value_or(1) == 1; }) &&
-           !(request.has<ConvOp>() && !result.back().isConstant());
+  /// How many panels a single row takes at once, or 0 if it goes as any other tile does.
+  int64_t panelsForSingleRow(const KernelForm &form) const {
+    // A run may well have one row, as a decoder's has. An image of unknown width will not.
+    auto mayBeOne = [&](int64_t axis) { return form.shape[axis].constant().value_or(1) == 1; };
+    if (!llvm::all_of(problem.rowAxes, mayBeOne) ||
+        (request.has<ConvOp>() && !form.shape.back().isConstant()))
+      return 0;
+    if (form.panelWidth != 0)
+      return provablyAtMost(panelsPerSingleRow * panelWidth(), problem.columns) ? panelsPerSingleRow
+                                                                                : 0;
+    // Each element is used once, so packing it would only double the work.
+    int64_t panels = problem.columns.constant().value_or(panelWidth()) / panelWidth();
+    return form.mayReadPanelsInPlace() ? std::min(panels, panelsPerSingleRow) : 0;
   }
 
   Contraction problem;

@@ -4,17 +4,31 @@
 
 namespace glassine {
 
-/// A transposing loop touches a cache line for each element, and wants it again for the next row.
-/// The lines of a strip stay in the cache meanwhile, even if they all fall into one of its sets.
-/// Short rows gain less from that than they lose by being stored in parts.
-constexpr int64_t stripElements = 16, maxUncutRow = 128;
+/// A unit of a transposing loop takes this many elements along the result's lines. The operand's
+/// lines that it touches stay in the cache for the next unit.
+constexpr int64_t transposedPiece = 256;
 
-/// Whether some operand has its neighbouring elements along an axis of the outer loop.
-static bool transposes(KernelOp kernel, ArrayRef<Dim> shape, NestAttr nest) {
-  return llvm::any_of(pointwiseStrides(kernel, shape.size()), [&](const Shape &strides) {
-    return spansShape(shape, strides) &&
-           llvm::is_contained(nest.getOuter(), memoryOrder(shape, strides).back());
-  });
+/// The axes of the outer loop along which some operand is contiguous, if they are worth
+/// transposing.
+static Axes axesAcross(KernelOp kernel, ArrayRef<Dim> shape, NestAttr nest) {
+  for (LoadOp load : kernel.getOps<LoadOp>()) {
+    if (rankOf(load) > std::ssize(shape))
+      continue;
+    Shape strides = stridesOf(load, shape.size());
+    Axes order = memoryOrder(shape, strides), across;
+    for (int64_t axis : llvm::reverse(order)) {
+      across.insert(across.begin(), axis);
+      if (!llvm::is_contained(nest.getOuter(), axis) || !liesAcross(load, shape, across)) {
+        across.erase(across.begin());
+        break;
+      }
+    }
+    // An operand that all lanes share is a broadcast, and a few rows cost less as gathers.
+    if (mergedStride(shape, strides, nest.getInner()) != Dim(0) && nest.getLanes() >= 4 &&
+        !provablyAtMost(product(permute(shape, across)), nest.getLanes() / 4))
+      return across;
+  }
+  return {};
 }
 
 namespace {
@@ -26,13 +40,15 @@ public:
     // The loops follow the result through memory: scattered stores cost more than scattered loads.
     DType dtype = dtypeOf(tensorOf(&kernel.getBody()->back()));
     NestAttr nest = chooseNest(kernel, form.shape, resultOrderIn(kernel), lanesOf(dtype));
-    bool strips = !provablyAtMost(innerCount(nest, form.shape), maxUncutRow) &&
-                  transposes(kernel, form.shape, nest);
-    int64_t cycles = pointwiseCycles(kernel);
-    int64_t piece =
-        strips ? llvm::divideCeilSigned(stripElements, nest.getLanes()) : choosePiece(cycles);
-    return PointwiseSchedule::get(context(), nest, piece, strips,
-                                  chooseGrain(nest, form.shape, piece, cycles));
+    int64_t cycles = pointwiseCycles(kernel), lanes = nest.getLanes();
+    Axes across = axesAcross(kernel, form.shape, nest), outer(nest.getOuter());
+    llvm::erase_if(outer, [&](int64_t axis) { return llvm::is_contained(across, axis); });
+    llvm::append_range(outer, across);
+    nest = NestAttr::get(context(), outer, nest.getInner(), lanes);
+    int64_t piece = across.empty() ? choosePiece(cycles) : transposedPiece / lanes;
+    return PointwiseSchedule::get(
+        context(), nest, piece, across,
+        chooseGrain(nest, form.shape, piece, across.empty() ? cycles : cycles * lanes));
   }
 };
 } // namespace

@@ -10,6 +10,9 @@ namespace glassine {
 /// would wait for the last one's sum, and use only part of the cache line that it fetches.
 constexpr int64_t vectorsOfRows = 4, maxRowsAtOnce = 32;
 
+/// A long row goes two vectors at a time, for the same reason, if it may have this many.
+constexpr int64_t vectorsOfLongRow = 8;
+
 namespace {
 class RowwisePlan : public KernelPlan {
 public:
@@ -26,6 +29,9 @@ public:
                                alongRow ? 1 : std::min(vectorsOfRows * lanes, maxRowsAtOnce));
     NestAttr row = chooseNest(kernel, form.shape, isOrdered ? axes : inOrder(order, axes),
                               alongRow && !isOrdered ? lanes : 1);
+    if (row.getLanes() == lanes &&
+        !provablyAtMost(innerCount(row, form.shape), vectorsOfLongRow * lanes - 1))
+      row = NestAttr::get(context(), row.getOuter(), row.getInner(), 2 * lanes);
     int64_t ownCycles = form.has<SoftmaxOp>() ? costs::expensiveOpCycles : 4;
     Dim cycles = vectorCount(row, form.shape) * (ownCycles + pointwiseCycles(kernel)) +
                  costs::expensiveOpCycles;

@@ -1,86 +1,217 @@
 #include "runtime/routines/Forest.h"
 
+#include "runtime/memory/Memory.h"
 #include "runtime/routines/Support.h"
 
 #include <array>
+#include <cmath>
+#include <utility>
 
 using namespace glassine::runtime;
 using namespace glassine::runtime::forest;
 
-/// The number of rows that walk a tree side by side, so that their loads overlap.
-constexpr int64_t lanes = 8;
-/// The rows that pass through one tree while it is in the cache.
-constexpr int64_t rowsInBlock = 64;
+/// The rows in a vector of bytes, and in the vectors that sweep a tree together.
+constexpr int64_t lanes = 16, sweptRows = 4 * lanes;
 
-/// Moves each of `nodes` down to the leaf for its row, with no branch on the data.
+namespace {
+using Bytes = int8_t __attribute__((vector_size(lanes)));
+
+/// The memory of one thread, for a block of rows.
 template <typename T>
-static void walk(const Branch *branches, const T *thresholds,
-                 const std::array<const T *, lanes> &rows, std::array<int32_t, lanes> &nodes) {
-  for (int32_t moved = 1; moved != 0;) {
-    moved = 0;
-#pragma GCC unroll lanes
-    for (int64_t lane = 0; lane < lanes; ++lane) {
-      const Branch &branch = branches[nodes[lane]];
-      T x = rows[lane][branch.feature], threshold = thresholds[nodes[lane]];
-      int outcome = (x <= threshold) * Below + (x >= threshold) * Above;
-      int32_t child = branch.children[branch.test >> outcome & 1];
-      moved |= child ^ nodes[lane];
-      nodes[lane] = child;
-    }
-  }
-}
+struct Block {
+  /// A column's keys lie side by side, and `stride` from the next column's.
+  Key<T> *keys;
+  int64_t stride;
+  /// The node that each walk is at, and the walks that go on.
+  Key<T> *nodes, *active;
+};
 
 /// Each row takes its votes in the trees' order, whichever rows share its block.
 template <typename T, typename Join>
-static void voteOnRows(Invocation &call, T nothing, Join join) {
-  int64_t rows = call.shape(0)[0], features = call.shape(0)[1], targets = call.integers[0];
-  auto roots = call.operand<int32_t>(1), firstVotes = call.operand<int32_t>(4);
-  auto voteTargets = call.operand<int32_t>(5);
-  auto weights = call.operand<T>(6);
-  std::span<T> result = call.result<T>(0, {rows, targets});
-  int64_t blocks = (rows + rowsInBlock - 1) / rowsInBlock;
-  forEachTask(call, blocks, 16 * rowsInBlock * std::ssize(roots), [&](int64_t block) {
-    int64_t first = block * rowsInBlock, count = std::min(rowsInBlock, rows - first);
-    const T *inputs = &call.operand<T>(0)[first * features];
-    std::span<T> scores = result.subspan(first * targets, count * targets);
-    std::ranges::fill(scores, nothing);
-    for (int64_t tree = 0, row = 0; tree < std::ssize(roots);) {
-      std::array<const T *, lanes> laneInputs;
-      std::array<T *, lanes> laneScores;
-      std::array<int32_t, lanes> nodes;
-      int64_t used = 0;
-      for (; used < lanes && tree < std::ssize(roots); ++used) {
-        laneInputs[used] = inputs + row * features;
-        laneScores[used] = scores.data() + row * targets;
-        nodes[used] = roots[tree];
-        if (++row == count)
-          row = 0, ++tree;
+class Voter {
+public:
+  explicit Voter(const Invocation &call)
+      : features(call.shape(0)[1]), targets(call.integers[0]), columns(call.operand<Column>(1)),
+        trees(call.operand<Tree>(2)), branches(call.operand<Branch<T>>(3).data()),
+        votes(call.operand<Vote<T>>(4).data()) {}
+
+  /// All the rows go through one tree while it is in the cache.
+  void voteTogether(const T *rows, int64_t count, T *scores, Block<T> block) const {
+    // A sweep's last rows repeat the last.
+    for (int64_t row = 0; row < roundUp(count, sweptRows); ++row)
+      makeKeys(rows + std::min(row, count - 1) * features, block.keys + row, block.stride);
+    for (const Tree &tree : trees) {
+      if (tree.sweeps) {
+        for (int64_t row = 0; row < count; row += sweptRows)
+          sweep(tree, block.keys + row, block.stride, block.nodes + row);
+      } else {
+        fetch(tree, count);
+        std::fill_n(block.nodes, count, tree.root);
+        walk<true>(block, count);
       }
-      for (int64_t spare = used; spare < lanes; ++spare)
-        laneInputs[spare] = laneInputs[0], nodes[spare] = nodes[0];
-      walk(call.operand<Branch>(2).data(), call.operand<T>(3).data(), laneInputs, nodes);
-      for (int64_t lane = 0; lane < used; ++lane) {
-        for (int32_t vote = firstVotes[nodes[lane]]; vote < firstVotes[nodes[lane] + 1]; ++vote) {
-          T &score = laneScores[lane][voteTargets[vote]];
-          score = join(score, weights[vote]);
-        }
+      for (int64_t row = 0; row < count; ++row)
+        cast(block.nodes[row], scores + row * targets);
+    }
+  }
+
+  /// One row goes through all the trees at once.
+  void voteAlone(const T *row, T *scores, Block<T> block) const {
+    makeKeys(row, block.keys, 1);
+    std::ranges::transform(trees, block.nodes, &Tree::root);
+    walk<false>(block, std::ssize(trees));
+    if (targets > 1) {
+      for (Key<T> leaf : std::span(block.nodes, trees.size()))
+        cast(leaf, scores);
+      return;
+    }
+    // In a register, each vote need not wait for the store of the last.
+    T score = *scores;
+    for (Key<T> leaf : std::span(block.nodes, trees.size()))
+      forEachVote(leaf, [&](const Vote<T> &vote) { score = Join()(score, vote.weight); });
+    *scores = score;
+  }
+
+private:
+  void makeKeys(const T *row, Key<T> *keys, int64_t stride) const {
+    constexpr Key<T> highest = std::numeric_limits<Key<T>>::max();
+    for (Column column : columns) {
+      T x = row[column.feature];
+      Key<T> isMissing = -Key<T>{std::isnan(x)},
+             missing = column.isMissingHigh ? highest : -highest;
+      *keys = (keyOf(x) & ~isMissing) | (missing & isMissing);
+      keys += stride;
+    }
+  }
+
+  /// Reading a tree in order is much faster than missing the cache at each step.
+  void fetch(const Tree &tree, int64_t rows) const {
+    constexpr int64_t line = 64, branchesPerRow = 16;
+    auto all = [](auto elements) {
+      for (size_t at = 0; at < elements.size_bytes(); at += line)
+        __builtin_prefetch(std::as_bytes(elements).data() + at, 0, 2);
+    };
+    if (tree.branchCount > rows * branchesPerRow)
+      return;
+    all(std::span(branches + tree.firstBranch, tree.branchCount));
+    all(std::span(votes + tree.firstLeaf, tree.leafCount));
+  }
+
+  /// Moves `count` walks down to their leaves, a level at a time. No step waits for another of its
+  /// level, and none is a jump that the CPU could guess wrong.
+  template <bool HasRowPerWalk>
+  void walk(Block<T> block, int64_t count) const {
+    int64_t left = 0;
+    for (int64_t walk = 0; walk < count; ++walk) {
+      block.active[left] = static_cast<Key<T>>(walk);
+      left += block.nodes[walk] >= 0;
+    }
+    while (left > 0) {
+#pragma clang loop unroll_count(4)
+      for (Key<T> walk : std::span(block.active, std::exchange(left, 0))) {
+        const Branch<T> &branch = branches[block.nodes[walk]];
+        Key<T> key =
+            block.keys[HasRowPerWalk ? branch.column * block.stride + walk : branch.column];
+        int32_t child = branch.children[key > branch.threshold];
+        block.nodes[walk] = child;
+        block.active[left] = walk;
+        left += child >= 0;
       }
     }
-    if (std::isnan(nothing))
-      std::ranges::replace_if(scores, [](T score) { return std::isnan(score); }, T(0));
-  });
+  }
+
+  /// Each row holds its node in a byte, as counted from the tree's own first branch or leaf.
+  void sweep(const Tree &tree, const Key<T> *keys, int64_t stride, Key<T> *leaves) const {
+    using Keys = Key<T> __attribute__((vector_size(lanes * sizeof(T)), aligned(sizeof(T))));
+    auto own = [&](int32_t node) {
+      return static_cast<int8_t>(node < 0 ? node + tree.firstLeaf : node - tree.firstBranch);
+    };
+    std::array<Bytes, sweptRows / lanes> nodes{};
+    for (int8_t number = 0; number < tree.branchCount; ++number) {
+      const Branch<T> &branch = branches[tree.firstBranch + number];
+      int8_t low = own(branch.children[0]), high = own(branch.children[1]);
+      auto toLow = static_cast<int8_t>(number ^ low), toHigh = static_cast<int8_t>(low ^ high);
+      const auto *column = reinterpret_cast<const Keys *>(keys + branch.column * stride);
+      for (Bytes &node : nodes) {
+        Bytes isAbove = __builtin_convertvector(*column++ > branch.threshold, Bytes);
+        node ^= (node == number) & (toLow ^ (isAbove & toHigh));
+      }
+    }
+    auto *next = reinterpret_cast<Keys *>(leaves);
+    for (Bytes node : nodes)
+      *next++ = __builtin_convertvector(node, Keys) - tree.firstLeaf;
+  }
+
+  template <typename Visit>
+  void forEachVote(int64_t leaf, Visit visit) const {
+    for (const Vote<T> *vote = votes + ~leaf;; vote = votes + vote->next) {
+      visit(*vote);
+      if (vote->next == 0) [[likely]]
+        return;
+    }
+  }
+
+  void cast(int64_t leaf, T *scores) const {
+    forEachVote(leaf, [&](const Vote<T> &vote) {
+      scores[vote.target] = Join()(scores[vote.target], vote.weight);
+    });
+  }
+
+  int64_t features, targets;
+  std::span<const Column> columns;
+  std::span<const Tree> trees;
+  const Branch<T> *branches;
+  const Vote<T> *votes;
+};
+} // namespace
+
+/// A block's keys stay in the first-level cache if its trees do. Larger trees come from further
+/// away, and more rows then share that cost.
+static int64_t rowsInBlock(const Invocation &call, int64_t keyBytes) {
+  constexpr int64_t firstLevelBytes = 24 << 10, secondLevelBytes = 256 << 10, mostRows = 2048;
+  bool areSmall = call.operands[3].bytes <= 2 * secondLevelBytes;
+  int64_t fitting = (areSmall ? firstLevelBytes : secondLevelBytes) / (call.shape(1)[0] * keyBytes);
+  auto threads = static_cast<int64_t>(call.threads.size());
+  int64_t share = call.shape(0)[0] / (threads > 1 ? 2 * threads : 1);
+  return roundUp(std::clamp<int64_t>(std::min(fitting, share), 1, mostRows), sweptRows);
 }
 
-/// floats[rows, features], then as constants: int32 roots, branches, the threshold of each, the
-/// int32 first vote of each and one more, the int32 target of each vote, its weight [targets,
-/// `Aggregate`] -> floats[rows, targets]. An average is left as a sum. A target with no vote is 0.
+template <typename T, typename Join>
+static void voteOnRows(Invocation &call, T nothing, Join) {
+  int64_t rows = call.shape(0)[0], features = call.shape(0)[1], targets = call.integers[0];
+  int64_t columns = call.shape(1)[0], trees = call.shape(2)[0];
+  bool isAlone = rows < lanes;
+  // The spare line keeps the columns out of each other's cache sets.
+  int64_t size = isAlone ? 1 : rowsInBlock(call, sizeof(T)), stride = isAlone ? 1 : size + lanes;
+  int64_t walks = isAlone ? trees + 1 : stride;
+  Voter<T, Join> voter(call);
+  std::span<T> result = call.result<T>(0, {rows, targets});
+  forEachTask<Key<T>>(
+      call, (rows + size - 1) / size, 16 * size * trees, columns * stride + 2 * walks,
+      [&](int64_t task, std::span<Key<T>> memory) {
+        int64_t first = task * size, count = std::min(size, rows - first);
+        const T *inputs = &call.operand<T>(0)[first * features];
+        std::span<T> scores = result.subspan(first * targets, count * targets);
+        Block<T> block{memory.data(), stride, &memory.end()[-2 * walks], &memory.end()[-walks]};
+        std::ranges::fill(scores, nothing);
+        if (isAlone)
+          voter.voteAlone(inputs, scores.data(), block);
+        else
+          voter.voteTogether(inputs, count, scores.data(), block);
+        if (std::isnan(nothing))
+          std::ranges::replace_if(scores, [](T score) { return std::isnan(score); }, T(0));
+      });
+}
+
+/// floats[rows, features], then as constant tables of int32: columns, trees, branches and votes
+/// [targets, `Aggregate`] -> floats[rows, targets]. An average is left as a sum. A target
+/// with no vote is 0.
 GLASSINE_ROUTINE(forest) {
   visitFloats(call.operands[0], [&]<typename T>() {
     auto aggregate = static_cast<Aggregate>(call.integers[1]);
-    if (aggregate == Aggregate::Min || aggregate == Aggregate::Max)
-      voteOnRows<T>(call, NAN, [=](T a, T b) {
-        return aggregate == Aggregate::Min ? std::fmin(a, b) : std::fmax(a, b);
-      });
+    if (aggregate == Aggregate::Min)
+      voteOnRows<T>(call, NAN, [](T a, T b) { return std::fmin(a, b); });
+    else if (aggregate == Aggregate::Max)
+      voteOnRows<T>(call, NAN, [](T a, T b) { return std::fmax(a, b); });
     else
       voteOnRows<T>(call, 0, std::plus());
   });

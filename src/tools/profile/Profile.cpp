@@ -57,6 +57,9 @@ static ProfileRow describe(const glassine_step &step) {
   const auto *main = llvm::find_if(nodes, [&](auto &node) { return node.op == row.op; });
   if (!nodes.empty())
     row.module = (main == nodes.end() ? nodes.back() : *main).module_path;
+  for (ArrayRef<int64_t> rest(step.shapes, step.shapes_length); !rest.empty();
+       rest = rest.drop_front(rest.front() + 1))
+    row.shapes.emplace_back(rest.slice(1, rest.front()));
   if (*step.handicap)
     row.causes.emplace_back(step.handicap);
   return row;
@@ -75,6 +78,27 @@ static void noteDenormals(ArrayRef<glassine_view> tensors, ProfileRow &row) {
           format("{0:P0} of '{1}' is denormal",
                  static_cast<double>(denormals) / static_cast<double>(tensor.size()), view.name));
   }
+}
+
+/// Gives a kernel its waste. One that wastes a third of its time keeps the causes that its code and
+/// its data have shown, or else gets the one that its times suggest.
+static void explain(ProfileRow &kernel, const MachineLimits &limits, size_t launches) {
+  constexpr double shortLaunchMs = 0.003;
+  double arithmeticMs = limits.nanosecondsFor(kernel.operations, kernel.integerOperations) / 1e6;
+  double memoryMs = static_cast<double>(kernel.bytes) / limits.gigabytesPerSecond / 1e6;
+  kernel.wasteMs = std::max(kernel.ms - std::max(arithmeticMs, memoryMs), 0.0);
+  // A copy is no use at any speed.
+  if (kernel.wasteMs < kernel.ms / 3 && kernel.operations > 0)
+    kernel.causes.clear();
+  if (kernel.wasteMs < kernel.ms / 3 || !kernel.causes.empty())
+    return;
+  kernel.causes.emplace_back(
+      kernel.ms < shortLaunchMs * static_cast<double>(launches)
+          ? "too little work to repay its start"
+      : memoryMs > 2 * arithmeticMs
+          ? "traffic to memory, which is slower than the plain read of the limit"
+      : arithmeticMs > 4 * memoryMs ? "tiles that are partly filled, or threads that wait"
+                                    : "arithmetic and traffic to memory that overlap only in part");
 }
 
 /// The median and the distance between the quartiles.
@@ -105,6 +129,7 @@ static std::vector<ProfileRow> rollUp(ArrayRef<ProfileRow> kernels, const Profil
     ProfileRow &row = rows[entry->second];
     llvm::append_range(row.nodes, kernel.nodes);
     ++row.steps;
+    row.shapes.clear();
     row.ms += kernel.ms;
     row.spreadMs += kernel.spreadMs;
     row.wasteMs += kernel.wasteMs;
@@ -161,7 +186,7 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs, const Prof
     throw Error("a depth is for module paths\n  hint: add --by module");
   Profile result{.request = request};
   // The row of each step. A step in a loop has one row for all its iterations.
-  llvm::DenseMap<size_t, size_t> places;
+  llvm::DenseMap<size_t, size_t> places, launches;
   // This run makes any variant that the inputs need, and is the only one that looks at tensors.
   auto begin = [&](const Attempt &attempt) {
     if (attempt.options.backend != Backend::Native)
@@ -171,11 +196,13 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs, const Prof
         attempt.options.threads ? attempt.options.threads : runtime::defaultThreadCount();
     result.kernels.clear();
     places.clear();
+    launches.clear();
   };
   auto examine = [&](glassine_phase phase, const glassine_step &step) {
     auto [place, isNew] = places.try_emplace(step.index, result.kernels.size());
     ProfileRow &row =
         isNew ? result.kernels.emplace_back(describe(step)) : result.kernels[place->second];
+    launches[step.index] += phase == GLASSINE_BEFORE;
     if (phase == GLASSINE_BEFORE && !isNew) {
       row.operations += step.operations;
       row.integerOperations += step.integer_operations;
@@ -219,10 +246,7 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs, const Prof
   std::tie(result.totalMs, result.spreadMs) = middleAndSpread(totals);
   for (auto [kernel, own] : llvm::zip(result.kernels, times)) {
     std::tie(kernel.ms, kernel.spreadMs) = middleAndSpread(own);
-    double leastNs =
-        std::max(result.limits.nanosecondsFor(kernel.operations, kernel.integerOperations),
-                 static_cast<double>(kernel.bytes) / result.limits.gigabytesPerSecond);
-    kernel.wasteMs = std::max(kernel.ms - leastNs / 1e6, 0.0);
+    explain(kernel, result.limits, launches[kernel.number]);
   }
   result.rows = rollUp(result.kernels, request);
   if (!request.tracePath.empty())

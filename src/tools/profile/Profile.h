@@ -38,6 +38,8 @@ struct ProfileRow {
   /// The time beyond what the machine's limits allow for its operations and bytes.
   double wasteMs = 0;
   int64_t operations = 0, integerOperations = 0, bytes = 0;
+  /// Of the operands of a kernel's main op, and then of its result. A group has none.
+  std::vector<Extents> shapes;
   /// Why it is slow, where that is known.
   std::vector<std::string> causes;
 };

@@ -14,6 +14,16 @@ static double rate(int64_t amount, double ms) {
   return ms > 0 ? static_cast<double>(amount) / ms / 1e6 : 0;
 }
 
+/// "1x64x56x56, 64x64x3x3 -> 1x64x56x56"
+static std::string describeShapes(ArrayRef<Extents> shapes) {
+  std::string text;
+  for (const Extents &shape : shapes) {
+    text += text.empty() ? "" : &shape == &shapes.back() ? " -> " : ", ";
+    text += shape.empty() ? "scalar" : format("{0:$[x]}", llvm::iterator_range(shape));
+  }
+  return text;
+}
+
 std::string describeTotals(const Startup &startup, StringRef inference, int64_t peakBytes) {
   return format("Load         {0:F1} ms\nCompile      {1}\nInference    {2}\nPeak memory  {3}\n",
                 startup.loadMs,
@@ -45,7 +55,7 @@ std::string toText(const Profile &profile) {
                : profile.request.by == Op ? "Op"
                                           : "Module",
                "ms", "Spread", "Share", "GFLOP/s", "Of limit", "GB/s", "Of limit", "Waste ms",
-               "Cause", byKernel ? "Nodes" : "Kernels"});
+               "Cause", "Shapes", byKernel ? "Nodes" : "Kernels"});
   auto percent = [](double fraction) { return format("{0:F0}%", 100 * fraction); };
   for (const ProfileRow &row : profile.rows) {
     double gigaflops = rate(row.operations, row.ms), gigabytes = rate(row.bytes, row.ms);
@@ -54,7 +64,7 @@ std::string toText(const Profile &profile) {
                format("{0:F1}%", 100 * row.ms / profile.totalMs), format("{0:F1}", gigaflops),
                percent(row.ms > 0 ? leastMs / row.ms : 0), format("{0:F1}", gigabytes),
                percent(gigabytes / limits.gigabytesPerSecond), format("{0:F3}", row.wasteMs),
-               abbreviated(row.causes),
+               abbreviated(row.causes), describeShapes(row.shapes),
                byKernel ? abbreviated(row.nodes) : std::to_string(row.steps)});
   }
   return text + table.str();
@@ -62,16 +72,18 @@ std::string toText(const Profile &profile) {
 
 json::Value toJson(const Profile &profile) {
   auto describe = [&](const ProfileRow &row) {
-    return json::Object{{"name", jsonText(row.name)},
-                        {"nodes", jsonArray(row.nodes, jsonText)},
-                        {"steps", row.steps},
-                        {"ms", row.ms},
-                        {"spread_ms", row.spreadMs},
-                        {"waste_ms", row.wasteMs},
-                        {"share", row.ms / profile.totalMs},
-                        {"gflops", rate(row.operations, row.ms)},
-                        {"gbps", rate(row.bytes, row.ms)},
-                        {"causes", jsonArray(row.causes, jsonText)}};
+    return json::Object{
+        {"name", jsonText(row.name)},
+        {"nodes", jsonArray(row.nodes, jsonText)},
+        {"steps", row.steps},
+        {"ms", row.ms},
+        {"spread_ms", row.spreadMs},
+        {"waste_ms", row.wasteMs},
+        {"share", row.ms / profile.totalMs},
+        {"gflops", rate(row.operations, row.ms)},
+        {"gbps", rate(row.bytes, row.ms)},
+        {"shapes", jsonArray(row.shapes, [](const Extents &shape) { return json::Array(shape); })},
+        {"causes", jsonArray(row.causes, jsonText)}};
   };
   return json::Object{{"load_ms", profile.startup.loadMs},
                       {"compile_ms", profile.startup.compileMs},

@@ -108,8 +108,8 @@ TEST_F(Schedules, ACostlyEpilogueGoesInALoop) {
 
 TEST_F(Schedules, ALargeImageWithManyChannelsUsesWinograd) {
   Value x = input({1, 64, 56, 56});
-  EXPECT_EQ(
-      plan<WinogradSchedule>(emit.conv(x, weights({64, 64, 3, 3}), window(3), 1)).getOutputs(), 4);
+  auto schedule = plan<WinogradSchedule>(emit.conv(x, weights({64, 64, 3, 3}), window(3), 1));
+  EXPECT_THAT(schedule.getPatch().getOutputs(), ElementsAre(4, 4));
 }
 
 TEST_F(Schedules, AStridedConvolutionIsAContraction) {
@@ -136,13 +136,12 @@ TEST_F(Schedules, ALargeWindowKeepsItsLoops) {
 TEST_F(Schedules, DenseElementwiseOpsAreOneLoop) {
   auto schedule = plan<PointwiseSchedule>(emit.map(Add, {input({n, 3, 5}), input({n, 3, 5})}));
   EXPECT_THAT(schedule.getNest().getInner(), ElementsAre(0, 1, 2));
-  EXPECT_FALSE(schedule.getStrips());
+  EXPECT_TRUE(schedule.getAcross().empty());
 }
 
-TEST_F(Schedules, ATransposeGoesInStrips) {
+TEST_F(Schedules, ATransposeGoesInSquares) {
   auto schedule = plan<PointwiseSchedule>(emit.transpose(input({500, 300}), {1, 0}));
-  EXPECT_TRUE(schedule.getStrips());
-  EXPECT_EQ(schedule.getPiece() * schedule.getNest().getLanes(), 16);
+  EXPECT_THAT(schedule.getAcross(), ElementsAre(0));
 }
 
 TEST_F(Schedules, VectorsRunAlongAContiguousRow) {
@@ -218,17 +217,18 @@ TEST_F(Schedules, TheVerifierRefusesWhatNoGeneratorCanFollow) {
   EXPECT_TRUE(refuses(contraction("[0, 2]", 5)));
   EXPECT_TRUE(refuses(contraction("[4, 2]", 4))) << "it would sum past the end";
   EXPECT_TRUE(
-      refuses("pointwise<nest <outer [0], inner [1], lanes 8>, piece 1, strips false, grain 1>"));
+      refuses("pointwise<nest <outer [0], inner [1], lanes 8>, piece 1, across [], grain 1>"));
 }
 
 TEST_F(Schedules, TheVerifierWantsTheWeightsThatAMethodNeeds) {
   std::string planned = describe(plan<WinogradSchedule>(
       emit.conv(input({1, 64, 56, 56}), weights({64, 64, 3, 3}), window(3), 1)));
   EXPECT_FALSE(refuses(planned));
-  EXPECT_TRUE(refuses(planned.replace(planned.find("outputs 4"), 9, "outputs 2")));
-  EXPECT_TRUE(refuses("contraction<tile [6, 2], lanes 8, unrolling 1, dot fma, rows in_place, "
-                      "row_sums false, convert_panels false, prefetch false, "
-                      "epilogue_loop false, row_panels 0, block 2, grain 1>"));
+  EXPECT_TRUE(refuses(planned.replace(planned.find("outputs [4"), 10, "outputs [2")));
+  EXPECT_TRUE(refuses(
+      "contraction<tile [6, 2], lanes 8, unrolling 1, dot fma, rows in_place, "
+      "row_sums false, convert_panels false, prefetch false, stream false, unroll_taps false, "
+      "epilogue_loop false, row_panels 0, block 2, grain 1>"));
 }
 
 TEST_F(Schedules, TheVerifierKeepsAScatterInOrder) {
@@ -241,8 +241,7 @@ TEST_F(Schedules, TheVerifierKeepsAScatterInOrder) {
 
 TEST_F(Schedules, TheVerifierWantsSizesThatARunWillKnow) {
   plan<PointwiseSchedule>(emit.map(Exp, input({n})));
-  std::string start =
-      "pointwise<nest <outer [], inner [0], lanes 8>, piece 1, strips false, grain ";
+  std::string start = "pointwise<nest <outer [], inner [0], lanes 8>, piece 1, across [], grain ";
   EXPECT_FALSE(refuses(start + "n + 1>"));
   EXPECT_TRUE(refuses(start + "m + 1>"));
 }
@@ -250,7 +249,7 @@ TEST_F(Schedules, TheVerifierWantsSizesThatARunWillKnow) {
 TEST_F(Schedules, TheVerifierWantsEachAxisOnce) {
   plan<PointwiseSchedule>(emit.map(Exp, input({4, 4})));
   auto pointwise = [](StringRef nest) {
-    return format("pointwise<nest <{0}>, piece 1, strips false, grain 1>", nest);
+    return format("pointwise<nest <{0}>, piece 1, across [], grain 1>", nest);
   };
   EXPECT_FALSE(refuses(pointwise("outer [1], inner [0], lanes 1")));
   EXPECT_TRUE(refuses(pointwise("outer [], inner [1], lanes 1")));

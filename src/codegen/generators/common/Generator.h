@@ -21,8 +21,14 @@ public:
   /// The tasks that wait for all those before them, and so can read what those left in the shared
   /// scratch memory. A generator that has such memory has at least one.
   virtual Shape barriers() const { return {}; }
+  /// What keeps these loops from the machine's limits, if the schedule shows it.
+  virtual std::string handicap() const { return ""; }
   /// The units from `firstUnit` on have just run in order, and left their scratch memory as it was.
   virtual void emitUnit(Index unit, Index firstUnit) = 0;
+  /// The units in [first, end), in order.
+  virtual void emitUnits(Index first, Index end) {
+    emit.loop(first, end, 1, [&](Index unit) { emitUnit(unit, first); });
+  }
 
 protected:
   Kernel &kernel;
@@ -31,6 +37,9 @@ protected:
   ArrayRef<Dim> shape;
   Sink sink;
 };
+
+/// The handicap of loops whose vectors hold that many channels, if they leave many lanes idle.
+std::string idleLanes(const Dim &channels, int64_t width);
 
 #define GLASSINE_KIND(Name)                                                                        \
   std::unique_ptr<Generator> makeGenerator(Kernel &kernel, Name##Schedule schedule);

@@ -70,7 +70,7 @@ void Kernel::reportFaults(Operation *failing, int64_t check, const Point &point,
     check += std::ssize(checksOf(&earlier));
   Shape rowMajor = denseStrides(checksOf(failing).front().getShape());
   Number counted = failed.where(point.lanes().mask, failed.like(0));
-  emit.when(counted.acrossLanes(std::bit_or<>()).value(), [&] {
+  emit.when(emit.isAny(counted.value()), [&] {
     emit.loop(0, counted.width(), 1, [&](Index lane) {
       emit.when(counted.lane(lane).value(), [&] {
         Index element = point.offset(rowMajor) + lane * emit.dim(point.laneStride(rowMajor));

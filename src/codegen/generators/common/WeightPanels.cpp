@@ -1,6 +1,8 @@
 #include "codegen/generators/common/WeightPanels.h"
 
+#include "codegen/generators/common/Iteration.h"
 #include "codegen/generators/common/Tile.h"
+#include "codegen/generators/common/Transpose.h"
 #include "codegen/generators/common/Weights.h"
 #include "ir/ops/OpRoles.h"
 #include "plan/Panels.h"
@@ -61,6 +63,8 @@ Number WeightPanels::readAt(const Panel &panel, const Term &term, int64_t v, Ind
 }
 
 Number WeightPanels::read(const Panel &panel, const Term &term, int64_t v) {
+  if (!packed && !panel.isCopied)
+    return sourceOfCopy(panel, term, v).to(operands.dot.right);
   return readAt(panel, term, v, term.position * panelWidth + startOf(panel, v));
 }
 
@@ -70,6 +74,28 @@ Number WeightPanels::sourceOfCopy(const Panel &panel, const Term &term, int64_t 
   Address from = operands.right(panel.batch, term, columnOf(panel, v));
   return from.buffer ? Number::read(emit, from, own, panel.vectors[v])
                      : weightsAt(kernel, from.indices, panel.vectors[v]);
+}
+
+bool WeightPanels::liesAlongSum() const {
+  Value weights = kernel.anchor->getOperand(1);
+  return !packed && !words && kernel.has<MatMulOp>() && weights.getDefiningOp<LoadOp>() &&
+         !kernel.hasContiguousColumns && kernel.source(weights).strides().end()[-2] == 1;
+}
+
+SmallVector<Number> WeightPanels::readSquare(const Panel &panel, const Operands::Tap &tap, Index k,
+                                             int64_t v) {
+  SmallVector<Number> square;
+  for (int64_t lane = 0; lane < width; ++lane) {
+    Index column = columnOf(panel, v) + lane;
+    if (panel.vectors[v].mask)
+      column = min(column, emit.dim(problem.columns - 1));
+    Address from = operands.right(panel.batch, operands.termAt(tap, k), column);
+    from.stride = 1;
+    from.axis = std::ssize(from.indices) - 2;
+    square.push_back(Number::read(emit, from, own, {width, nullptr}));
+  }
+  transposeSquare(emit, square);
+  return square;
 }
 
 Panel WeightPanels::prepared(const Panel &source) {
@@ -98,9 +124,15 @@ Panel WeightPanels::prepared(const Panel &source) {
   };
   Values sums = operands.forEachTap(
       Values(words ? used : 0, zero.value()), [&](const Operands::Tap &tap, const Values &before) {
-        return emit.loop(0, emit.dim(problem.depth), 1, before, [&](Index k, const Values &so) {
-          return packTerm(operands.termAt(tap, k), so);
+        Dim transposed = liesAlongSum() ? wholeVectors(problem.depth, width) : 0;
+        emit.loop(0, emit.dim(transposed), width, [&](Index k) {
+          for (int64_t v = 0; v < used; ++v)
+            for (auto [step, weights] : llvm::enumerate(readSquare(source, tap, k, v)))
+              write(weights.to(copyType), operands.termAt(tap, k + static_cast<int64_t>(step)), v);
         });
+        return emit.loop(
+            emit.dim(transposed), emit.dim(problem.depth), 1, before,
+            [&](Index k, const Values &so) { return packTerm(operands.termAt(tap, k), so); });
       });
   // The padding after the last term may hold anything, since the packed rows have zeros there.
   for (auto [v, sum] : llvm::enumerate(sums))

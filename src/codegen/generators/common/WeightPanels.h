@@ -27,7 +27,8 @@ public:
   /// Makes that copy, if there is to be one, and decodes small weights on the way.
   Panel prepared(const Panel &panel);
 
-  /// One step of the dot product for vector `v`. All its lanes can be read.
+  /// One step of the dot product for vector `v`. All its lanes can be read. A panel that is neither
+  /// packed nor copied is read where it lies.
   Number read(const Panel &panel, const Operands::Term &term, int64_t v);
   /// What a row's zero point adds to its sums: `-zero` times the sum of each column.
   Number zeroPointTerm(const Panel &panel, int64_t v, const Number &zero);
@@ -50,6 +51,10 @@ private:
   Address labelled(const Panel &panel, const Operands::Term &term, int64_t v, Index offset);
   Number readAt(const Panel &panel, const Operands::Term &term, int64_t v, Index offset);
   Number sourceOfCopy(const Panel &panel, const Operands::Term &term, int64_t v);
+  /// Whether the weights are floats that lie as the transpose of a panel, as keys often do.
+  bool liesAlongSum() const;
+  /// Vector `v` of such weights for a vector's length of terms, from `k` on.
+  SmallVector<Number> readSquare(const Panel &panel, const Operands::Tap &tap, Index k, int64_t v);
   Address word(Index offset) const { return {.buffer = words, .offset = offset}; }
 
   Kernel &kernel;

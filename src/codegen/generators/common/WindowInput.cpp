@@ -34,13 +34,12 @@ WindowInput::WindowInput(Kernel &kernel, WindowAttr window, int64_t width, bool 
   });
 }
 
-Address WindowInput::row(const Point &output, ArrayRef<Index> tap) {
+Address WindowInput::row(const Point &output, ArrayRef<Index> tap, Value inside) {
   Emitter &emit = kernel.emit;
   ArrayRef<Dim> strides = input.strides();
   Shape outputStrides{strides[0], 0};
   SmallVector<Index> indices{output.indices()[0], 0};
   Index tapOffset = input.start();
-  Value inside;
   for (auto [axis, step, dilation, before] :
        llvm::enumerate(window.getStrides(), window.getDilations(), window.getBefore())) {
     Index shift = tap[axis] * dilation - emit.dim(before);

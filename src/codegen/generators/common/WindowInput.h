@@ -19,7 +19,8 @@ public:
   WindowInput(Kernel &kernel, WindowAttr window, int64_t width, bool overhang);
 
   /// The address of channel 0 under a tap of the window of `output`, whose channel is ignored.
-  Address row(const Point &output, ArrayRef<Index> tap);
+  /// Where `inside` is given and false, the tap counts as padding. The window must have some.
+  Address row(const Point &output, ArrayRef<Index> tap, Value inside = nullptr);
 
   Number read(Address row, Index channel, Lanes lanes);
 

@@ -5,6 +5,8 @@
 
 // Resizing is separable, so each axis is done on its own. Coordinates and weights are vectors
 // along that axis, which fold to constants where the sizes are static.
+#include <map>
+
 namespace glassine {
 
 using enum ScalarFn;
@@ -225,12 +227,15 @@ static Value nearestPositions(Node &node, const ResizedAxis &resized, StringRef 
   return mode == "floor" ? floor() : node.map(Ceil, {x});
 }
 
-static Value gatherAlong(Node &node, Value x, const ResizedAxis &resized, Value indices) {
+/// `indices` has a tensor for some axes of `x`, which broadcasts along all others.
+static Value gatherAlong(Node &node, Value x, const std::map<int64_t, Value> &indices) {
   Shape shape(shapeOf(x));
-  shape[resized.axis] = resized.to;
   Axes axes = axisRange(0, rankOf(x));
-  axes[resized.axis] = -1;
-  return node.emit().gather(x, indices, axes, shape);
+  for (auto [axis, own] : indices) {
+    shape[axis] = shapeOf(own).end()[axis - rankOf(x)];
+    axes[axis] = -1;
+  }
+  return node.emit().gather(x, llvm::to_vector(llvm::make_second_range(indices)), axes, shape);
 }
 
 //===--- Linear and cubic -------------------------------------------------------------------===//
@@ -274,7 +279,7 @@ static Value interpolate(Node &node, Value x, const ResizedAxis &resized, Value 
   int reach = isCubic ? 2 : 1;
   for (int offset = 1 - reach; offset <= reach; ++offset) {
     Taps taps = tapsAt(node, resized, coordinates, offset, 1, isCubic);
-    Value term = weigh(node, gatherAlong(node, x, resized, taps.indices), taps.weights);
+    Value term = weigh(node, gatherAlong(node, x, {{resized.axis, taps.indices}}), taps.weights);
     sum = sum ? node.map(Add, {sum, term}) : term;
     total = total ? node.map(Add, {total, taps.weights}) : taps.weights;
   }
@@ -315,8 +320,14 @@ static Value resize(Node &node, ArrayRef<ResizedAxis> axes, StringRef mode, Stri
     check(dtype != DType::Bool, "bool cannot be interpolated: 'mode' must be nearest");
     x = node.emit().cast(x, byteWidth(dtype) < 4 || dtype == DType::F32 ? DType::F32 : DType::F64);
   }
-  // Gathering along the innermost axis costs most, so it comes before the others enlarge `x`.
-  for (const ResizedAxis &resized : llvm::reverse(axes)) {
+  // Gathering along the innermost axis costs most, so it comes when `x` is smallest.
+  SmallVector<ResizedAxis> ordered(axes);
+  auto growing = std::ranges::stable_partition(
+      ordered, [](const ResizedAxis &resized) { return provablyAtMost(resized.to, resized.from); });
+  std::ranges::reverse(growing);
+  // The nearest elements along all the axes are one gather, which can fuse with its user.
+  std::map<int64_t, Value> nearest;
+  for (const ResizedAxis &resized : ordered) {
     bool isWhole = !resized.start ||
                    (isKnownToBe(node, resized.start, 0) && isKnownToBe(node, resized.end, 1));
     if (isWhole && resized.from == resized.to &&
@@ -327,9 +338,8 @@ static Value resize(Node &node, ArrayRef<ResizedAxis> axes, StringRef mode, Stri
     Value coordinates =
         coordinatesOf(node, resized, mapping, mode == "nearest" ? DType::F64 : DType::F32);
     if (mode == "nearest")
-      x = gatherAlong(
-          node, x, resized,
-          clampedIndices(node, resized, nearestPositions(node, resized, mapping, coordinates)));
+      nearest[resized.axis] =
+          clampedIndices(node, resized, nearestPositions(node, resized, mapping, coordinates));
     else if (node.flagAttr("antialias"))
       x = interpolateAntialiased(node, x, resized, coordinates, mode == "cubic");
     else
@@ -339,6 +349,8 @@ static Value resize(Node &node, ArrayRef<ResizedAxis> axes, StringRef mode, Stri
       inside = inside ? node.map(And, {inside, along}) : along;
     }
   }
+  if (!nearest.empty())
+    x = gatherAlong(node, x, nearest);
   auto restore = [&](Value value) {
     return isInteger(dtype) && dtypeOf(value) != dtype
                ? saturate(node, node.map(Round, {value}), dtype)

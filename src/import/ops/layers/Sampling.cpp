@@ -156,7 +156,8 @@ static Value importGridSample(Node &node) {
   return isInteger(dtype) ? saturate(node, samples, dtype) : node.emit().cast(samples, dtype);
 }
 
-/// Samples each tap as a channel of its own, which leaves a convolution with a window of one pixel.
+/// Samples the taps along an axis of their own, which leaves a convolution whose window is that
+/// axis.
 static Value importDeformConv(Node &node) {
   auto [x, weights, groups, window] = readConvolution(node);
   int64_t rank = std::ssize(window.size), offsetGroups = node.intAttr("offset_group", 1);
@@ -193,14 +194,13 @@ static Value importDeformConv(Node &node) {
   if (node.optionalInput(4))
     samples = node.map(Mul, {samples, pickAlong(node, readPerTap(4, 1, "mask"), 4, 0)});
 
-  samples = node.emit().reshape(samples, before({batch, channels * taps}, outputs));
-  weights = node.emit().reshape(
-      weights, before({shapeOf(weights)[0], shapeOf(weights)[1] * taps}, Shape(rank, Dim(1))));
-  Extents ones(rank, 1);
-  Shape zeros(rank, Dim(0));
-  auto pixel = WindowAttr::get(node.emit().context(), ones, ones, ones, zeros, zeros);
-  return addChannelBias(node, node.emit().conv(samples, weights, pixel, groups),
-                        node.optionalInput(3));
+  samples = node.emit().reshape(samples, {batch, channels, taps, product(outputs)});
+  weights = node.emit().reshape(weights, {shapeOf(weights)[0], shapeOf(weights)[1], taps, 1});
+  auto column = WindowAttr::get(node.emit().context(), {taps.constantTerm(), 1},
+                                {taps.constantTerm(), 1}, {1, 1}, {0, 0}, {0, 0});
+  Value sums = addChannelBias(node, node.emit().conv(samples, weights, column, groups),
+                              node.optionalInput(3));
+  return node.emit().reshape(sums, before({batch, shapeOf(weights)[0]}, outputs));
 }
 
 OpFamily samplingOps() {

@@ -68,6 +68,7 @@ SlidingWindow readWindow(Node &node, Value x, ArrayRef<int64_t> size) {
 //===--- Convolution ------------------------------------------------------------------------===//
 
 constexpr StringRef channelsDiffer = "the input does not have the weights' channels";
+constexpr StringRef biasDiffers = "the bias needs one element for each output channel";
 constexpr StringRef kernelDiffers = "the weights do not have the 'kernel_shape'";
 
 static int64_t readGroups(Node &node) {
@@ -91,8 +92,7 @@ static Extents readKernelShape(Node &node) {
 Value addChannelBias(Node &node, Value result, Value bias) {
   if (!bias)
     return result;
-  bias =
-      node.conform(bias, shapeOf(result)[1], "the bias needs one element for each output channel");
+  bias = node.conform(bias, shapeOf(result)[1], biasDiffers);
   return node.map(Add, {result, withTrailingAxes(node, bias, rankOf(result) - 2)});
 }
 
@@ -153,14 +153,14 @@ static Value splitIntoPhases(Node &node, Value weights, int64_t axis, int64_t st
   return node.emit().slice(weights, starts, steps, shapeOf(weights));
 }
 
-/// Every output that a tap reaches, then zeros up to a multiple of the stride. The weights are
-/// [groups, inputs, outputs, window...].
+/// Every output that a tap reaches, and then `beyond` more inputs' worth along each axis. The
+/// weights are [groups, inputs, outputs, window...].
 static Value convolvePhases(Node &node, Value x, Value weights, ArrayRef<int64_t> strides,
-                            Extents dilations) {
+                            Extents dilations, ArrayRef<Dim> beyond) {
   int64_t rank = std::ssize(strides), groups = readGroups(node);
   Dim inputs = shapeOf(weights)[1], outputs = shapeOf(weights)[2];
   Extents size;
-  Shape padding;
+  Shape before, after;
   Axes order{0}, tapAxes;
   for (int64_t i = 0; i < rank; ++i) {
     int64_t axis = 3 + 2 * i;
@@ -168,7 +168,8 @@ static Value convolvePhases(Node &node, Value x, Value weights, ArrayRef<int64_t
     int64_t inWeights = strides[i] == 1 ? 1 : std::exchange(dilations[i], 1);
     weights = splitIntoPhases(node, weights, axis, strides[i], inWeights);
     size.push_back(shapeOf(weights)[axis].constantTerm());
-    padding.push_back(Dim(size[i] - 1) * dilations[i]);
+    before.push_back(Dim(size[i] - 1) * dilations[i]);
+    after.push_back(before[i] + beyond[i]);
     tapAxes.push_back(axis);
     order.push_back(axis + 1);
   }
@@ -178,12 +179,20 @@ static Value convolvePhases(Node &node, Value x, Value weights, ArrayRef<int64_t
   llvm::append_range(filters, size);
   weights = node.emit().reshape(node.emit().transpose(weights, order), filters);
   auto window =
-      WindowAttr::get(node.emit().context(), size, Extents(rank, 1), dilations, padding, padding);
+      WindowAttr::get(node.emit().context(), size, Extents(rank, 1), dilations, before, after);
   Value phases = node.emit().conv(x, weights, window, groups);
 
   Shape split{shapeOf(x)[0], groups}, merged{shapeOf(x)[0], groups * outputs};
   llvm::append_range(split, strides);
   split.push_back(outputs);
+  // Adding the bias to the phases keeps it in the convolution's own kernel.
+  if (Value bias = node.optionalInput(2)) {
+    Shape own(rank + 2, Dim(1));
+    own.front() = groups, own.back() = outputs;
+    bias = node.emit().reshape(node.conform(bias, groups * outputs, biasDiffers), own);
+    bias = node.emit().broadcast(bias, ArrayRef(split).drop_front());
+    phases = addChannelBias(node, phases, node.emit().reshape(bias, filters.front()));
+  }
   Axes interleaved{0, 1, rank + 2};
   for (int64_t i = 0; i < rank; ++i) {
     split.push_back(spatialShape(phases)[i]);
@@ -216,9 +225,7 @@ static Value importConvTranspose(Node &node) {
   check(wanted.empty() || wanted.size() == rank, "'output_shape' must have {0} values, not {1}",
         rank, wanted.size());
   StringRef mode = readAutoPad(node);
-  Value result = convolvePhases(node, x, node.emit().reshape(weights, shape), strides, dilations);
-
-  Shape before(2, Dim(0)), after = before;
+  Shape starts(2, Dim(0)), kept{shapeOf(x)[0], groups * shape[2]}, beyond;
   for (auto [i, input] : llvm::enumerate(spatialShape(x))) {
     Dim full = (input - 1) * strides[i] + extra[i] + Dim(size[i] - 1) * dilations[i] + 1;
     Dim start = 0, extent = full;
@@ -229,13 +236,16 @@ static Value importConvTranspose(Node &node) {
       start = pads[i];
       extent = full - start - pads[rank + i];
     }
-    node.extent(extent, "the output's size is negative");
-    before.push_back(-start);
-    after.push_back(start + extent - spatialShape(result)[i]);
+    starts.push_back(start);
+    kept.push_back(node.extent(extent, "the output's size is negative"));
+    // Outputs that no tap reaches are the bias alone.
+    Dim reached =
+        (input - 1 + ceilDiv(Dim(size[i] - 1) * dilations[i] + 1, strides[i])) * strides[i];
+    beyond.push_back(max(ceilDiv(start + extent - reached, strides[i]), 0));
   }
-  return addChannelBias(node,
-                        node.emit().pad(result, node.emit().scalar(dtypeOf(x), 0), before, after),
-                        node.optionalInput(2));
+  Value all =
+      convolvePhases(node, x, node.emit().reshape(weights, shape), strides, dilations, beyond);
+  return node.emit().slice(all, starts, Extents(rank + 2, 1), kept);
 }
 
 //===--- Pooling ----------------------------------------------------------------------------===//

@@ -1,8 +1,8 @@
 #include "import/ops/Ops.h"
 #include "import/ops/Tables.h"
 #include "import/ops/ml/Scores.h"
+#include "import/ops/ml/TreeTables.h"
 #include "interp/Elementwise.h"
-#include "runtime/routines/Forest.h"
 
 #include <cmath>
 #include <numeric>
@@ -10,7 +10,7 @@
 namespace glassine {
 
 using enum ScalarFn;
-using namespace runtime::forest;
+using runtime::forest::Aggregate;
 
 /// The comparisons, in TreeEnsemble's order, and the outcomes for which each is true.
 constexpr StringRef modeNames[] = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE",
@@ -21,80 +21,6 @@ constexpr int32_t modeTests[] = {
 constexpr int64_t memberMode = std::size(modeTests);
 
 namespace {
-/// Either way of writing trees, in the form that the routine takes. Each node starts as a leaf.
-class Forest {
-public:
-  struct Vote {
-    int32_t leaf, target;
-    double weight;
-  };
-
-  explicit Forest(int64_t targets) : targets(targets) {
-    check(targets > 0 && targets <= INT32_MAX, "it cannot have {0} targets", targets);
-  }
-
-  int32_t addNode() {
-    auto self = static_cast<int32_t>(branches.size());
-    branches.push_back({0, 0, {self, self}});
-    thresholds.push_back(0);
-    return self;
-  }
-
-  void setBranch(int32_t node, int64_t feature, int32_t test, double threshold, int32_t no,
-                 int32_t yes) {
-    check(feature >= 0 && feature < INT32_MAX, "a tree tests the feature {0}", feature);
-    check(no != node && yes != node, "a tree has a cycle");
-    // Every feature would look missing beside this threshold. The test of a NaN still holds.
-    if (std::isnan(threshold)) {
-      bool isUnequal = (test & 1 << Below) && (test & 1 << Above);
-      test = (test & 1 << Missing) | (isUnequal ? ~(1 << Missing) & 0xF : 0);
-      threshold = 0;
-    }
-    branches[node] = {static_cast<int32_t>(feature), test, {no, yes}};
-    thresholds[node] = threshold;
-    features = std::max(features, feature + 1);
-  }
-
-  /// A test for one of some sorted values, as a binary search. `missing` is that bit of a test.
-  void setSearch(int32_t node, int64_t feature, ArrayRef<double> members, int32_t missing,
-                 int32_t no, int32_t yes) {
-    if (members.size() <= 1)
-      return setBranch(node, feature, missing | (members.empty() ? 0 : 1 << Same),
-                       members.empty() ? 0 : members[0], no, yes);
-    size_t half = members.size() / 2;
-    int32_t lower = addNode(), upper = addNode();
-    setBranch(node, feature, 1 << Below, members[half], upper, lower);
-    setSearch(lower, feature, members.take_front(half), missing, no, yes);
-    setSearch(upper, feature, members.drop_front(half), missing, no, yes);
-  }
-
-  void addVote(int32_t leaf, int64_t target, double weight) {
-    check(target >= 0 && target < targets,
-          "a leaf votes for target or class {0}, but there are {1}", target, targets);
-    votes.push_back({leaf, static_cast<int32_t>(target), weight});
-  }
-
-  /// The nodes that are no other's children, in order. Throws if a walk might not end.
-  std::vector<int32_t> findTops() const;
-
-  /// [rows, targets], in the type of `x`.
-  Value emit(Node &node, Value x, Aggregate aggregate);
-
-  int64_t targets;
-  std::vector<int32_t> roots;
-  std::vector<Vote> votes;
-
-private:
-  ArrayRef<int32_t> childrenOf(int32_t node) const {
-    return branches[node].children[0] == node ? ArrayRef<int32_t>() : branches[node].children;
-  }
-
-  std::vector<Branch> branches;
-  std::vector<double> thresholds;
-  /// The number of features that the trees read. Even a lone leaf reads the first.
-  int64_t features = 1;
-};
-
 /// Reads lists that have a value for each node, or for each vote.
 class Columns {
 public:
@@ -126,52 +52,6 @@ private:
   std::string first;
 };
 } // namespace
-
-std::vector<int32_t> Forest::findTops() const {
-  std::vector<int32_t> parents(branches.size()), tops;
-  for (int32_t node = 0; node < std::ssize(branches); ++node)
-    for (int32_t child : childrenOf(node))
-      ++parents[child];
-  for (int32_t node = 0; node < std::ssize(branches); ++node)
-    if (parents[node] == 0)
-      tops.push_back(node);
-  // Taking nodes away from the top never reaches one in a cycle.
-  std::vector<int32_t> taken = tops;
-  for (size_t i = 0; i < taken.size(); ++i)
-    for (int32_t child : childrenOf(taken[i]))
-      if (--parents[child] == 0)
-        taken.push_back(child);
-  check(taken.size() == branches.size(), "a tree has a cycle");
-  return tops;
-}
-
-Value Forest::emit(Node &node, Value x, Aggregate aggregate) {
-  node.assumptions().require(isAtMost(features, shapeOf(x)[1]),
-                             format("the trees read {0} features", features));
-  llvm::stable_sort(votes, [](const Vote &a, const Vote &b) { return a.leaf < b.leaf; });
-  std::vector<int32_t> firstVotes(branches.size() + 1), voteTargets;
-  std::vector<double> weights;
-  for (const Vote &vote : votes) {
-    ++firstVotes[vote.leaf + 1];
-    voteTargets.push_back(vote.target);
-    weights.push_back(vote.weight);
-  }
-  std::partial_sum(firstVotes.begin(), firstVotes.end(), firstVotes.begin());
-  auto integers = [&](ArrayRef<int32_t> list) { return node.constant(vectorOf(list)); };
-  auto floats = [&](ArrayRef<double> list) {
-    return node.constant(castElements(vectorOf(list), dtypeOf(x)));
-  };
-  Value scores =
-      node.call({"forest",
-                 {x, integers(roots), node.constant(tableOf<Branch>(branches)), floats(thresholds),
-                  integers(firstVotes), integers(voteTargets), floats(weights)},
-                 {{dtypeOf(x), {shapeOf(x)[0], targets}}},
-                 {targets, static_cast<int64_t>(aggregate)}})
-          .front();
-  if (aggregate == Aggregate::Average && !roots.empty())
-    return node.map(Div, {scores, static_cast<double>(roots.size())});
-  return scores;
-}
 
 /// The numbers in an attribute that is a tensor, or none if it is left out.
 static std::vector<double> readTensor(Node &node, StringRef name) {
@@ -247,9 +127,9 @@ static Enum readEnum(Node &node, StringRef name, Enum fallback, Enum last) {
 }
 
 static Value importTreeEnsemble(Node &node) {
-  Value scores =
-      readEnsemble(node).emit(node, readFeatures(node),
-                              readEnum(node, "aggregate_function", Aggregate::Sum, Aggregate::Max));
+  Forest ensemble = readEnsemble(node);
+  Value scores = emitForest(node, ensemble, readFeatures(node),
+                            readEnum(node, "aggregate_function", Aggregate::Sum, Aggregate::Max));
   return applyPostTransform(
       node, scores, readEnum(node, "post_transform", PostTransform::None, PostTransform::Probit));
 }
@@ -330,9 +210,9 @@ static Value importTreeEnsembleRegressor(Node &node) {
   constexpr StringRef names[] = {"AVERAGE", "SUM", "MIN", "MAX"};
   StringRef name =
       node.hasAttr("aggregate_function") ? node.choiceAttr("aggregate_function", names) : "SUM";
-  Value scores = readNumberedTrees(node, "target", node.intAttr("n_targets", 1))
-                     .emit(node, readTreeFeatures(node),
-                           static_cast<Aggregate>(llvm::find(names, name) - names));
+  Forest forest = readNumberedTrees(node, "target", node.intAttr("n_targets", 1));
+  Value scores = emitForest(node, forest, readTreeFeatures(node),
+                            static_cast<Aggregate>(llvm::find(names, name) - names));
   return finishScores(node, addBase(node, scores, readFloats(node, "base_values")));
 }
 
@@ -349,7 +229,8 @@ static Value importTreeEnsembleClassifier(Node &node) {
     for (Forest::Vote &vote : forest.votes)
       vote.target = 0;
   }
-  Value scores = addBase(node, forest.emit(node, readTreeFeatures(node), Aggregate::Sum), base);
+  Value scores =
+      addBase(node, emitForest(node, forest, readTreeFeatures(node), Aggregate::Sum), base);
   if (hasOneScore) {
     // Nothing but its weights and its transform tells a probability from a margin.
     bool isProbability =

@@ -138,25 +138,34 @@ static Value foldPositions(Node &node, StringRef mode, Value positions, const Di
 
 constexpr StringRef cropsTooMuch = "the padding removes more than there is";
 
-/// Negative amounts crop first, and the new elements come from what is left.
+/// Negative amounts crop first, and the new elements come from what is left. Only those are
+/// gathered, so the rest is at most a plain copy.
 static Value padFromInput(Node &node, StringRef mode, Value x, ArrayRef<Dim> before,
                           ArrayRef<Dim> after) {
   Assumptions &assumptions = node.assumptions();
-  Shape shape = paddedShape(shapeOf(x), before, after);
-  Axes axes = axisRange(0, rankOf(x));
-  SmallVector<Value> indices;
-  for (int64_t axis = 0; axis < rankOf(x); ++axis) {
+  Shape padded = paddedShape(shapeOf(x), before, after);
+  for (int64_t axis = rankOf(x) - 1; axis >= 0; --axis) {
     if (before[axis] == 0 && after[axis] == 0)
       continue;
-    Dim start = -assumptions.least(before[axis], 0);
-    Dim kept = shapeOf(x)[axis] - start + assumptions.least(after[axis], 0);
-    x = sliceAxis(node, x, axis, start, node.extent(kept, cropsTooMuch));
-    Value positions =
-        node.map(Sub, {indicesAlong(node, shape, axis), node.scalar(before[axis] + start)});
-    indices.push_back(foldPositions(node, mode, positions, kept));
-    axes[axis] = -1;
+    Dim start = -assumptions.least(before[axis], 0), end = assumptions.least(after[axis], 0);
+    x = sliceAxis(node, x, axis, start, node.extent(shapeOf(x)[axis] - start + end, cropsTooMuch));
+    Dim kept = shapeOf(x)[axis];
+    auto border = [&](const Dim &first, const Dim &count) {
+      Shape shape(shapeOf(x));
+      shape[axis] = count;
+      Axes axes = axisRange(0, rankOf(x));
+      axes[axis] = -1;
+      Value positions = node.map(Add, {indicesAlong(node, shape, axis), node.scalar(first)});
+      return node.emit().gather(x, foldPositions(node, mode, positions, kept), axes, shape);
+    };
+    SmallVector<Value> parts{x};
+    if (Dim count = before[axis] + start; count != 0)
+      parts.insert(parts.begin(), border(-count, count));
+    if (Dim count = after[axis] - end; count != 0)
+      parts.push_back(border(kept, count));
+    x = node.emit().concat(parts, axis);
   }
-  return indices.empty() ? x : node.emit().gather(x, indices, axes, shape);
+  return node.emit().reshape(x, padded, /*sameAxes=*/true);
 }
 
 static Value importPad(Node &node) {

@@ -4,6 +4,7 @@
 #include "interp/Interpreter.h"
 #include "interp/Movement.h"
 #include "interp/Reductions.h"
+#include "ir/ops/OpRoles.h"
 #include "support/Error.h"
 #include "tools/diff/noise/Arrays.h"
 
@@ -36,6 +37,12 @@ constexpr double functionUnits = 16;
 constexpr double deviations = 8;
 /// Winograd's method, relative to the largest output of the channel.
 constexpr double winogradUnits = 256;
+
+/// Other engines use the method for any 3 by 3 window, and Glassine for others with many channels.
+bool mayUseWinograd(ConvOp conv) {
+  return conv.getWindow().getSize() == ArrayRef<int64_t>{3, 3} ||
+         (suitsWinograd(conv) && !provablyAtMost(depthOf(conv), 3));
+}
 
 bool isStep(Operation *op) {
   using enum ScalarFn;
@@ -328,10 +335,11 @@ private:
                   evaluateOp(op, {zipWith(squared, a), zipWith(squared, right.noise)}, bindings));
 
     Tensor y = wide(result);
-    if (conv && llvm::equal(conv.getWindow().getSize(), ArrayRef<int64_t>{3, 3})) {
+    if (conv && mayUseWinograd(conv)) {
       auto own = [&](double value) { return squared(winogradUnits * sumUnit * value); };
-      total = zipWith(std::plus(), total,
-                      broadcast(reduce(Reduction::Max, zipWith(own, y), {2, 3}), shape));
+      total = zipWith(
+          std::plus(), total,
+          broadcast(reduce(Reduction::Max, zipWith(own, y), axisRange(2, rankOf(conv))), shape));
     }
     auto finish = [&](double sum, double value) {
       return std::sqrt(sum + squared(drift(terms, value) + rounding(value))) + stored.tiny;

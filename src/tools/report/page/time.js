@@ -12,14 +12,17 @@ function describeTime(row, time) {
 }
 
 function roofline(time) {
-  const intensity = (kernel) => kernel.flops / kernel.bytes;
-  const speed = (kernel) => rate(kernel.flops, kernel.ms);
+  // A copy does no arithmetic, so it counts one operation for each four bytes that it stores. That
+  // puts it under the slope, at the share of the bandwidth that it reaches.
+  const operations = (kernel) => kernel.flops || kernel.bytes / 8;
+  const intensity = (kernel) => operations(kernel) / kernel.bytes;
+  const speed = (kernel) => rate(operations(kernel), kernel.ms);
   // Those that take next to no time are also the furthest out, and would squeeze the rest.
   const negligible = greatest(time.kernels, (kernel) => kernel.ms) / 500;
   const kernels = time.kernels
-    .filter((kernel) => kernel.flops > 0 && kernel.bytes > 0 && kernel.ms > negligible)
+    .filter((kernel) => kernel.bytes > 0 && kernel.ms > negligible)
     .sort((a, b) => b.ms - a.ms);
-  if (!kernels.length) return hint("No kernel that takes time does arithmetic.");
+  if (!kernels.length) return hint("No kernel that takes time has known work.");
   const { machine_gflops: peak, machine_gbps: bandwidth } = time;
   const ridge = peak / bandwidth;
   const hasIntegers = kernels.some((kernel) => kernel.integer_operations > 0);
@@ -40,7 +43,7 @@ function roofline(time) {
   };
   return [
     legend(
-      ["plain", "a kernel that takes time, sized by it"],
+      ["plain", "a kernel that takes time, sized by it; a copy counts one FLOP for each element"],
       ["warning", "with a known cause of slowness"],
       ["line", "this machine's limits, which caches and Winograd's method can beat"],
     ),
