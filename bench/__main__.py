@@ -13,6 +13,8 @@ from pathlib import Path
 from bench import BenchError, limits, measure, models, tables
 from bench.engines import ENGINES, Settings
 
+GROUPS = {"--int8": models.INT8, "--apps": models.APPLICATIONS, "--trees": models.TREES}
+
 
 def positive(text: str) -> int:
     if int(text) < 1:
@@ -39,7 +41,15 @@ def make_parser() -> argparse.ArgumentParser:
         help="the first is compared with the rest; name one twice to see the machine's noise"
         f" (default: {' '.join(ENGINES)})",
     )
-    add("--int8", action="store_true", help=f"the default models are {' '.join(models.INT8)}")
+    groups = parser.add_mutually_exclusive_group()
+    for option, names in GROUPS.items():
+        groups.add_argument(
+            option,
+            dest="group",
+            action="store_const",
+            const=names,
+            help=f"the default models are {' '.join(names)}",
+        )
     add("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
     add("--rounds", type=positive, default=30, metavar="N", help="turns per engine (default: 30)")
     add("--batch", type=positive, default=1, metavar="N", help="default: 1")
@@ -52,18 +62,22 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def run(args: argparse.Namespace) -> str:
-    names = args.models or (models.INT8 if args.int8 else models.SUITE)
+    names = args.models or args.group or models.SUITE
     paths = {name: models.fetch(name) for name in names}
     sizes = {
         key: vars(args)[key] for key in ("batch", "length", "past") if vars(args)[key] is not None
     }
     results, demands = [], {}
     for name, path in paths.items():
-        feeds = models.feeds(name, **models.SUITE.get(name, {}) | sizes)
+        if name in models.APPLICATIONS:
+            feeds = models.APPLICATIONS[name]()
+        else:
+            feeds = models.feeds(name, **models.SUITE.get(name, {}) | sizes)
+        batch = len(next(iter(feeds.values())))
         for threads in args.threads:
             if sys.stderr.isatty():
                 print(f"measuring {name}, threads: {threads}", file=sys.stderr)
-            settings = Settings(path, threads, args.batch, cpu=args.cpu)
+            settings = Settings(path, threads, batch, cpu=args.cpu)
             if args.cold:
                 results += measure.starts(args.engines, settings, feeds)
             else:

@@ -64,6 +64,14 @@ def int8_distances(
     return float(np.linalg.norm(actual - exact)), float(np.linalg.norm(written - exact))
 
 
+def first_faulty_node(model: Path, feeds: Feeds) -> str | None:
+    """Compares each node with ONNX Runtime's, on that engine's own inputs to it."""
+    import glassine
+
+    first = glassine.InferenceSession(model).diff(feeds, against="onnxruntime").first
+    return first and first.node
+
+
 def at_full_accuracy(path: Path, folder: Path) -> Path:
     """The model, or a copy in `folder` in which MatMulNBits may not round its input to 8 bits.
 

@@ -47,10 +47,13 @@ def _openvino(ov: ModuleType, settings: Settings) -> Run:
     core = ov.Core()
     model = core.read_model(settings.model)
     # It is faster with fixed shapes, and users whose models have no other free dim give it them.
-    shapes = {port.any_name: list(port.partial_shape)[1:] for port in model.inputs}
-    if all(dim.is_static for shape in shapes.values() for dim in shape):
+    shapes = {port.any_name: list(port.partial_shape) for port in model.inputs}
+    if all(dim.is_static for shape in shapes.values() for dim in shape[1:]):
         model.reshape(
-            {name: ov.PartialShape([settings.batch, *shape]) for name, shape in shapes.items()}
+            {
+                name: ov.PartialShape([settings.batch if dim.is_dynamic else dim for dim in shape])
+                for name, shape in shapes.items()
+            }
         )
     properties = {
         "PERFORMANCE_HINT": "LATENCY",

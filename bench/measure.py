@@ -1,6 +1,7 @@
 """The two measurements: speed in the steady state, and the cost of starting."""
 
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ import numpy as np
 import onnx
 
 from bench import BenchError, Feeds, models
-from bench.agreement import FLOAT16_TOLERANCE, INT8_MARGIN, int8_distances
+from bench.agreement import FLOAT16_TOLERANCE, INT8_MARGIN, first_faulty_node, int8_distances
 from bench.engines import Settings
 from bench.worker import Worker
 
@@ -75,10 +76,21 @@ class Start:
 
 
 def speed(engines: Sequence[str], settings: Settings, feeds: Feeds, rounds: int) -> Speed:
-    """Checks the first engine's outputs against each other's, then times them in turns."""
+    """Checks the first engine's outputs against each other's, then times them in turns.
+
+    A peer after the first is left out if it cannot run the model.
+    """
     original = (models.INT8 | models.FLOAT16).get(settings.model.stem)
     with ExitStack() as stack:
-        workers = [stack.enter_context(Worker(engine, settings, feeds)) for engine in engines]
+        workers = [stack.enter_context(Worker(engines[0], settings, feeds))]
+        for peer in engines[1:]:
+            try:
+                workers.append(stack.enter_context(Worker(peer, settings, feeds)))
+            except BenchError as error:
+                if peer == engines[1]:
+                    raise
+                print(f"left out: {str(error).splitlines()[0]}", file=sys.stderr)
+        engines = [worker.engine for worker in workers]
         errors = _checked_errors(workers, settings, feeds)
         if original:
             in_float32 = replace(settings, model=models.fetch(original))
@@ -140,6 +152,10 @@ def _checked_errors(workers: Sequence[Worker], settings: Settings, feeds: Feeds)
     """The first engine's difference from each other's, once its outputs are seen to be right."""
     subject, *peers = workers
     name = settings.model.stem
+    if name in models.CHAOTIC:
+        if peers and (node := first_faulty_node(settings.model, feeds)):
+            raise MismatchError(f"glassine and onnxruntime disagree on {name}, at node {node}")
+        return [math.nan] * len(peers)
     if name not in models.INT8:
         tolerance = FLOAT16_TOLERANCE if name in models.FLOAT16 else TOLERANCE
         return [_checked_error(subject, peer, settings, tolerance) for peer in peers]

@@ -1,6 +1,7 @@
 """Measurements as text for a terminal."""
 
 from collections.abc import Sequence
+from math import isnan
 from statistics import geometric_mean
 
 from bench.generation.measure import Rates
@@ -9,13 +10,15 @@ from bench.measure import QUANTILE, STRETCHES, Speed, Start, Timing
 
 
 def speed(results: Sequence[Speed], limits: dict[int, Limits], demands: dict[str, Demand]) -> str:
-    subject, *peers = results[0].timings
-    rows = [["model", "threads", *(f"{timing.engine} ms" for timing in results[0].timings)]]
+    widest = max((result.timings for result in results), key=len)
+    subject, *peers = widest
+    rows = [["model", "threads", *(f"{timing.engine} ms" for timing in widest)]]
     rows[0] += ["FMA", "read"] + (["ratio", "spread", "error"] if peers else [])
     has_originals = any(result.over_float32 for result in results)
     rows[0] += ["float32"] * has_originals
     for result in results:
         row = [result.model, str(result.threads), *(f"{t.ms:#.4g}" for t in result.timings)]
+        row += [""] * (len(widest) - len(result.timings))
         limit, demand, nanoseconds = (
             limits[result.threads],
             demands[result.model],
@@ -31,7 +34,7 @@ def speed(results: Sequence[Speed], limits: dict[int, Limits], demands: dict[str
             row += [
                 f"{versus.ratio:.2f}x",
                 f"{versus.ratio_low:.2f}-{versus.ratio_high:.2f}",
-                f"{error:.0e}",
+                "by node" if isnan(error) else f"{error:.0e}",
             ]
         row += [f"{result.over_float32:.2f}x" if result.over_float32 else ""] * has_originals
         rows.append(row)
@@ -43,7 +46,7 @@ def speed(results: Sequence[Speed], limits: dict[int, Limits], demands: dict[str
             row = ["geometric mean", str(threads), *[""] * (len(peers) + 3), f"{mean:.2f}x"]
             rows.append(row + [""] * (len(rows[0]) - len(row)))
     notes = [
-        _versions(results[0].timings),
+        _versions(widest),
         *(
             f"the machine, threads {threads}: {limit.gflops:.0f} GFLOP/s, {limit.gbps:.1f} GB/s"
             for threads, limit in limits.items()
@@ -60,6 +63,24 @@ def speed(results: Sequence[Speed], limits: dict[int, Limits], demands: dict[str
         ]
     if has_originals:
         notes.append(f"float32: {subject.engine}'s time for the float32 original over this one's")
+    return _aligned(rows, notes)
+
+
+def sweep(families: dict[str, list[tuple[str, Speed]]]) -> str:
+    """Each family has a labelled result for each of its cases."""
+
+    def ratio_of(case: tuple[str, Speed]) -> float:
+        return case[1].against_fastest().ratio
+
+    means = {name: geometric_mean(map(ratio_of, cases)) for name, cases in families.items()}
+    timings = next(iter(families.values()))[0][1].timings
+    rows = [["family and case", *(f"{timing.engine} ms" for timing in timings), "ratio"]]
+    for name in sorted(means, key=means.get):
+        rows.append([name, *[""] * len(timings), f"{means[name]:.2f}x"])
+        for case in sorted(families[name], key=ratio_of):
+            times = [f"{timing.ms:#.3g}" for timing in case[1].timings]
+            rows.append([f"  {case[0]}", *times, f"{ratio_of(case):.2f}x"])
+    notes = [_versions(timings), "a family's ratio is the geometric mean of its cases'"]
     return _aligned(rows, notes)
 
 

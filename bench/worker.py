@@ -95,6 +95,11 @@ def _peak_rss_bytes() -> int:
     return int(kibibytes) * 1024
 
 
+def _as_array(output: np.ndarray | list[dict]) -> np.ndarray:
+    """ZipMap's output is a dictionary for each row."""
+    return np.array([list(row.items()) for row in output]) if isinstance(output, list) else output
+
+
 def _serve(pipe: Connection, engine: str, load: Load, settings: Settings, feeds: Feeds) -> None:
     # A stopped process cannot notice that its parent was killed, so the kernel must end it.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
@@ -105,8 +110,9 @@ def _serve(pipe: Connection, engine: str, load: Load, settings: Settings, feeds:
         start = time.perf_counter()
         run = load(module, settings)
         loaded = time.perf_counter()
-        outputs = list(run(feeds))
+        outputs = run(feeds)
         ran = time.perf_counter()
+        outputs = list(map(_as_array, outputs))
         version = module.__version__.partition("-")[0]
         pipe.send(Startup(version, loaded - start, ran - loaded, _peak_rss_bytes(), outputs))
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from bench import Feeds
-from bench.models import inputs, sources
+from bench.models import applications, inputs, sources
 from bench.models.mlp import Mlp
-from bench.models.sources import Export, Hub, Source
+from bench.models.sources import Export, Hub, Source, Wheel
 from bench.models.trees import Trees
 
 MakeFeeds = Callable[[np.random.Generator, inputs.Sizes], Feeds]
@@ -123,6 +123,55 @@ CATALOG = {
 
 REAL = tuple(name for name in CATALOG if name != "mlp")
 
+#: Those that `./dev bench --trees` times.
+TREES = (
+    *("sklearn-forest", "sklearn-boosting"),
+    *("xgboost-classifier", "lightgbm-regressor", "lightgbm-categories"),
+)
+CATALOG |= {name: Model(Export("trees.py", name.replace("-", "_")), inputs.table) for name in TREES}
+
+
+def _phonemes() -> Feeds:
+    return applications.piper(companion("piper", "config.json"))
+
+
+def _speech() -> np.ndarray:
+    return applications.speak(fetch("piper"), _phonemes())
+
+
+def _kokoro() -> Feeds:
+    return applications.kokoro(companion("kokoro", "tokenizer.json"))
+
+
+#: The models that applications ship, which `./dev bench --apps` times, each with real inputs.
+APPLICATIONS: dict[str, Callable[[], Feeds]] = {
+    "silero": lambda: applications.voice_frame(_speech()),
+    "silero-sequence": lambda: applications.voice_frames(_speech()),
+    "magika": applications.source_file,
+    "ocr-det": partial(applications.printed_text, 1, 736, 992),
+    "ocr-cls": partial(applications.printed_text, 6, 48, 192),
+    "ocr-rec": partial(applications.printed_text, 6, 48, 640),
+    "piper": _phonemes,
+    "kokoro": _kokoro,
+    "kokoro-int8": _kokoro,
+}
+#: One rounding changes the phases in these models' sound, so no two engines' outputs are near.
+CHAOTIC = ("kokoro", "kokoro-int8")
+
+_SILERO, _RAPIDOCR = "silero-vad==6.3", "rapidocr==3.10.0"
+CATALOG |= {
+    name: Model(source, lambda *_, name=name: APPLICATIONS[name](), companions)
+    for name, source, companions in [
+        ("silero", Wheel(_SILERO, "*/silero_vad.onnx"), {}),
+        ("silero-sequence", Wheel(_SILERO, "*_16k_sequence.onnx"), {}),
+        ("magika", Wheel("magika==1.0.3", "*/standard_v3_3/model.onnx"), {}),
+        ("ocr-det", Wheel(_RAPIDOCR, "*_det_small.onnx"), {}),
+        ("ocr-cls", Wheel(_RAPIDOCR, "*_cls_mobile.onnx"), {}),
+        ("ocr-rec", Wheel(_RAPIDOCR, "*_rec_small.onnx"), {}),
+        ("kokoro", Hub(_KOKORO, "onnx/model.onnx"), _tokenizer(_KOKORO)),
+    ]
+}
+
 #: Those that CI tests: one or more of each family. It has no time for the others.
 IN_CI = (
     *("resnet50", "mobilenetv2"),  # Convolutional.
@@ -130,7 +179,7 @@ IN_CI = (
     "gpt2",  # A decoder with a cache.
     "piper",  # Speech.
     "detr",  # Detection.
-    "trees",
+    *("trees", "xgboost-classifier", "lightgbm-categories"),
     *("minilm-int8", "minilm-fp16", "minilm-q4", "resnet50-qdq"),
 )
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bench import Feeds
+from bench.export.table import make_rows
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,10 @@ class Decoder:
             for part in ("key", "value"):
                 feeds[f"past_key_values.{layer}.{part}"] = _normal(rng, *shape)
         return feeds
+
+
+def table(rng: Generator, sizes: Sizes) -> Feeds:
+    return {"X": make_rows(rng, sizes.batch)}
 
 
 def whisper_encoder(rng: Generator, sizes: Sizes) -> Feeds:

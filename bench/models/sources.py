@@ -1,11 +1,13 @@
 """Where the models' files come from, and the cache that keeps them."""
 
 import fcntl
+import fnmatch
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,6 +36,22 @@ class Hub:
 
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             Path(hf_hub_download(self.repository, self.file, local_dir=scratch)).replace(target)
+
+
+@dataclass(frozen=True)
+class Wheel:
+    """A file that an application ships in its own package on PyPI."""
+
+    requirement: str
+    pattern: str
+
+    def write(self, target: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            options = "--quiet", "--no-deps", "--only-binary", ":all:", "--dest", scratch
+            _run(sys.executable, "-m", "pip", "download", *options, self.requirement)
+            with zipfile.ZipFile(next(Path(scratch).iterdir())) as wheel:
+                [name] = fnmatch.filter(wheel.namelist(), self.pattern)
+                target.write_bytes(wheel.read(name))
 
 
 @dataclass(frozen=True)
