@@ -40,7 +40,6 @@ namespace glassine {
   X(FuseAttention, "fuse-attention", "compute two products and the softmax between in one kernel") \
   X(SkipKeys, "skip-keys", "leave out the keys that an attention's mask hides from its queries")   \
   X(ShareHeads, "share-heads", "let grouped heads share their keys and values without a copy")     \
-  X(FuseChain, "fuse-chain", "pass strips of pixels from layer to layer without storing them")     \
   X(JoinInPlace, "join-in-place", "store the parts of a concatenation straight into the whole")    \
   X(ChooseLayout, "choose-layout", "store tensors in the order that kernels want")                 \
   X(Vectorize, "vectorize", "use vector registers and tiles, which reorders sums")                 \

@@ -2,6 +2,7 @@
 #include "passes/Matching.h"
 #include "passes/Passes.h"
 #include "passes/Rewriter.h"
+#include "support/Error.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -188,6 +189,9 @@ private:
     SmallVector<Value> weights = operandsAt(products, 1);
     auto parts = llvm::map_to_vector(weights, [](Value value) { return *Constant::of(value); });
     Value matrix = constantFor(weights, parts, 1);
+    // A trace shows the weights under this name.
+    auto names = llvm::map_to_vector(weights, [](Value value) { return nameOf(value); });
+    matrix.setLoc(withName(matrix.getLoc(), format("concat({0})", llvm::iterator_range(names))));
     SmallVector<Value> zeros;
     if (isIntegerProduct(first))
       zeros = {first->getOperand(2), join(operandsAt(products, 3))};

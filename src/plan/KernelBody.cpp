@@ -65,13 +65,6 @@ ArrayRef<int64_t> nestedTail(KernelOp kernel, ArrayRef<Dim> shape, ArrayRef<int6
   return order.drop_front(split);
 }
 
-bool isStreamed(Operation *op, ArrayRef<Dim> shape) {
-  bool isPointwiseAccess =
-      isa<StoreOp>(op) || (isa<LoadOp>(op) && llvm::all_of(op->getUses(), readsPointwise));
-  return isPointwiseAccess && shapeOf(tensorOf(op)) == shape &&
-         spansShape(shape, stridesOf(op, shape.size()));
-}
-
 bool liesAcross(LoadOp load, ArrayRef<Dim> shape, ArrayRef<int64_t> axes) {
   return llvm::all_of(load->getUses(),
                       [](mlir::OpOperand &use) {

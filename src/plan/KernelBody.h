@@ -22,9 +22,6 @@ ArrayRef<int64_t> nestedTail(KernelOp kernel, ArrayRef<Dim> shape, ArrayRef<int6
 /// its elements along `axes` are neighbours.
 bool liesAcross(LoadOp load, ArrayRef<Dim> shape, ArrayRef<int64_t> axes);
 
-/// Whether the op loads or stores an element of its own at each point of `shape`.
-bool isStreamed(Operation *op, ArrayRef<Dim> shape);
-
 /// A rough count of the cycles that the pointwise ops take for one vector of results.
 int64_t pointwiseCycles(KernelOp kernel);
 

@@ -24,6 +24,10 @@ Axes inOrder(ArrayRef<int64_t> order, ArrayRef<int64_t> axes) {
   return llvm::filter_to_vector<4>(order, [&](int64_t a) { return llvm::is_contained(axes, a); });
 }
 
+bool mayOutgrowCache(ArrayRef<Dim> shape, const Target &target) {
+  return !provablyAtMost(product(shape.drop_front()) * byteWidth(DType::F32), target.cacheBytes);
+}
+
 int64_t choosePiece(const Dim &cycles) { return chooseGrain(cycles).constant().value_or(1); }
 
 Dim chooseGrain(const Dim &cycles) {

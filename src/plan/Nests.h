@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/ops/StepOps.h"
+#include "target/Target.h"
 
 /// Choices that several kinds of kernel share: their loops, and how those are cut into tasks.
 namespace glassine {
@@ -15,6 +16,10 @@ NestAttr rowMajorNest(MLIRContext *context, ArrayRef<Dim> shape, int64_t lanes);
 
 /// The axes of `order` that are among `axes`, in that order.
 Axes inOrder(ArrayRef<int64_t> order, ArrayRef<int64_t> axes);
+
+/// Whether one image of that shape, in float32, may well outgrow the cache. Most of unknown size
+/// do.
+bool mayOutgrowCache(ArrayRef<Dim> shape, const Target &target);
 
 /// How many vectors of an inner loop make one unit of work, if each takes `cycles`. Cutting the
 /// loop lets threads share even a single row.

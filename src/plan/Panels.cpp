@@ -71,20 +71,43 @@ static void forEachPanel(const Constant &panels,
 
 static std::vector<Correction> correctionsOf(llvm::MutableArrayRef<int8_t> panel,
                                              PanelsAttr layout) {
-  if (layout.getDot() != DotKind::ShortSums)
-    return {};
   int64_t perLane = Dot::of(layout.getDot()).group;
   return splitOutliers(panel, layout.getWidth() * perLane, layout.getGranule() / perLane);
 }
 
-static void appendColumnSums(std::vector<uint32_t> &sums, ArrayRef<int8_t> panel, int64_t width,
-                             int64_t perLane) {
-  SmallVector<uint32_t> own(width * perLane, 0);
-  for (; !panel.empty(); panel = panel.drop_front(own.size()))
-    for (size_t i = 0; i < own.size(); ++i)
-      own[i] += static_cast<uint32_t>(panel[i]);
-  for (int64_t column = 0; column < width; ++column)
-    sums.push_back(std::reduce(&own[column * perLane], &own[column * perLane] + perLane));
+/// The sum of each column of each panel. It reads the weights as they lie, which is much faster
+/// than reading them in the order of the panels.
+static std::vector<uint32_t> sumColumns(Operation *op, const Constant &weights, int64_t width) {
+  auto conv = dyn_cast<ConvOp>(op);
+  int64_t all = conv ? weights.shape().front() : weights.shape().back(),
+          length = weights.size() / all;
+  // Flipping the top bit of a uint8 takes 128 from it.
+  int flipped = weights.dtype() == DType::U8 ? 0x80 : 0;
+  std::vector<uint32_t> sums(all);
+  int64_t position = 0, line = conv ? length : all;
+  streamRecipe(weights.recipe(), [&](StringRef bytes) {
+    while (!bytes.empty()) {
+      StringRef part = bytes.take_front(line - position % line);
+      auto valueOf = [&](char byte) {
+        return static_cast<uint32_t>(static_cast<int8_t>(byte ^ flipped));
+      };
+      if (conv)
+        sums[position / line] +=
+            std::transform_reduce(part.begin(), part.end(), 0U, std::plus(), valueOf);
+      else
+        for (auto [sum, byte] : llvm::zip(llvm::drop_begin(sums, position % line), part))
+          sum += valueOf(byte);
+      position += std::ssize(part);
+      bytes = bytes.drop_front(part.size());
+    }
+  });
+  std::vector<uint32_t> padded;
+  for (int64_t columns = all / (conv ? conv.getGroups() : 1), first = 0; first < all;
+       first += columns) {
+    llvm::append_range(padded, ArrayRef(sums).slice(first, columns));
+    padded.resize(llvm::alignTo(padded.size(), width));
+  }
+  return padded;
 }
 
 template <typename Word>
@@ -101,11 +124,11 @@ bool foldsZeroPoint(Operation *op) {
 Constant withTables(Operation *op, const Constant &panels, PanelsAttr layout) {
   int64_t width = layout.getWidth(), perLane = Dot::of(layout.getDot()).group;
   int64_t stepSize = width * perLane, position = 0;
-  std::vector<uint32_t> columnSums, firstCorrections{0}, corrections;
+  std::vector<uint32_t> columnSums = sumColumns(op, *Constant::of(op->getOperand(1)), width);
+  std::vector<uint32_t> firstCorrections{0}, corrections;
   std::vector<int64_t> patchStarts;
   std::vector<int8_t> patches;
-  forEachPanel(panels, [&](llvm::MutableArrayRef<int8_t> panel) {
-    appendColumnSums(columnSums, panel, width, perLane);
+  auto correct = [&](llvm::MutableArrayRef<int8_t> panel) {
     std::vector<Correction> own = correctionsOf(panel, layout);
     for (const auto &[step, weights] : own) {
       corrections.resize(corrections.size() + width);
@@ -118,7 +141,9 @@ Constant withTables(Operation *op, const Constant &panels, PanelsAttr layout) {
     }
     firstCorrections.push_back(firstCorrections.back() + own.size());
     position += std::ssize(panel);
-  });
+  };
+  if (layout.getDot() == DotKind::ShortSums)
+    forEachPanel(panels, correct);
 
   if (foldsZeroPoint(op)) {
     Tensor zero = evaluate(Constant::of(zeroPointsOf(op).front())->withoutBroadcast());

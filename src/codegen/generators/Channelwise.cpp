@@ -2,6 +2,7 @@
 #include "codegen/generators/common/Generator.h"
 #include "codegen/generators/common/Iteration.h"
 #include "codegen/generators/common/LongSums.h"
+#include "codegen/generators/common/Streams.h"
 #include "codegen/generators/common/Weights.h"
 #include "codegen/generators/common/WindowInput.h"
 #include "ir/ScalarFn.h"
@@ -62,6 +63,8 @@ public:
 private:
   void tile(ArrayRef<Point> outputs, Index channel, Lanes lanes) {
     auto at = [&](int64_t pixel) { return outputs[pixel].at(1, channel, lanes); };
+    if (schedule.getStream())
+      fetchAhead(outputs, channel);
     Number identity = Number::constant(emit, identityOf(kind, dtype), width);
     Values partials(pixels, identity.value());
     SmallVector<Number> zeros;
@@ -129,6 +132,18 @@ private:
       emit.when(isInside(pixels - 1), storeAll, storeThoseInside);
     else
       storeAll();
+  }
+
+  /// Fetches what the next unit will read and write for these channels.
+  void fetchAhead(ArrayRef<Point> outputs, Index channel) {
+    Value row = input.row(outputs.front(), lastTapOf(kernel.anchor)).buffer;
+    Dim stride = kernel.source(kernel.anchor->getOperand(0)).strides().back();
+    int64_t span = pixels * window.getStrides().back();
+    for (int64_t pixel = 0; pixel < std::min(span, 2 * pixels); ++pixel)
+      emit.prefetch(row,
+                    emit.dim(stride * (span + pixel)) + channel / (group.outputs / group.inputs));
+    for (const Point &output : outputs)
+      fetchResults(kernel, output.at(1, channel), 1, width, lastAxis, pixels);
   }
 
   struct Use {

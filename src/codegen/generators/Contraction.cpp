@@ -14,10 +14,10 @@
 #include "codegen/generators/common/Elements.h"
 #include "codegen/generators/common/Generator.h"
 #include "codegen/generators/common/PackedRows.h"
+#include "codegen/generators/common/Streams.h"
 #include "codegen/generators/common/Tile.h"
 #include "codegen/generators/common/WeightPanels.h"
 #include "ir/ops/OpRoles.h"
-#include "plan/KernelBody.h"
 #include "plan/Tiles.h"
 #include "support/Error.h"
 
@@ -36,7 +36,7 @@ public:
         tile(schedule.getTile()), dtype(operands.dot.sum), width(schedule.getLanes()),
         panelWidth(tile.vectors * width), rowPanels(schedule.getRowPanels()), panels(weights.count),
         rowTiles(ceilDiv(problem.rows, tile.rows)), blocks(ceilDiv(rowTiles, schedule.getBlock())),
-        movedRows(rowsMovedToLastTile(tile, problem.rows)) {
+        movedRows(schedule.getShortTiles() ? rowsMovedToLastTile(tile, problem.rows) : 0) {
     if (schedule.getRows() != RowSource::InPlace)
       packedRows.emplace(kernel, operands, problem, schedule,
                          min(schedule.getBlock(), rowTiles) * tile.rows);
@@ -133,7 +133,8 @@ private:
   void multiplyBlock(const Panel &panel, Index firstTile, Index endTile) {
     Dim rest = floorMod(problem.rows, tile.rows);
     int64_t shortRows = shortTileRows(tile);
-    bool mayEndShort = rest != 0 && shortRows < tile.rows && !provablyAtMost(shortRows + 1, rest);
+    bool mayEndShort = schedule.getShortTiles() && rest != 0 && shortRows < tile.rows &&
+                       !provablyAtMost(shortRows + 1, rest);
     bool mayEndRagged = rest != 0 && !(mayEndShort && provablyAtMost(rest, shortRows));
 
     // The next panel is spread over this block's tiles, at no more than a line for each iteration.
@@ -183,40 +184,23 @@ private:
     }
   }
 
-  /// Fetches what a later tile will read and write, so that memory works while this one multiplies.
-  /// A CPU's own prefetching falls behind such bursts of accesses.
+  /// Fetches what a later tile will read and write.
   void fetchAhead(const Panel &panel, ArrayRef<Point> rows) {
     int64_t rowsAhead = tilesAhead * tile.rows, axis = problem.rowAxes.back();
-    for (Operation &op : *kernel.op.getBody()) {
-      if (!isStreamed(&op, shape))
-        continue;
-      TensorAccess tensor = kernel.access(&op);
-      int64_t perLine =
-          std::max<int64_t>(costs::cacheLineBytes / byteWidth(tensor.dtype()) / width, 1);
-      for (const Point &row : rows) {
-        for (int64_t v = 0; v < std::ssize(panel.vectors); v += perLine) {
-          Address address = tensor.at(resultAt(panel, row, v));
-          emit.prefetch(address.buffer,
-                        address.offset + emit.dim(tensor.strides()[axis] * rowsAhead));
-        }
-      }
-    }
-    // Only the last tap of a window reads pixels that no earlier tile has.
+    for (const Point &row : rows)
+      fetchResults(kernel, resultAt(panel, row, 0), problem.columnAxis,
+                   std::ssize(panel.vectors) * width, axis, rowsAhead);
     TensorAccess input = kernel.source(kernel.anchor->getOperand(0));
-    Dim stride = input.strides().end()[axis - std::ssize(shape)];
-    Tap last;
-    if (WindowAttr window = windowOf(kernel.anchor)) {
-      for (int64_t size : window.getSize())
-        last.indices.push_back(size - 1);
-      stride *= window.getStrides().back();
-    }
+    WindowAttr window = windowOf(kernel.anchor);
+    Dim stride =
+        input.strides().end()[axis - std::ssize(shape)] * (window ? window.getStrides().back() : 1);
     if (!kernel.hasContiguousRows || !provablyAtMost(stride, maxFetchedGap * problem.depth))
       return;
     // Each panel's tile takes a share of the lines.
     int64_t line = costs::cacheLineBytes / byteWidth(input.dtype());
     Index share = emit.dim(ceilDiv(ceilDiv(stride * tile.rows, line), max(panels, 1)) * line);
     Index first = emit.dim(stride * rowsAhead) + panel.number * share;
-    Value start = operands.leftRow(rows.front(), last).buffer;
+    Value start = operands.leftRow(rows.front(), {lastTapOf(kernel.anchor), 0}).buffer;
     emit.loop(first, first + share, line, [&](Index offset) { emit.prefetch(start, offset); });
   }
 

@@ -14,6 +14,7 @@
 
 #include "codegen/generators/common/Generator.h"
 #include "codegen/generators/common/Iteration.h"
+#include "codegen/generators/common/Streams.h"
 #include "codegen/generators/common/Tile.h"
 #include "codegen/generators/common/WindowInput.h"
 
@@ -53,7 +54,7 @@ public:
     // If this thread has just done another share of the block, the transformed inputs are there.
     emit.when(emit.less(min(share, unit - firstUnit), 1), [&] { transformInputs(first, count); });
     emit.loop(share * panels / shares, (share + 1) * panels / shares, 1, [&](Index panel) {
-      emit.loop(0, planes, 1, [&](Index plane) { multiply(panel, plane, count); });
+      emit.loop(0, planes, 1, [&](Index plane) { multiply(panel, plane, first, count); });
       emit.loop(0, count, 1, [&](Index number) { finish(panel, first, number); });
     });
   }
@@ -195,7 +196,24 @@ private:
     });
   }
 
-  void multiply(Index panel, Index plane, Index count) {
+  /// Fetches a panel's part of what will be read and written at the pixels of a patch, and of the
+  /// inputs at those of the next block's patch. That spreads the traffic over the products.
+  void fetchFor(Index panel, Index number, Index count) {
+    constexpr int64_t line = costs::cacheLineBytes / sizeof(float);
+    forEachPixel(cornerOf(number), {}, [&](const Point &output, Index, const Values &none) {
+      fetchResults(kernel, output.at(1, panel * panelWidth), 1, panelWidth, 0, 0);
+      return none;
+    });
+    int64_t share = llvm::divideCeilSigned(depth, panels * line) * line;
+    forEachPixel(cornerOf(number + count), {}, [&](const Point &output, Index, const Values &none) {
+      Value row = input.row(output, lastTapOf(conv)).buffer;
+      emit.loop(panel * share, panel * share + share, line,
+                [&](Index k) { emit.prefetch(row, k); });
+      return none;
+    });
+  }
+
+  void multiply(Index panel, Index plane, Index first, Index count) {
     Address start = weights.atOffset((panel * planes + plane) * (sumLength * panelWidth));
     Value packed = emit.advance(start.buffer, start.offset, dtype);
     int64_t unrolling = schedule.getUnrolling();
@@ -203,6 +221,11 @@ private:
     Index perStep = min((panelWidth - 1) / ((count + (tile.rows - 1)) / tile.rows) + 1,
                         costs::cacheLineBytes / byteWidth(dtype) / unrolling);
     emit.loop(0, count, tile.rows, [&](Index firstRow) {
+      if (schedule.getStream()) {
+        // Each plane's tile sees to a share of that tile's patches.
+        emit.loop(firstRow + plane, min(firstRow + tile.rows, count), planes,
+                  [&](Index number) { fetchFor(panel, first + number, count); });
+      }
       Value rows = emit.advance(inputs, plane * inputPlane() + firstRow * inputRow(), dtype);
       auto multiplyTile = [&](int64_t height) {
         // Rows past the last repeat it, since what an earlier kernel left there may be denormal.

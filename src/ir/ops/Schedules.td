@@ -129,10 +129,12 @@ def ScatterSchedule : Schedule<"Scatter", (ins NestAttr:$nest)> {
 // `unrolling` steps.
 
 def ChannelwiseSchedule : Schedule<"Channelwise",
-    (ins "int64_t":$lanes, "int64_t":$pixels, "int64_t":$columns, "bool":$unrolled)> {
+    (ins "int64_t":$lanes, "int64_t":$pixels, "int64_t":$columns, "bool":$unrolled,
+         "bool":$stream)> {
   let summary = "a tile is `pixels` neighbours along the last axis by one vector of channels";
   let description = [{
-    `columns` taps along the last axis are straight-line code. With `unrolled`, all taps are.
+    `columns` taps along the last axis are straight-line code. With `unrolled`, all taps are. With
+    `stream`, a tile fetches the memory that later ones will read and write.
   }];
   let fits = [{
     kernel.anchor && (isChannelwise(kernel.anchor) || hasSmallGroups(kernel.anchor)) &&
@@ -145,17 +147,17 @@ def ChannelwiseSchedule : Schedule<"Channelwise",
 def ContractionSchedule : Schedule<"Contraction",
     (ins TileParam:$tile, "int64_t":$lanes, "int64_t":$unrolling, "::glassine::DotKind":$dot,
          "::glassine::RowSource":$rows, "bool":$row_sums, "bool":$convert_panels, "bool":$prefetch,
-         "bool":$stream, "bool":$unroll_taps, "bool":$epilogue_loop, "int64_t":$row_panels,
-         SizeParam:$block)> {
+         "bool":$stream, "bool":$short_tiles, "bool":$epilogue_loop,
+         "int64_t":$row_panels, SizeParam:$block)> {
   let summary = "a unit is a panel of columns by a block of `block` tiles of rows";
   let description = [{
     With `row_sums`, packing also adds up each row, to correct for the weights' zero points. With
     `convert_panels`, a unit converts narrow floats once, and not in each tile's registers. With
-    `prefetch`, each tile fetches a part of the next packed panel, and with `stream`, the memory that
-    later tiles will read and write. With `unroll_taps`, a window's taps are straight-line code. With
-    `epilogue_loop`, a tile goes to scratch memory and a loop applies the epilogue. If `row_panels`
-    is not 0, a product that has a single row multiplies it by that many panels at once, which it
-    never copies.
+    `prefetch`, each tile fetches a part of the next packed panel, and with `stream`, the memory
+    that later tiles will read and write. With `short_tiles`, the last rows have a lower tile of
+    their own. With `epilogue_loop`, a tile goes to scratch memory and a loop applies the epilogue.
+    If `row_panels` is not 0, a product that has a single row multiplies it by that many panels at
+    once, which it never copies.
   }];
   let fits = [{
     kernel.anchor && isContraction(kernel.anchor) && kernel.takesTile(getTile(), getLanes()) &&
@@ -163,7 +165,6 @@ def ContractionSchedule : Schedule<"Contraction",
     !kernel.transformed && (getRowPanels() == 0 || isSmall(getRowPanels())) &&
     (!getRowSums() || (isIntegerProduct(kernel.anchor) && getRows() != RowSource::InPlace)) &&
     (!getConvertPanels() || getDot() == DotKind::Fma) &&
-    (!getUnrollTaps() || isSmall(tapsOf(kernel.anchor))) &&
     (kernel.panelWidth != 0 ||
      (!getPrefetch() && (getRowPanels() == 0 || kernel.mayReadPanelsInPlace())))
   }];
@@ -182,9 +183,12 @@ def BlockwiseSchedule : Schedule<"Blockwise",
 
 def WinogradSchedule : Schedule<"Winograd",
     (ins PatchAttr:$patch, TileParam:$tile, "int64_t":$lanes, "int64_t":$unrolling,
-         "int64_t":$block, SizeParam:$shares)> {
+         "bool":$stream, "int64_t":$block, SizeParam:$shares)> {
   let summary = "each patch of outputs is made from transformed inputs and weights";
-  let description = "A unit is `block` tiles of patches by one of `shares` ranges of the panels.";
+  let description = [{
+    A unit is `block` tiles of patches by one of `shares` ranges of the panels. With `stream`, the
+    tiles fetch the memory that the transforms after them will read and write.
+  }];
   let fits = [{
     kernel.has<ConvOp>() && suitsWinograd(cast<ConvOp>(kernel.anchor)) &&
     kernel.transformed == getPatch() && kernel.takesPatch(getPatch()) &&

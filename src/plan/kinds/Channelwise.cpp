@@ -48,6 +48,8 @@ public:
     return ChannelwiseSchedule::get(
         context(), lanes, pixels, window.back() <= maxUnrolledColumns ? window.back() : 1,
         /*unrolled=*/terms <= maxUnrolledTaps,
+        // A small window keeps memory busy without help.
+        /*stream=*/terms > maxUnrolledTaps && mayOutgrowCache(form.shape, request.target),
         chooseGrain(ceilDiv(form.shape[1], lanes) * pixels * (terms + epilogue)));
   }
 };

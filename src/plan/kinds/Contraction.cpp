@@ -14,12 +14,11 @@ namespace glassine {
 /// An epilogue of more cycles than this is applied in a loop, and not repeated for each row of a
 /// tile. Lower costs stores; higher costs spills and compile time.
 constexpr int64_t maxUnrolledEpilogue = 12;
-/// A window of at most this many terms is straight-line code, as in a network's first layer. Its
-/// taps are otherwise too short to pay for finding their addresses.
-constexpr int64_t maxUnrolledSum = 32;
-
 /// A sum of more steps than this hides the memory traffic of its tile without help.
 constexpr int64_t longestStreamingSum = 1024;
+
+/// The steps of a sum beside which its tile's trip through scratch memory takes about 1%.
+constexpr int64_t longSum = 256;
 
 /// Enough units of work for threads to even out their shares.
 constexpr int64_t wantedUnits = 16;
@@ -111,13 +110,16 @@ public:
     int64_t epilogue = pointwiseCycles(kernel);
     Dim cycles = min(block, rowTiles()) * (tile.rows * tile.vectors) *
                  (floorDiv(sumLength, 2 * dot.group) + epilogue);
-    return ContractionSchedule::get(
-        context(), tile, lanes, unrolling, dot.kind, rows, needsRowSums(), convertsPanels,
-        /*prefetch=*/isPacked && !staysInCache, streams(),
-        /*unroll_taps=*/problem.taps > 1 && rows == RowSource::InPlace &&
-            provablyAtMost(sumLength, maxUnrolledSum),
-        /*epilogue_loop=*/tile.rows > 1 && epilogue > maxUnrolledEpilogue, panelsForSingleRow(form),
-        block, chooseGrain(cycles));
+    // After a long sum, a loop costs little and saves most of the kernel's code.
+    bool loopsEpilogue = tile.rows > 1 && (epilogue > maxUnrolledEpilogue ||
+                                           provablyAtMost(longSum * dot.group, sumLength));
+    // An image of unknown size has so many rows that its last are not worth their own code.
+    bool isOpenImage = request.has<ConvOp>() && !form.shape.back().isConstant();
+    return ContractionSchedule::get(context(), tile, lanes, unrolling, dot.kind, rows,
+                                    needsRowSums(), convertsPanels,
+                                    /*prefetch=*/isPacked && !staysInCache, streams(form.shape),
+                                    /*short_tiles=*/!isOpenImage, loopsEpilogue,
+                                    panelsForSingleRow(form), block, chooseGrain(cycles));
   }
 
 private:
@@ -217,12 +219,12 @@ private:
   }
 
   /// Whether the results may well outgrow the cache, and come so fast that memory falls behind.
-  /// Most images of unknown size do, and most texts do not.
-  bool streams() const {
-    Dim bytes = problem.rows * problem.columns * byteWidth(dot.sum);
-    int64_t cache = request.target.cacheBytes;
+  /// Most texts of unknown length do not.
+  bool streams(ArrayRef<Dim> result) const {
     return provablyAtMost(sumLength, longestStreamingSum * dot.group) && problem.batches == 1 &&
-           (request.has<ConvOp>() ? !provablyAtMost(bytes, cache) : provablyAtMost(cache, bytes));
+           (request.has<ConvOp>()
+                ? mayOutgrowCache(result, request.target)
+                : provablyAtMost(request.target.cacheBytes, product(result) * byteWidth(dot.sum)));
   }
 
   Dim rowTiles() const { return ceilDiv(problem.rows, tile.rows); }

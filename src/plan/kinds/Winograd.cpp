@@ -276,9 +276,9 @@ public:
     Dim patches = form.shape[0] * product(patchCounts(cast<ConvOp>(form.anchor), patch.outputs));
     Dim blocks = ceilDiv(patches, block * tile.rows);
     Dim shares = min(ceilDiv(wantedShares, max(blocks, 1)), ceilDiv(columns, tile.vectors * lanes));
-    return WinogradSchedule::get(context(), chosen, tile, lanes,
-                                 chooseUnrolling(depth, tile, request.target), block, shares,
-                                 chooseGrain(terms * columns));
+    return WinogradSchedule::get(
+        context(), chosen, tile, lanes, chooseUnrolling(depth, tile, request.target),
+        mayOutgrowCache(form.shape, request.target), block, shares, chooseGrain(terms * columns));
   }
 
 private:
@@ -300,8 +300,9 @@ std::unique_ptr<KernelPlan> planWinograd(const KernelRequest &request) {
   if (!weights || weights->withoutBroadcast().size() < weights->size())
     return nullptr;
   Costs costs(conv, request.target);
-  // A sequence of unknown length may well be too short to repay reading larger weights.
-  bool mayBeShort = rankOf(conv) == 3 && !shapeOf(conv).back().isConstant();
+  // A sequence of unknown length may well be too short to repay reading larger weights. Windows of
+  // 7 and more belong to the layers on sound, which are not.
+  bool mayBeShort = rankOf(conv) == 3 && !shapeOf(conv).back().isConstant() && tapsOf(conv) < 7;
   PatchAttr chosen =
       choosePatch(conv, costs, mayBeShort ? 0 : maxGrowth - request.memory.weightGrowth);
   if (!chosen)

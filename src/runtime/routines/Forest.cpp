@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 using namespace glassine::runtime;
@@ -12,6 +13,9 @@ using namespace glassine::runtime::forest;
 
 /// The rows in a vector of bytes, and in the vectors that sweep a tree together.
 constexpr int64_t lanes = 16, sweptRows = 4 * lanes;
+
+/// The levels that walks go down before those that have ended are taken out.
+constexpr int stepsAtOnce = 2;
 
 namespace {
 using Bytes = int8_t __attribute__((vector_size(lanes)));
@@ -96,25 +100,30 @@ private:
     all(std::span(votes + tree.firstLeaf, tree.leafCount));
   }
 
-  /// Moves `count` walks down to their leaves, a level at a time. No step waits for another of its
-  /// level, and none is a jump that the CPU could guess wrong.
+  /// Moves `count` walks down to their leaves, a few levels at a time. No walk waits for
+  /// another, and no step is a jump that the CPU could guess wrong.
   template <bool HasRowPerWalk>
   void walk(Block<T> block, int64_t count) const {
-    int64_t left = 0;
-    for (int64_t walk = 0; walk < count; ++walk) {
-      block.active[left] = static_cast<Key<T>>(walk);
-      left += block.nodes[walk] >= 0;
-    }
-    while (left > 0) {
-#pragma clang loop unroll_count(4)
-      for (Key<T> walk : std::span(block.active, std::exchange(left, 0))) {
-        const Branch<T> &branch = branches[block.nodes[walk]];
-        Key<T> key =
-            block.keys[HasRowPerWalk ? branch.column * block.stride + walk : branch.column];
-        int32_t child = branch.children[key > branch.threshold];
-        block.nodes[walk] = child;
-        block.active[left] = walk;
-        left += child >= 0;
+    std::iota(block.active, block.active + count, 0);
+    while (true) {
+      // This is a loop of its own, since loads would wait for its stores' addresses.
+      for (Key<T> walk : std::span(block.active, std::exchange(count, 0))) {
+        block.active[count] = walk;
+        count += block.nodes[walk] >= 0;
+      }
+      if (count == 0)
+        return;
+      for (Key<T> walk : std::span(block.active, count)) {
+        // A walk that has reached its leaf takes the next steps in the first branch, for nothing.
+        int64_t node = block.nodes[walk];
+        for (int step = 0; step < stepsAtOnce; ++step) {
+          const Branch<T> &branch = branches[std::max<int64_t>(node, 0)];
+          Key<T> key =
+              block.keys[HasRowPerWalk ? branch.column * block.stride + walk : branch.column];
+          int64_t child = branch.children[key > branch.threshold];
+          node = __builtin_unpredictable(node < 0) ? node : child;
+        }
+        block.nodes[walk] = static_cast<Key<T>>(node);
       }
     }
   }

@@ -227,7 +227,7 @@ TEST_F(Schedules, TheVerifierWantsTheWeightsThatAMethodNeeds) {
   EXPECT_TRUE(refuses(planned.replace(planned.find("outputs [4"), 10, "outputs [2")));
   EXPECT_TRUE(refuses(
       "contraction<tile [6, 2], lanes 8, unrolling 1, dot fma, rows in_place, "
-      "row_sums false, convert_panels false, prefetch false, stream false, unroll_taps false, "
+      "row_sums false, convert_panels false, prefetch false, stream false, short_tiles true, "
       "epilogue_loop false, row_panels 0, block 2, grain 1>"));
 }
 

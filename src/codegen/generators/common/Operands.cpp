@@ -19,8 +19,7 @@ Operands::Operands(Kernel &kernel, const Contraction &contraction, ContractionSc
       paddedLength(roundedUp(sumLength, dot.group * schedule.getUnrolling())), kernel(kernel),
       emit(kernel.emit), contraction(contraction), lhs(kernel.source(kernel.anchor->getOperand(0))),
       rhs(kernel.anchor->getOperand(1)), conv(dyn_cast<ConvOp>(kernel.anchor)),
-      width(schedule.getLanes()), isPlanar(schedule.getRows() == RowSource::Planar),
-      unrollsTaps(schedule.getUnrollTaps()) {
+      width(schedule.getLanes()), isPlanar(schedule.getRows() == RowSource::Planar) {
   if (conv)
     window.emplace(kernel, conv.getWindow(), width, /*overhang=*/false);
 }
@@ -49,7 +48,7 @@ Values Operands::tapLoops(const Tap &outer, const Values &initial, TapBody body)
   if (!conv || outer.indices.size() == conv.getWindow().getSize().size())
     return body(outer, initial);
   int64_t size = conv.getWindow().getSize()[outer.indices.size()];
-  return emit.repeat(size, unrollsTaps, initial, [&](Index index, const Values &carried) {
+  return emit.loop(0, size, 1, initial, [&](Index index, const Values &carried) {
     Tap tap{outer.indices, outer.number * size + index};
     tap.indices.push_back(index);
     return tapLoops(tap, carried, body);

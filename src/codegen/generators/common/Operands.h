@@ -68,7 +68,7 @@ private:
   ConvOp conv;
   std::optional<WindowInput> window;
   int64_t width;
-  bool isPlanar, unrollsTaps;
+  bool isPlanar;
 };
 
 /// An operand's values as a dot product takes them. Bytes move by `offsetInto`.

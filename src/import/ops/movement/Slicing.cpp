@@ -88,7 +88,7 @@ Value concatenate(Node &node, ArrayRef<Value> inputs, int64_t axis) {
   SmallVector<Value> parts;
   for (Value input : inputs) {
     shape[axis] = shapeOf(input)[axis];
-    parts.push_back(node.emit().reshape(input, shape));
+    parts.push_back(node.emit().reshape(input, shape, /*sameAxes=*/true));
   }
   return concatInRuns(node, parts, axis);
 }
