@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import onnx
@@ -153,8 +154,8 @@ def _checked_errors(workers: Sequence[Worker], settings: Settings, feeds: Feeds)
     subject, *peers = workers
     name = settings.model.stem
     if name in models.CHAOTIC:
-        if peers and (node := first_faulty_node(settings.model, feeds)):
-            raise MismatchError(f"glassine and onnxruntime disagree on {name}, at node {node}")
+        if peers:
+            _check_node_by_node(name)
         return [math.nan] * len(peers)
     if name not in models.INT8:
         tolerance = FLOAT16_TOLERANCE if name in models.FLOAT16 else TOLERANCE
@@ -167,6 +168,13 @@ def _checked_errors(workers: Sequence[Worker], settings: Settings, feeds: Feeds)
             f" and the file as written is {usual:.3g} from it"
         )
     return [_checked_error(subject, peer, settings, math.inf) for peer in peers]
+
+
+@cache
+def _check_node_by_node(name: str) -> None:
+    """The comparison runs in the interpreter, so it gets only a few phonemes."""
+    if node := first_faulty_node(models.fetch(name), models.feeds(name, length=3)):
+        raise MismatchError(f"glassine and onnxruntime disagree on {name}, at node {node}")
 
 
 def _checked_error(subject: Worker, peer: Worker, settings: Settings, tolerance: float) -> float:

@@ -155,22 +155,22 @@ APPLICATIONS: dict[str, Callable[[], Feeds]] = {
     "kokoro": _kokoro,
     "kokoro-int8": _kokoro,
 }
-#: One rounding changes the phases in these models' sound, so no two engines' outputs are near.
-CHAOTIC = ("kokoro", "kokoro-int8")
+#: Rounding shifts the phases in these models' sound, so they are compared node by node.
+CHAOTIC = ("piper", "kokoro", "kokoro-int8")
 
 _SILERO, _RAPIDOCR = "silero-vad==6.3", "rapidocr==3.10.0"
 CATALOG |= {
-    name: Model(source, lambda *_, name=name: APPLICATIONS[name](), companions)
-    for name, source, companions in [
-        ("silero", Wheel(_SILERO, "*/silero_vad.onnx"), {}),
-        ("silero-sequence", Wheel(_SILERO, "*_16k_sequence.onnx"), {}),
-        ("magika", Wheel("magika==1.0.3", "*/standard_v3_3/model.onnx"), {}),
-        ("ocr-det", Wheel(_RAPIDOCR, "*_det_small.onnx"), {}),
-        ("ocr-cls", Wheel(_RAPIDOCR, "*_cls_mobile.onnx"), {}),
-        ("ocr-rec", Wheel(_RAPIDOCR, "*_rec_small.onnx"), {}),
-        ("kokoro", Hub(_KOKORO, "onnx/model.onnx"), _tokenizer(_KOKORO)),
+    name: Model(source, lambda *_, name=name: APPLICATIONS[name]())
+    for name, source in [
+        ("silero", Wheel(_SILERO, "*/silero_vad.onnx")),
+        ("silero-sequence", Wheel(_SILERO, "*_16k_sequence.onnx")),
+        ("magika", Wheel("magika==1.0.3", "*/standard_v3_3/model.onnx")),
+        ("ocr-det", Wheel(_RAPIDOCR, "*_det_small.onnx")),
+        ("ocr-cls", Wheel(_RAPIDOCR, "*_cls_mobile.onnx")),
+        ("ocr-rec", Wheel(_RAPIDOCR, "*_rec_small.onnx")),
     ]
 }
+CATALOG["kokoro"] = Model(Hub(_KOKORO, "onnx/model.onnx"), inputs.kokoro, _tokenizer(_KOKORO))
 
 #: Those that CI tests: one or more of each family. It has no time for the others.
 IN_CI = (

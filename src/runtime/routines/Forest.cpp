@@ -6,7 +6,6 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include <utility>
 
 using namespace glassine::runtime;
 using namespace glassine::runtime::forest;
@@ -14,11 +13,12 @@ using namespace glassine::runtime::forest;
 /// The rows in a vector of bytes, and in the vectors that sweep a tree together.
 constexpr int64_t lanes = 16, sweptRows = 4 * lanes;
 
-/// The levels that walks go down before those that have ended are taken out.
-constexpr int stepsAtOnce = 2;
+/// The walks that go side by side. More would not stay in registers.
+constexpr size_t walksAtOnce = 8;
 
 namespace {
 using Bytes = int8_t __attribute__((vector_size(lanes)));
+using Walks = std::array<int64_t, walksAtOnce>;
 
 /// The memory of one thread, for a block of rows.
 template <typename T>
@@ -26,8 +26,8 @@ struct Block {
   /// A column's keys lie side by side, and `stride` from the next column's.
   Key<T> *keys;
   int64_t stride;
-  /// The node that each walk is at, and the walks that go on.
-  Key<T> *nodes, *active;
+  /// The leaf that each row has reached in the latest tree.
+  Key<T> *leaves;
 };
 
 /// Each row takes its votes in the trees' order, whichever rows share its block.
@@ -47,32 +47,37 @@ public:
     for (const Tree &tree : trees) {
       if (tree.sweeps) {
         for (int64_t row = 0; row < count; row += sweptRows)
-          sweep(tree, block.keys + row, block.stride, block.nodes + row);
+          sweep(tree, block.keys + row, block.stride, block.leaves + row);
       } else {
         fetch(tree, count);
-        std::fill_n(block.nodes, count, tree.root);
-        walk<true>(block, count);
+        for (int64_t row = 0; row < count; row += walksAtOnce)
+          walk(tree, block.keys + row, block.stride, block.leaves + row);
       }
       for (int64_t row = 0; row < count; ++row)
-        cast(block.nodes[row], scores + row * targets);
+        cast(block.leaves[row], scores + row * targets);
     }
   }
 
-  /// One row goes through all the trees at once.
-  void voteAlone(const T *row, T *scores, Block<T> block) const {
-    makeKeys(row, block.keys, 1);
-    std::ranges::transform(trees, block.nodes, &Tree::root);
-    walk<false>(block, std::ssize(trees));
-    if (targets > 1) {
-      for (Key<T> leaf : std::span(block.nodes, trees.size()))
-        cast(leaf, scores);
-      return;
+  /// One row goes through several trees at once.
+  void voteAlone(const T *row, T *scores, Key<T> *keys) const {
+    makeKeys(row, keys, 1);
+    // In a register, each vote for a single target need not wait for the store of the last.
+    T only = *scores;
+    for (size_t first = 0; first < trees.size(); first += walksAtOnce) {
+      size_t count = std::min(trees.size() - first, walksAtOnce);
+      Walks nodes;
+      for (size_t walk = 0; walk < walksAtOnce; ++walk)
+        nodes[walk] = walk < count ? trees[first + walk].root : -1;
+      walkToLeaves(nodes, [&](Key<T> column, size_t) { return keys[column]; });
+      for (int64_t leaf : std::span(nodes).first(count)) {
+        if (targets == 1)
+          forEachVote(leaf, [&](const Vote<T> &vote) { only = Join()(only, vote.weight); });
+        else
+          cast(leaf, scores);
+      }
     }
-    // In a register, each vote need not wait for the store of the last.
-    T score = *scores;
-    for (Key<T> leaf : std::span(block.nodes, trees.size()))
-      forEachVote(leaf, [&](const Vote<T> &vote) { score = Join()(score, vote.weight); });
-    *scores = score;
+    if (targets == 1)
+      *scores = only;
   }
 
 private:
@@ -100,32 +105,26 @@ private:
     all(std::span(votes + tree.firstLeaf, tree.leafCount));
   }
 
-  /// Moves `count` walks down to their leaves, a few levels at a time. No walk waits for
-  /// another, and no step is a jump that the CPU could guess wrong.
-  template <bool HasRowPerWalk>
-  void walk(Block<T> block, int64_t count) const {
-    std::iota(block.active, block.active + count, 0);
-    while (true) {
-      // This is a loop of its own, since loads would wait for its stores' addresses.
-      for (Key<T> walk : std::span(block.active, std::exchange(count, 0))) {
-        block.active[count] = walk;
-        count += block.nodes[walk] >= 0;
-      }
-      if (count == 0)
-        return;
-      for (Key<T> walk : std::span(block.active, count)) {
-        // A walk that has reached its leaf takes the next steps in the first branch, for nothing.
-        int64_t node = block.nodes[walk];
-        for (int step = 0; step < stepsAtOnce; ++step) {
-          const Branch<T> &branch = branches[std::max<int64_t>(node, 0)];
-          Key<T> key =
-              block.keys[HasRowPerWalk ? branch.column * block.stride + walk : branch.column];
-          int64_t child = branch.children[key > branch.threshold];
-          node = __builtin_unpredictable(node < 0) ? node : child;
-        }
-        block.nodes[walk] = static_cast<Key<T>>(node);
+  /// The steps of several walks overlap, and none is a jump that the CPU could guess wrong. A walk
+  /// that has reached its leaf takes the further steps in the first branch, for nothing.
+  template <typename KeyAt>
+  void walkToLeaves(Walks &nodes, KeyAt keyAt) const {
+    while (std::accumulate(nodes.begin(), nodes.end(), int64_t{-1}, std::bit_and()) >= 0) {
+#pragma clang loop unroll(full)
+      for (size_t walk = 0; walk < walksAtOnce; ++walk) {
+        int64_t node = nodes[walk];
+        const Branch<T> &branch = branches[node & ~(node >> 63)];
+        int64_t child = branch.children[keyAt(branch.column, walk) > branch.threshold];
+        nodes[walk] = __builtin_unpredictable(node < 0) ? node : child;
       }
     }
+  }
+
+  void walk(const Tree &tree, const Key<T> *keys, int64_t stride, Key<T> *leaves) const {
+    Walks nodes;
+    nodes.fill(tree.root);
+    walkToLeaves(nodes, [&](Key<T> column, size_t row) { return keys[column * stride + row]; });
+    std::ranges::copy(nodes, leaves);
   }
 
   /// Each row holds its node in a byte, as counted from the tree's own first branch or leaf.
@@ -191,24 +190,23 @@ static void voteOnRows(Invocation &call, T nothing, Join) {
   bool isAlone = rows < lanes;
   // The spare line keeps the columns out of each other's cache sets.
   int64_t size = isAlone ? 1 : rowsInBlock(call, sizeof(T)), stride = isAlone ? 1 : size + lanes;
-  int64_t walks = isAlone ? trees + 1 : stride;
   Voter<T, Join> voter(call);
   std::span<T> result = call.result<T>(0, {rows, targets});
-  forEachTask<Key<T>>(
-      call, (rows + size - 1) / size, 16 * size * trees, columns * stride + 2 * walks,
-      [&](int64_t task, std::span<Key<T>> memory) {
-        int64_t first = task * size, count = std::min(size, rows - first);
-        const T *inputs = &call.operand<T>(0)[first * features];
-        std::span<T> scores = result.subspan(first * targets, count * targets);
-        Block<T> block{memory.data(), stride, &memory.end()[-2 * walks], &memory.end()[-walks]};
-        std::ranges::fill(scores, nothing);
-        if (isAlone)
-          voter.voteAlone(inputs, scores.data(), block);
-        else
-          voter.voteTogether(inputs, count, scores.data(), block);
-        if (std::isnan(nothing))
-          std::ranges::replace_if(scores, [](T score) { return std::isnan(score); }, T(0));
-      });
+  forEachTask<Key<T>>(call, (rows + size - 1) / size, 16 * size * trees, (columns + 1) * stride,
+                      [&](int64_t task, std::span<Key<T>> memory) {
+                        int64_t first = task * size, count = std::min(size, rows - first);
+                        const T *inputs = &call.operand<T>(0)[first * features];
+                        std::span<T> scores = result.subspan(first * targets, count * targets);
+                        Block<T> block{memory.data(), stride, &memory[columns * stride]};
+                        std::ranges::fill(scores, nothing);
+                        if (isAlone)
+                          voter.voteAlone(inputs, scores.data(), block.keys);
+                        else
+                          voter.voteTogether(inputs, count, scores.data(), block);
+                        if (std::isnan(nothing))
+                          std::ranges::replace_if(
+                              scores, [](T score) { return std::isnan(score); }, T(0));
+                      });
 }
 
 /// floats[rows, features], then as constant tables of int32: columns, trees, branches and votes
