@@ -64,6 +64,19 @@ def int8_distances(
     return float(np.linalg.norm(actual - exact)), float(np.linalg.norm(written - exact))
 
 
+def without_ties(outputs: list[np.ndarray]) -> list[np.ndarray]:
+    """A classifier's labels and scores, with the label -1 where its two best classes tie.
+
+    A forest's votes often do, and the order of a sum then decides. ONNX Runtime's order depends on
+    its threads. A regressor's one output is left as it is.
+    """
+    if len(outputs) == 1:
+        return outputs
+    labels, scores = outputs
+    second, best = np.sort(scores)[:, -2:].T
+    return [np.where(best - second < 1e-4, -1, labels), scores]
+
+
 def first_faulty_node(model: Path, feeds: Feeds) -> str | None:
     """Compares each node with ONNX Runtime's, on that engine's own inputs to it."""
     import glassine

@@ -39,6 +39,8 @@ def _onnxruntime(ort: ModuleType, settings: Settings) -> Run:
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = settings.threads
+    # LightGBM's converter declares a wrong shape, and a warning in each run would be timed.
+    options.log_severity_level = 3
     session = ort.InferenceSession(str(settings.model), options, ["CPUExecutionProvider"])
     return partial(session.run, None)
 

@@ -11,7 +11,13 @@ import numpy as np
 import onnx
 
 from bench import BenchError, Feeds, models
-from bench.agreement import FLOAT16_TOLERANCE, INT8_MARGIN, first_faulty_node, int8_distances
+from bench.agreement import (
+    FLOAT16_TOLERANCE,
+    INT8_MARGIN,
+    first_faulty_node,
+    int8_distances,
+    without_ties,
+)
 from bench.engines import Settings
 from bench.worker import Worker
 
@@ -187,7 +193,8 @@ def _checked_error(subject: Worker, peer: Worker, settings: Settings, tolerance:
     if ours != theirs:
         raise MismatchError(f"{what}: outputs are {', '.join(ours)} against {', '.join(theirs)}")
     worst = 0.0
-    pairs = zip(subject.startup.outputs, peer.startup.outputs, strict=True)
+    settled = without_ties if settings.model.stem in models.TREES else list
+    pairs = zip(settled(subject.startup.outputs), settled(peer.startup.outputs), strict=True)
     for index, (actual, expected) in enumerate(pairs):
         expected = expected.astype(np.float64)
         magnitude = np.abs(expected).max(initial=np.finfo(np.float32).tiny)

@@ -1,7 +1,6 @@
 """A model of one node, and its inputs."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import onnx
@@ -50,7 +49,7 @@ class Case:
         op: str,
         *operands: Random | ArrayLike | None,
         outputs: int = 1,
-        **attributes: Any,
+        **attributes: object,
     ) -> None:
         self.label, self.operands, self.outputs = label, operands, outputs
         self.domain, _, self.op = op.rpartition(".")

@@ -1,7 +1,6 @@
 """The cases of the sweep, by family. A label names a model that has such a layer."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -48,7 +47,7 @@ def transposed(label: str, image: tuple[int, ...], outputs: int, size: int, stri
     )
 
 
-def recurrent(op: str, steps: int, batch: int, width: int, hidden: int, **more: Any) -> Case:
+def recurrent(op: str, steps: int, batch: int, width: int, hidden: int, **more: object) -> Case:
     gates = hidden * {"LSTM": 4, "GRU": 3}[op]
     ways = 2 if more.get("direction") == "bidirectional" else 1
     return Case(
@@ -63,7 +62,7 @@ def recurrent(op: str, steps: int, batch: int, width: int, hidden: int, **more: 
     )
 
 
-def resize(label: str, image: tuple[int, ...], scale: float, **attributes: Any) -> Case:
+def resize(label: str, image: tuple[int, ...], scale: float, **attributes: object) -> Case:
     scales = f32([1, 1] + [scale] * (len(image) - 1))
     return Case(label, "Resize", fed(1, *image), None, scales, **attributes)
 

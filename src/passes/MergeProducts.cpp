@@ -189,7 +189,7 @@ private:
     SmallVector<Value> weights = operandsAt(products, 1);
     auto parts = llvm::map_to_vector(weights, [](Value value) { return *Constant::of(value); });
     Value matrix = constantFor(weights, parts, 1);
-    // A trace shows the weights under this name.
+    // Dumps and `inspect` show the weights under this name.
     auto names = llvm::map_to_vector(weights, [](Value value) { return nameOf(value); });
     matrix.setLoc(withName(matrix.getLoc(), format("concat({0})", llvm::iterator_range(names))));
     SmallVector<Value> zeros;

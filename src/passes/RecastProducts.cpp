@@ -9,12 +9,13 @@
 namespace glassine {
 
 /// x * transpose(w)  ->  sum(w * x) along the rows of w, for a single row x
-static void sumRows(MatMulOp op, const Rewriter &rewriter) {
+static void sumAlongRows(MatMulOp op, const Rewriter &rewriter) {
   constexpr int64_t shortestRow = 32;
   auto transpose = op.getRhs().getDefiningOp<TransposeOp>();
-  if (!transpose || shapeOf(op).end()[-2] != 1 || !isFloat(dtypeOf(op)) ||
-      !mayRegroup(dtypeOf(op)) || dtypeOf(transpose) != dtypeOf(op) ||
-      provablyAtMost(depthOf(op), shortestRow))
+  // Batches that share the matrix are more rows.
+  if (!transpose || product(shapeOf(op).drop_back()) != product(shapeOf(transpose).drop_back(2)) ||
+      shapeOf(op).end()[-2] != 1 || !isFloat(dtypeOf(op)) || !mayRegroup(dtypeOf(op)) ||
+      dtypeOf(transpose) != dtypeOf(op) || provablyAtMost(depthOf(op), shortestRow))
     return;
   Axes order(transpose.getPermutation());
   std::swap(order.end()[-1], order.end()[-2]);
@@ -60,6 +61,12 @@ static void spreadTaps(ConvOp conv, const Rewriter &rewriter) {
   if (!weights || dtypeOf(conv) != DType::F32 || conv.getGroups() != 1 ||
       llvm::any_of(conv.getWindow().getStrides(), [](int64_t stride) { return stride != 1; }))
     return;
+  // The padding's pixels are multiplied too.
+  constexpr int64_t widestPadding = 8;
+  auto isNarrow = [](const Dim &amount) { return provablyAtMost(amount, widestPadding); };
+  if (!llvm::all_of(conv.getWindow().getBefore(), isNarrow) ||
+      !llvm::all_of(conv.getWindow().getAfter(), isNarrow))
+    return;
   int64_t outputs = weights->shape()[0], taps = tapsOf(conv);
   if (outputs > 0 && outputs <= mostOutputs && taps > 2 && taps <= mostTaps &&
       outputs * taps <= mostColumns && weights->shape()[1] >= leastDepth * outputs)
@@ -71,7 +78,7 @@ void recastProducts(mlir::ModuleOp module, const Decisions &decisions) {
   Rewriter rewriter(decisions);
   forEachOp(module, [&](Operation *op) {
     if (auto product = dyn_cast<MatMulOp>(op))
-      sumRows(product, rewriter);
+      sumAlongRows(product, rewriter);
     else if (auto conv = dyn_cast<ConvOp>(op))
       spreadTaps(conv, rewriter);
   });

@@ -5,6 +5,7 @@
 #include "ir/ops/OpRoles.h"
 #include "ir/ops/Work.h"
 #include "plan/Planner.h"
+#include "target/TypicalSizes.h"
 
 namespace glassine {
 
@@ -37,9 +38,9 @@ static mlir::OpOperand *useAsPart(Value value) {
   return nullptr;
 }
 
-/// Whether the sizes of the whole are known, and checked, by the time that `part` is made. The
+/// Whether the sizes of the whole are known, and checked, by the time that `maker` runs. The
 /// runtime checks all guards on the inputs' shapes before the first kernel.
-static bool isSettled(ConcatOp concat, Value part) {
+static bool isSettled(ConcatOp concat, Value part, Operation *maker) {
   Shape known;
   auto graph = dyn_cast<GraphOp>(concat->getParentOp());
   if (graph)
@@ -56,7 +57,7 @@ static bool isSettled(ConcatOp concat, Value part) {
   if (hasOnlyThose)
     return true;
   // Otherwise the whole must need no symbol and no guard that the part does not.
-  for (Operation *op = part.getDefiningOp(); op != concat; op = op->getNextNode())
+  for (Operation *op = maker; op != concat; op = op->getNextNode())
     if (isa<GuardOp>(op) || !symbolsDefinedBy(op).empty())
       return false;
   return true;
@@ -68,13 +69,23 @@ static bool keepsLines(ArrayRef<Dim> shape, ArrayRef<int64_t> order, ArrayRef<Di
   return spanned.empty() || strides[spanned.back()] == 1;
 }
 
-View Planner::allocateResult(Value result, ArrayRef<int64_t> order) {
+/// Whether a small part has other users, which might keep all of the whole alive, as when a decoder
+/// returns only its new keys. Such a part is cheap to copy.
+static bool mayPinWhole(ConcatOp concat, Value part, mlir::OpOperand &use) {
+  constexpr double leastShare = 0.125;
+  return (!part.hasOneUse() || !use.get().hasOneUse()) &&
+         typicalValue(shapeOf(part)[concat.getAxis()]) <
+             leastShare * typicalValue(shapeOf(concat)[concat.getAxis()]);
+}
+
+View Planner::allocateResult(Value result, ArrayRef<int64_t> order, Operation *maker) {
   // Finding each part's place takes time by the number of parts.
   constexpr size_t maxParts = 256;
   mlir::OpOperand *use = useAsPart(result);
   auto concat = use ? cast<ConcatOp>(use->getOwner()) : nullptr;
   if (!concat || concat.getInputs().size() > maxParts || isReference(dtypeOf(result)) ||
-      (openAxisOf(concat) && isCache(concat, concat.getInputs()[0])) || !isSettled(concat, result))
+      (openAxisOf(concat) && isCache(concat, concat.getInputs()[0])) ||
+      mayPinWhole(concat, result, *use) || !isSettled(concat, result, maker))
     return memory.allocate(result, order);
   auto known = wholes.find(concat);
   Shape strides =
@@ -84,7 +95,7 @@ View Planner::allocateResult(Value result, ArrayRef<int64_t> order) {
                        "is stored straight into " + describe(mainNodeOf(concat))))
     return memory.allocate(result, order);
   if (known == wholes.end()) {
-    Whole whole{allocateResult(concat, order), concat.getInputs().size()};
+    Whole whole{allocateResult(concat, order, maker), concat.getInputs().size()};
     wholes[concat] = whole;
   }
   placedAs[result] = use;
@@ -102,9 +113,10 @@ void Planner::completeWholes(KernelBuilder &builder, Value part) {
 void Planner::planConcat(ConcatOp concat) {
   SmallVector<Value> inputs = concat.getInputs();
   if (!wholes.contains(concat)) {
-    View view = openAxisOf(concat) && isCache(concat, inputs[0])
-                    ? allocateUpdated(concat, inputs[0], openAxisOf(concat), inputs)
-                    : allocateResult(concat, chooseOrder(concat, followInputs(concat, inputs)));
+    View view =
+        openAxisOf(concat) && isCache(concat, inputs[0])
+            ? allocateUpdated(concat, inputs[0], openAxisOf(concat), inputs)
+            : allocateResult(concat, chooseOrder(concat, followInputs(concat, inputs)), concat);
     wholes[concat] = {view, inputs.size()};
   }
   View whole = wholes[concat].view, part = whole;

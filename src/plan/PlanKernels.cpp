@@ -251,7 +251,8 @@ void Planner::planGroup(const FusionGroup &group) {
     Value result = op->getResult(0);
     if (result != last && llvm::all_of(result.getUsers(), isInside))
       continue;
-    View view = allocateResult(result, chooseOrder(result, orderForUsers(result, orderOf(result))));
+    View view =
+        allocateResult(result, chooseOrder(result, orderForUsers(result, orderOf(result))), op);
     builder.store(inKernel[result], result, view);
     completeWholes(builder, result);
     memory.bind(result, view);

@@ -49,8 +49,8 @@ private:
 
   // PlanConcats.cpp: concatenations, whose parts are made in place where they can be.
   /// The memory for a result that is about to be made: its place in a concatenation, or else a
-  /// buffer of its own in that order.
-  View allocateResult(Value result, ArrayRef<int64_t> order);
+  /// buffer of its own in that order. `maker` is the op that makes it, or else its first part.
+  View allocateResult(Value result, ArrayRef<int64_t> order, Operation *maker);
   /// Says that this step stores `part`, and lists the concatenations that it thereby completes.
   void completeWholes(KernelBuilder &builder, Value part);
   void planConcat(ConcatOp concat);

@@ -218,7 +218,7 @@ void *Context::allocateOnHeap(BufferId buffer, size_t bytes) {
   auto size = static_cast<int64_t>(bytes);
   use.heap += size;
   requireRoom(program.buffers[buffer].name, size);
-  peakHeap = std::max(peakHeap, use.heap);
+  peakHeap = std::max({peakHeap, use.heap, int64_t{1}});
   // A limit is on all the memory, so nothing may lie idle under one.
   void *block = blocks.take(bytes, memoryLimit > 0 ? 0 : tuning::idleHeapFactor * peakHeap);
   // Buffers may share a block, so its size is counted until the last of them releases it.

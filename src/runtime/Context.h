@@ -25,7 +25,7 @@ public:
   void delegateTasks(glassine_parallel_for parallelFor, void *user) {
     pool.delegateTo(parallelFor, user);
   }
-  size_t keptBytes() const { return arena.size() + scratch.size(); }
+  size_t keptBytes() const { return arena.size() + scratch.size() + blocks.idleBytes(); }
 
   /// As `set_memory_limit`. Throws `Failure`.
   void limitMemory(int64_t bytes);

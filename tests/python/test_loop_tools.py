@@ -1,6 +1,7 @@
 """Probes, checks, profiles and dumps within branches and loops."""
 
 import numpy as np
+import onnx.parser
 import pytest
 from control_flow import GROWING, assert_same, every_engine, floats, growing_feeds, parsed
 
@@ -87,3 +88,14 @@ def test_each_stage_of_a_loop_can_be_resumed(tmp_path, stage):
         glassine.InferenceSession(tmp_path / "libm.so").run(None, feeds),
         glassine.InferenceSession(GROWING).run(None, feeds),
     )
+
+
+def test_diff_passes_over_a_tensor_that_only_a_dead_node_of_a_branch_uses():
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 21]>
+        g (float[4] x, bool c) => (float[4] y) {
+          a = Neg(x)
+          y = If(c) <then_branch = t () => (float[4] p) { unused = Abs(a)  p = Relu(x) },
+                     else_branch = e () => (float[4] q) { q = Exp(x) }>
+        }""")
+    assert glassine.InferenceSession(model).diff({"x": floats(4), "c": np.array(True)}).match

@@ -115,7 +115,10 @@ def test_vector_approximations_keep_their_bounds(op, cpu):
     np.testing.assert_array_equal(actual[~finite], rounded[~finite])
     error = np.abs(actual[finite] - wanted[finite]) / np.spacing(np.abs(rounded[finite]))
     assert error.max() <= bound
-    if op in ("Erf", "Tanh"):
+    if op in ("Sin", "Cos"):
+        peaks = np.abs(wanted) > 1 - 2**-26
+        np.testing.assert_array_equal(actual[peaks], rounded[peaks])
+    if op in ("Erf", "Tanh", "Sin", "Cos"):
         assert np.nanmax(np.abs(actual)) == 1
 
 

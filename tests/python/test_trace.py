@@ -112,6 +112,81 @@ def test_the_real_kernel_gives_the_real_bits(problem):
     assert [memory[y, at] for at in np.ndindex(real.shape)] == real.ravel().tolist()
 
 
+def transposed(g):
+    return g.op("Add", g.op("Transpose", g.input([19, 21])), g.input([21, 19]))
+
+
+def small_groups(g):
+    return g.op("Conv", g.input([1, 12, 3, 5]), g.constant(g.random([12, 4, 1, 3])), group=3)
+
+
+def long_window(g):
+    return g.op("Conv", g.input([1, 48, 90]), g.constant(g.random([48, 48, 5])))
+
+
+def few_outputs(g):
+    return g.op("Conv", g.input([1, 16, 30]), g.constant(g.random([1, 16, 7])))
+
+
+def keys(g):
+    return g.op("MatMul", g.input([3, 35]), g.op("Transpose", g.input([21, 35])))
+
+
+def merged(g):
+    x = g.input([4, 8])
+    q, k = (g.op("MatMul", x, g.constant(g.random([8, 16]))) for _ in range(2))
+    return k, g.op("MatMul", q, g.op("Transpose", k))
+
+
+def upsampled(g):
+    x, w = g.input([1, 4, 6]), g.constant(g.random([4, 4, 4]))
+    y = g.op("ConvTranspose", x, w, g.constant(g.random([4])), strides=[2], pads=[1, 1])
+    return y, g.op("Conv", y, g.constant(g.random([8, 4, 1])))
+
+
+def joined(g):
+    y = g.op("Concat", g.op("Neg", g.input([8])), g.op("Abs", g.input([8])), axis=0)
+    return y, g.op("Relu", y)
+
+
+def reflected(g):
+    y = g.op("Pad", g.op("Neg", g.input([8])), g.integers([2, 2]), mode="reflect")
+    return y, y
+
+
+@pytest.mark.parametrize("problem", [merged, upsampled, joined, reflected])
+def test_at_finds_an_element_of_a_tensor_that_shares_its_memory(problem):
+    g = Graph()
+    y, output = problem(g)
+    session = open_session(g, output)
+    [real] = session.run([y], g.feeds)
+    for at in [n // 2 for n in real.shape], [n - 1 for n in real.shape]:
+        trace = session.trace(f"n_{y}", g.feeds, at=at, optimized=True)
+        last = [line for line in trace.lines if line.kind == "store"][-1]
+        assert last.after == pytest.approx(real[tuple(at)], rel=1e-5)
+
+
+@pytest.mark.parametrize("problem", [transposed, small_groups, long_window, few_outputs, keys])
+def test_an_element_is_followed_back_through_shuffles_and_transforms(problem):
+    g = Graph()
+    y = problem(g)
+    session = open_session(g, y)
+    [real] = session.run(None, g.feeds)
+    at = [extent // 2 for extent in real.shape]
+    trace = session.trace(f"n_{y}", g.feeds, at=at, limit=0, optimized=True)
+    stores = [line for line in trace.lines if line.kind == "store"]
+    read = [operand for line in stores for operand in OPERAND.findall(line.expression)]
+    # A kernel reads a transposed input under the name of the transpose.
+    sources = dict(g.feeds)
+    for node in g.nodes[:-1]:
+        sources[node.output[0]] = sources.pop(node.input[0]).T
+    assert sources.keys() <= {name for name, _, _ in read}
+    for name, where, value in read:
+        assert name not in sources or np.float32(value) == sources[name][index(where)]
+    assert (stores[-1].tensor, stores[-1].index) == (y, at)
+    assert np.float32(stores[-1].after) == real[tuple(at)]
+
+
 @pytest.mark.parametrize("optimized", [False, True])
 def test_at_keeps_only_what_one_element_needs(optimized):
     g = Graph()

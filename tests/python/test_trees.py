@@ -1,13 +1,14 @@
-"""Compiled trees against a plain walk of the file's nodes, and real exports against ONNX Runtime."""
+"""Compiled trees against a plain walk of their nodes, and real exports against ONNX Runtime."""
 
 import operator
 
 import numpy as np
 import pytest
-from real_models import Pair, each
+from real_models import Pair, assert_agrees, each
 from single_ops import Op
 
 from bench import models
+from bench.agreement import without_ties
 
 TESTS = {
     "BRANCH_LEQ": operator.le,
@@ -64,7 +65,8 @@ def test_random_trees(seed, dtype):
         if trees[t][n][0] == "LEAF"
         for target in rng.permutation(TARGETS)[: rng.integers(TARGETS + 1)]
     ]
-    names = "modes featureids values missing_value_tracks_true truenodeids falsenodeids".split()
+    names = "modes", "featureids", "values", "missing_value_tracks_true"
+    names += "truenodeids", "falsenodeids"
     attributes = {
         f"{prefix}_{name}": list(column)
         for prefix, keys, rows in [
@@ -86,4 +88,7 @@ def test_random_trees(seed, dtype):
 @pytest.mark.parametrize("rows", [1, 1000])
 @each(*models.TREES)
 def test_exports_predict_as_in_onnx_runtime(name, rows):
-    Pair.named(name).run(models.feeds(name, batch=rows))
+    pair, feeds = Pair.named(name), models.feeds(name, batch=rows)
+    ours, theirs = (without_ties(engine.run(None, feeds)) for engine in (pair.session, pair.peer))
+    for actual, expected in zip(ours, theirs, strict=True):
+        assert_agrees(actual, expected, 1e-4)

@@ -91,8 +91,11 @@ public:
     Number rest = polynomial(
         square, {-0.166666666, 0.00833333031, -0.000198407653, 2.75201784e-06, -2.37986086e-08});
     Number sign = shifted.bitsAs(DType::U32) << 31;
-    return {withSign((r * square).mulAdd(rest, r, fused), isCos ? sign : sign ^ signOf(x)),
-            0x1p18 < size};
+    // The polynomial may miss a peak by one unit, and cos(0) must be 1.
+    Number isPeak = (r.apply(Abs) - std::numbers::pi / 2).apply(Abs) < 0x1p-12;
+    Number sine =
+        select(isPeak, withSign(r.like(1), signOf(r)), (r * square).mulAdd(rest, r, fused));
+    return {withSign(sine, isCos ? sign : sign ^ signOf(x)), 0x1p18 < size};
   }
 
   /// atan(x) = pi / 2 - atan(1 / x)

@@ -24,7 +24,7 @@ static Value choose(Emitter &emit, Value condition, function_ref<Value()> ifTrue
   return branch.getResult(0);
 }
 
-static Value expand(Emitter &emit, ReadOp op) {
+static Value expandGather(Emitter &emit, ReadOp op) {
   int64_t width = Emitter::widthOf(op);
   mlir::Type element = mlir::getElementTypeOrSelf(op.getType());
   Number shift(emit, DType::I64, op.getShift());
@@ -83,7 +83,7 @@ void expandGathers(mlir::ModuleOp module, const Target &target) {
     Emitter emit(&function.front(), /*expands=*/true);
     for (ReadOp op : gathers) {
       emit.builder.setInsertionPoint(op);
-      op.replaceAllUsesWith(expand(emit, op));
+      op.replaceAllUsesWith(expandGather(emit, op));
       op.erase();
     }
   }

@@ -8,7 +8,9 @@
 namespace glassine::runtime {
 
 void *BlockPool::take(size_t bytes, size_t spareBytes) {
-  if (bytes < tuning::leastPooledBytes)
+  if (spareBytes == 0)
+    idle.clear();
+  if (bytes < tuning::leastPooledBytes || spareBytes == 0)
     return allocateHeap(bytes).release();
   // The latest is the likeliest to be in the cache.
   auto fitting = std::ranges::find_if(idle, [&](const Block &block) {
@@ -34,6 +36,15 @@ void BlockPool::giveBack(void *start, size_t bytes) {
                                [](const Block &block) -> void * { return block.memory.data(); });
   if (own != taken.end())
     idle.splice(idle.begin(), taken, own);
+  else
+    Free()(start);
+}
+
+size_t BlockPool::idleBytes() const {
+  size_t total = 0;
+  for (const Block &block : idle)
+    total += block.memory.size();
+  return total;
 }
 
 void BlockPool::endRun() {

@@ -13,11 +13,12 @@ namespace glassine::runtime {
 class BlockPool {
 public:
   /// Aligned to `bufferAlignment`. Null if memory has run out. If a new block is needed, idle ones
-  /// are freed until no more than `spareBytes` of them are left.
+  /// are freed until no more than `spareBytes` of them are left. With 0, nothing is pooled.
   void *take(size_t bytes, size_t spareBytes);
   void giveBack(void *start, size_t bytes);
   /// Frees the blocks that the run had no use for. All must have been given back.
   void endRun();
+  size_t idleBytes() const;
 
 private:
   struct Block {

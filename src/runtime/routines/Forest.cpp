@@ -134,7 +134,7 @@ private:
       return static_cast<int8_t>(node < 0 ? node + tree.firstLeaf : node - tree.firstBranch);
     };
     std::array<Bytes, sweptRows / lanes> nodes{};
-    for (int8_t number = 0; number < tree.branchCount; ++number) {
+    for (int8_t number = 0; number < static_cast<int8_t>(tree.branchCount); ++number) {
       const Branch<T> &branch = branches[tree.firstBranch + number];
       int8_t low = own(branch.children[0]), high = own(branch.children[1]);
       auto toLow = static_cast<int8_t>(number ^ low), toHigh = static_cast<int8_t>(low ^ high);

@@ -139,8 +139,10 @@ private:
       tensor = result.tensor;
     }
     forEachValueUsed(op, [&](Value value) {
-      if (value.getParentBlock() == op->getBlock() && --live.find(value)->second.usesLeft == 0)
-        live.erase(value);
+      // A value that only skipped ops use has been skipped too.
+      if (auto found = live.find(value); value.getParentBlock() == op->getBlock() &&
+                                         found != live.end() && --found->second.usesLeft == 0)
+        live.erase(found);
     });
   }
 

@@ -1,7 +1,9 @@
 #include "tools/trace/Parts.h"
 
 #include "ir/Origin.h"
+#include "ir/ShapeRules.h"
 #include "ir/ops/FlowOps.h"
+#include "support/Error.h"
 
 namespace glassine::trace {
 
@@ -59,6 +61,53 @@ std::vector<Part> nameParts(GraphOp graph, const Bindings &bindings) {
     }
   }
   return parts;
+}
+
+/// The indices in its operand of an element of a view. The sizes must be known.
+static Extents throughView(Operation *op, const Bindings &bindings, ArrayRef<int64_t> at) {
+  Extents from = bindings(shapeOf(op->getOperand(0))), own(at);
+  if (auto transpose = dyn_cast<TransposeOp>(op))
+    return permute(at, inversePermutation(transpose.getPermutation()));
+  if (auto slice = dyn_cast<SliceOp>(op)) {
+    for (auto [index, start, step] : llvm::zip(own, slice.getStarts(), slice.getSteps()))
+      index = bindings(start) + index * step;
+    return own;
+  }
+  return reshaped(at, bindings(shapeOf(op->getResult(0))), from);
+}
+
+std::optional<Shown> followView(GraphOp graph, const Bindings &bindings, StringRef tensor,
+                                ArrayRef<int64_t> at) {
+  std::vector<Operation *> ops = opsIn(graph);
+  auto named = llvm::find_if(ops, [&](Operation *op) {
+    return isa<ReshapeOp, TransposeOp, SliceOp>(op) &&
+           llvm::is_contained(namesOf(op->getLoc()), tensor);
+  });
+  if (named == ops.end())
+    return std::nullopt;
+  Shown shown{format("(in {0})", tensor), Extents(at)};
+  Operation *op = *named;
+  while (isa<ReshapeOp, TransposeOp, SliceOp>(op)) {
+    bool isKnown = true;
+    for (Operation *each : {op, op->getOperand(0).getDefiningOp()})
+      if (each)
+        forEachDim(each, [&](const Dim &dim) { isKnown &= bindings.lookup(dim).has_value(); });
+    Value source = op->getOperand(0);
+    if (!source.getDefiningOp() || !nameOf(source).empty())
+      return std::nullopt;
+    if (isKnown && op == *named &&
+        !llvm::equal(at, bindings(shapeOf(op->getResult(0))),
+                     [](int64_t i, int64_t n) { return 0 <= i && i < n; }))
+      fail<InputError>("'{0}' has the shape [{1}], and so no element [{2}]", tensor,
+                       llvm::iterator_range(bindings(shapeOf(op->getResult(0)))),
+                       llvm::iterator_range(at));
+    shown.indices = isKnown && shown.indices
+                        ? std::optional(throughView(op, bindings, *shown.indices))
+                        : std::nullopt;
+    op = source.getDefiningOp();
+  }
+  op->getResult(0).setLoc(withName(op->getLoc(), shown.storedAs));
+  return shown;
 }
 
 } // namespace glassine::trace

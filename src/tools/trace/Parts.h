@@ -24,4 +24,16 @@ struct Part {
 /// Lists the parts in the order of their ops. A value without a name takes its tensor's.
 std::vector<Part> nameParts(GraphOp graph, const Bindings &bindings);
 
+/// The element that a view shows, in the value that is stored.
+struct Shown {
+  std::string storedAs;
+  /// Absent if only the run knows the sizes.
+  std::optional<Extents> indices;
+};
+
+/// Follows an element of `tensor` back, if its node only makes it as a view of a value of its own,
+/// as ConvTranspose does. That value gets a name.
+std::optional<Shown> followView(GraphOp graph, const Bindings &bindings, StringRef tensor,
+                                ArrayRef<int64_t> at);
+
 } // namespace glassine::trace

@@ -26,7 +26,8 @@ class TracedModel {
 public:
   /// `options` must be those of a variant that accepts the inputs.
   TracedModel(const Model &model, Options options, ArrayRef<NamedTensor> given,
-              function_ref<bool(LaunchOp)> isChosen) {
+              function_ref<bool(LaunchOp)> isChosen,
+              std::optional<std::pair<StringRef, Extents>> element = std::nullopt) {
     Compilation compilation(options, Reporter());
     compilation.import(model);
     Bindings bindings;
@@ -42,6 +43,8 @@ public:
     compilation.lowerTo(Stage::Optimized);
     compilation.run({passNamed("pad-inputs"), passNamed("share-heads")});
     parts = trace::nameParts(compilation.graph(), bindings);
+    if (element)
+      shown = trace::followView(compilation.graph(), bindings, element->first, element->second);
     // Kernels are not shared, since a shared kernel has only the tensor names of its first launch.
     compilation.lowerTo(Stage::Loops, {"pad-inputs", "share-heads", "share-kernels"});
     code = trace::instrument(
@@ -73,6 +76,8 @@ public:
 
   trace::Instrumentation code;
   std::vector<trace::Part> parts;
+  /// Where the chosen element is stored, if its tensor is a view.
+  std::optional<trace::Shown> shown;
   std::vector<Tensor> inputs;
   std::string error;
 
@@ -224,6 +229,13 @@ static std::optional<Cell> findOutputElement(TracedModel &traced,
                                              const std::map<size_t, trace::Filling> &ports,
                                              const ModelNode &node, StringRef tensor,
                                              ArrayRef<int64_t> at) {
+  if (traced.shown && !isStored(traced, tensor) && isStored(traced, traced.shown->storedAs)) {
+    if (!traced.shown->indices)
+      fail<InputError>("'{0}' is a view whose sizes only the run knows\n"
+                       "  hint: trace it without --optimized, or without --at",
+                       tensor);
+    return findStored(traced, traced.shown->storedAs, *traced.shown->indices);
+  }
   auto parts = llvm::reverse(traced.parts);
   auto part = llvm::find_if(parts, [&](const trace::Part &one) { return one.tensor == tensor; });
   // A rewrite may have merged the node into a later one, whose result then stands for it.
@@ -267,10 +279,17 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
     std::vector<NamedTensor> checked;
     for (const auto &[name, tensor] : inputs)
       checked.push_back({name, checkInput(inputNamed(session.signature(), name), tensor)});
-    traced = std::make_unique<TracedModel>(model, options, checked, [&](LaunchOp launch) {
+    // These change no bit, only where results lie, and each node keeps its own statements without.
+    for (Rewrite rewrite : {Rewrite::MergeProducts, Rewrite::JoinInPlace})
+      options.code.disabledRewrites.emplace(nameOf(rewrite));
+    auto computesNode = [&](LaunchOp launch) {
       return llvm::any_of(nodesOf(launch.getLoc()),
                           [&](NodeAttr own) { return own.getPosition() == node.position; });
-    });
+    };
+    std::optional<std::pair<StringRef, Extents>> element;
+    if (request.at)
+      element.emplace(wanted.front(), *request.at);
+    traced = std::make_unique<TracedModel>(model, options, checked, computesNode, element);
     if (traced->code.launches.empty())
       fail<InputError>("node '{0}' ({1}) runs in no kernel: it was folded, or is only a view\n"
                        "  hint: trace it without --optimized",

@@ -5,6 +5,7 @@
 #include "runtime/Tuning.h"
 #include "runtime/host/Host.h"
 #include "runtime/host/ThreadPool.h"
+#include "runtime/memory/BlockPool.h"
 #include "runtime/memory/Placement.h"
 #include "runtime/memory/Weights.h"
 
@@ -28,6 +29,23 @@ TEST(Encoding, RoundTripsAndNoticesTruncation) {
   EXPECT_EQ(encode(decoded), bytes);
   for (size_t size = 0; size < bytes.size(); ++size)
     EXPECT_THROW(decode(bytes.data(), size), Failure);
+}
+
+TEST(BlockPool, KeepsLargeBlocksOnlyWhileRunsUseThem) {
+  constexpr size_t large = 4 * tuning::leastPooledBytes, plenty = 10 * large;
+  BlockPool pool;
+  void *first = pool.take(large, plenty);
+  pool.giveBack(first, large);
+  pool.endRun();
+  EXPECT_EQ(pool.idleBytes(), large);
+  EXPECT_EQ(pool.take(large - 1, plenty), first);
+  pool.giveBack(first, large - 1);
+  pool.endRun();
+  pool.endRun();
+  EXPECT_EQ(pool.idleBytes(), 0U);
+
+  pool.giveBack(pool.take(large, 0), large);
+  EXPECT_EQ(pool.idleBytes(), 0U) << "a memory limit allows no idle blocks";
 }
 
 TEST(Dims, RoundDownAndNoticeOverflow) {

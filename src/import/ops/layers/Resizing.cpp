@@ -1,12 +1,11 @@
 #include "import/ops/Ops.h"
 
 #include <cmath>
+#include <map>
 #include <numeric>
 
 // Resizing is separable, so each axis is done on its own. Coordinates and weights are vectors
 // along that axis, which fold to constants where the sizes are static.
-#include <map>
-
 namespace glassine {
 
 using enum ScalarFn;
