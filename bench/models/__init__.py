@@ -177,7 +177,8 @@ IN_CI = (
     *("resnet50", "mobilenetv2"),  # Convolutional.
     "minilm",  # An encoder.
     "gpt2",  # A decoder with a cache.
-    "piper",  # Speech.
+    *("piper", "silero"),  # Speech.
+    *("ocr-det", "ocr-cls", "magika"),  # Applications.
     "detr",  # Detection.
     *("trees", "xgboost-classifier", "lightgbm-categories"),
     *("minilm-int8", "minilm-fp16", "minilm-q4", "resnet50-qdq"),

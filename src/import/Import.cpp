@@ -99,8 +99,9 @@ public:
     Shape shape;
     for (auto [axis, dim] : llvm::enumerate(dims)) {
       std::optional<int64_t> extent = seen ? std::optional((*seen)[axis]) : std::nullopt;
+      // Paddle's converter names every open dim '?'.
       shape.push_back(dim.value ? Dim(*dim.value)
-                      : dim.name.empty()
+                      : dim.name.empty() || dim.name == "?"
                           ? assumptions.newSymbol(format("{0}_{1}", input.name, axis))
                           : namedSymbol(dim.name, extent));
       if (extent && !dim.value)

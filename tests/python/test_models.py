@@ -48,6 +48,13 @@ def test_one_step_on_a_long_past(name):
     Pair.named(name).run(models.feeds(name, length=1, past=256))
 
 
+@each(*(name for name in models.APPLICATIONS if name not in models.CHAOTIC))
+def test_an_application_compiles_once_and_matches_onnx_runtime(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLASSINE_CACHE_DIR", str(tmp_path))
+    Pair.named(name).run(models.feeds(name))
+    assert len(list(tmp_path.rglob("*.so"))) == 1
+
+
 @needs("trees")
 def test_trees_read_digits_that_they_have_not_seen():
     pixels, digits = (part[TRAINING.stop :] for part in load_digits(return_X_y=True))
