@@ -51,7 +51,10 @@ def test_one_step_on_a_long_past(name):
 @each(*(name for name in models.APPLICATIONS if name not in models.CHAOTIC))
 def test_an_application_compiles_once_and_matches_onnx_runtime(name, tmp_path, monkeypatch):
     monkeypatch.setenv("GLASSINE_CACHE_DIR", str(tmp_path))
-    Pair.named(name).run(models.feeds(name))
+    pair, feeds = Pair.named(name), models.feeds(name)
+    for ours, theirs in zip(pair.session.run(None, feeds), pair.peer.run(None, feeds), strict=True):
+        # These are probabilities, and ONNX Runtime's sigmoid rounds the smallest to 0.
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4, strict=True)
     assert len(list(tmp_path.rglob("*.so"))) == 1
 
 
