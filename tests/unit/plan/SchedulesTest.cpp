@@ -88,7 +88,7 @@ TEST_F(Schedules, WeightsThatAreFedAreNotPacked) {
   auto schedule = plan<ContractionSchedule>(emit.matMul(input({n, 256}), input({256, 256})));
   EXPECT_EQ(formOf(kernel).panelWidth, 0);
   EXPECT_FALSE(schedule.getPrefetch());
-  EXPECT_EQ(schedule.getRowPanels(), 0);
+  EXPECT_EQ(schedule.getRowPanels(), 4) << "a single row reads them in place";
 }
 
 TEST_F(Schedules, ACheapEpilogueIsUnrolled) {
@@ -147,7 +147,7 @@ TEST_F(Schedules, ATransposeGoesInSquares) {
 TEST_F(Schedules, VectorsRunAlongAContiguousRow) {
   auto schedule = plan<RowwiseSchedule>(emit.softmax(input({n, 100}), 1));
   EXPECT_EQ(schedule.getNest().getLanes(), 1);
-  EXPECT_EQ(schedule.getRow().getLanes(), 8);
+  EXPECT_EQ(schedule.getRow().getLanes(), 16) << "a long row goes two vectors at a time";
 }
 
 TEST_F(Schedules, VectorsRunAcrossStridedRows) {
@@ -208,8 +208,8 @@ TEST_F(Schedules, TheVerifierRefusesWhatNoGeneratorCanFollow) {
   plan<ContractionSchedule>(emit.matMul(input({60, 10}), weights({10, 64})));
   auto contraction = [](StringRef tile, int unrolling) {
     return format("contraction<tile {0}, lanes 8, unrolling {1}, dot fma, rows in_place, "
-                  "row_sums false, convert_panels false, prefetch false, epilogue_loop false, "
-                  "row_panels 0, block 2, grain 1>",
+                  "row_sums false, convert_panels false, prefetch false, stream false, "
+                  "short_tiles true, epilogue_loop false, row_panels 0, block 2, grain 1>",
                   tile, unrolling);
   };
   EXPECT_FALSE(refuses(contraction("[4, 2]", 5)));
