@@ -134,17 +134,34 @@ private:
     number.write({.buffer = buffer, .offset = offset}, {width, nullptr});
   }
 
-  Number combine(ArrayRef<double> factors, ArrayRef<const Number *> numbers) {
+  Number combine(ArrayRef<double> factors, ArrayRef<Number> numbers) {
     // Starting from a term of factor 1, which most rows have, spares a multiplication.
     size_t start = llvm::find(factors, 1) - factors.begin();
-    Number sum = start < factors.size() ? *numbers[start] : Number();
+    Number sum = start < factors.size() ? numbers[start] : Number();
     for (auto [position, factor, number] : llvm::enumerate(factors, numbers))
       if (factor != 0 && position != start)
-        sum = !sum           ? *number * factor
-              : factor == 1  ? sum + *number
-              : factor == -1 ? sum - *number
-                             : number->mulAdd(number->like(factor), sum, kernel.op.getFma());
+        sum = !sum           ? number * factor
+              : factor == 1  ? sum + number
+              : factor == -1 ? sum - number
+                             : number.mulAdd(number.like(factor), sum, kernel.op.getFma());
     return sum;
+  }
+
+  /// Multiplies each line along `axis` of a row-major array by the matrix, and updates `sizes`.
+  std::vector<Number> transformAlong(ArrayRef<Number> array, Extents &sizes, size_t axis,
+                                     const Winograd::Matrix &matrix) {
+    int64_t length = sizes[axis], inner = elementCount(ArrayRef(sizes).drop_front(axis + 1));
+    sizes[axis] = std::ssize(matrix);
+    std::vector<Number> result(elementCount(sizes)), line(length);
+    for (int64_t outer = 0; outer < std::ssize(array) / (length * inner); ++outer) {
+      for (int64_t within = 0; within < inner; ++within) {
+        for (int64_t i = 0; i < length; ++i)
+          line[i] = array[(outer * length + i) * inner + within];
+        for (int64_t i = 0; i < sizes[axis]; ++i)
+          result[(outer * sizes[axis] + i) * inner + within] = combine(matrix[i], line);
+      }
+    }
+    return result;
   }
 
   /// Applies each axis's matrix to a number for each plane.
@@ -156,8 +173,7 @@ private:
       numbers.push_back(source(plane));
     Extents sizes = method.products;
     for (auto [axis, along] : llvm::enumerate(method.methods))
-      numbers = transformAlong(numbers, sizes, axis, along.*matrix,
-                               std::bind_front(&WinogradGenerator::combine, this));
+      numbers = transformAlong(numbers, sizes, axis, along.*matrix);
     return numbers;
   }
 

@@ -22,9 +22,8 @@ namespace glassine {
 /// The generators have already tiled, unrolled and vectorised. LLVM's usual pipeline would take
 /// several times as long, to undo some of that.
 constexpr StringRef llvmPipeline =
-    "function(lower-expect,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa("
-    "loop-rotate,"
-    "licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg)";
+    "function(lower-expect,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg)";
 
 /// Kernels per object file. Fewer balance the threads better; more share the cost of setting up.
 constexpr size_t kernelsPerObject = 2;

@@ -177,14 +177,16 @@ private:
 /// The patch that should be fastest, of those that add at most `spareBytes`, or null if the direct
 /// sum should be.
 static PatchAttr choosePatch(ConvOp conv, const Costs &costs, int64_t spareBytes) {
+  if (!costs.hasEnoughChannels())
+    return nullptr;
   // The method must win clearly, since it also rounds more.
   double fewest = 0.8 * costs.directCycles();
   PatchAttr best;
   for (PatchAttr candidate : candidatesFor(conv)) {
     Patch patch(candidate, conv.getWindow().getSize());
-    if (costs.hasEnoughChannels() && costs.cyclesWith(patch) < fewest &&
-        costs.growthWith(patch) <= spareBytes)
-      std::tie(fewest, best) = std::pair(costs.cyclesWith(patch), candidate);
+    double cycles = costs.cyclesWith(patch);
+    if (cycles < fewest && costs.growthWith(patch) <= spareBytes)
+      std::tie(fewest, best) = std::pair(cycles, candidate);
   }
   return best;
 }

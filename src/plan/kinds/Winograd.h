@@ -36,24 +36,4 @@ struct Patch {
 /// has the odd ones.
 Shape patchCounts(ConvOp conv, ArrayRef<int64_t> outputs);
 
-/// Multiplies each line along `axis` of a row-major array by the matrix, and updates `shape`.
-/// `combine(row, line)` gives one element of a product.
-template <typename T, typename Combine>
-std::vector<T> transformAlong(const std::vector<T> &array, Extents &shape, size_t axis,
-                              const Winograd::Matrix &matrix, Combine combine) {
-  int64_t length = shape[axis], inner = elementCount(ArrayRef(shape).drop_front(axis + 1));
-  shape[axis] = std::ssize(matrix);
-  std::vector<T> result(elementCount(shape));
-  SmallVector<const T *, maxWinogradProducts> line(length);
-  for (int64_t outer = 0; outer < std::ssize(array) / (length * inner); ++outer) {
-    for (int64_t within = 0; within < inner; ++within) {
-      for (int64_t i = 0; i < length; ++i)
-        line[i] = &array[(outer * length + i) * inner + within];
-      for (int64_t i = 0; i < shape[axis]; ++i)
-        result[(outer * shape[axis] + i) * inner + within] = combine(matrix[i], line);
-    }
-  }
-  return result;
-}
-
 } // namespace glassine
