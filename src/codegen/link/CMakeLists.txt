@@ -51,8 +51,8 @@ function(make_linker_inputs arch loader rtlib)
 
   # Without versions, a symbol would bind at load time to its oldest form.
   set(script ${PROJECT_SOURCE_DIR}/cmake/LinkStub.cmake)
-  set(stubs libc libm loader)
-  set(sonames libc.so.6 libm.so.6 ${loader})
+  set(stubs libc libm libpthread libdl loader)
+  set(sonames libc.so.6 libm.so.6 libpthread.so.0 libdl.so.2 ${loader})
   foreach(stub soname IN ZIP_LISTS stubs sonames)
     ask_compiler(library ${target} -print-file-name=${soname})
     add_custom_command(OUTPUT ${folder}/${stub}.stub

@@ -17,7 +17,7 @@ struct LinkerInputs {
   /// Prelinked with what it needs of libstdc++ and the unwinder.
   EmbeddedFile runtime;
   /// The symbols of the system's C library. The loader provides thread-local storage.
-  EmbeddedFile libc, libm, loader;
+  EmbeddedFile libc, libm, libpthread, libdl, loader;
   /// Helpers for operations that a CPU lacks, such as float16 conversions.
   EmbeddedFile builtins;
 };

@@ -116,7 +116,7 @@ void linkLibrary(ArrayRef<std::string> objects, Architecture architecture, Strin
     arguments.push_back(files.add(object));
   const LinkerInputs &inputs = isArm ? glassineAArch64Inputs : glassineX86Inputs;
   for (const EmbeddedFile &file :
-       {inputs.runtime, inputs.libc, inputs.libm, inputs.loader, inputs.builtins})
+       {inputs.runtime, inputs.libc, inputs.libm, inputs.libpthread, inputs.libdl, inputs.loader, inputs.builtins})
     arguments.push_back(files.add(file.bytes()));
   writeFile(outputPath, runLld(std::move(arguments)));
 }
