@@ -30,7 +30,7 @@ include(cmake/Onnx.cmake)
 
 # In dependency order: a layer includes and links only those before it.
 set(layers runtime support tensor formats ir interp import passes target plan codegen compile cache
-  session tools transform cli)
+  session tools transform ort cli)
 foreach(layer IN LISTS layers)
   add_subdirectory(src/${layer})
 endforeach()

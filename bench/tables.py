@@ -63,7 +63,7 @@ def speed(results: Sequence[Speed], limits: dict[int, Limits], demands: dict[str
         ]
     if has_originals:
         notes.append(f"float32: {subject.engine}'s time for the float32 original over this one's")
-    return _aligned(rows, notes)
+    return aligned(rows, notes)
 
 
 def sweep(families: dict[str, list[tuple[str, Speed]]]) -> str:
@@ -81,7 +81,7 @@ def sweep(families: dict[str, list[tuple[str, Speed]]]) -> str:
             times = [f"{timing.ms:#.3g}" for timing in case[1].timings]
             rows.append([f"  {case[0]}", *times, f"{ratio_of(case):.2f}x"])
     notes = [_versions(timings), "a family's ratio is the geometric mean of its cases'"]
-    return _aligned(rows, notes)
+    return aligned(rows, notes)
 
 
 def starts(results: Sequence[Start]) -> str:
@@ -100,7 +100,7 @@ def starts(results: Sequence[Start]) -> str:
         "peak: the whole process's resident memory, Python included",
         "budget: 2.5 times the weights, plus 300 MB",
     ]
-    return _aligned(rows, notes)
+    return aligned(rows, notes)
 
 
 def generation(results: Sequence[Rates], limits: dict[int, Limits]) -> str:
@@ -122,14 +122,14 @@ def generation(results: Sequence[Rates], limits: dict[int, Limits]) -> str:
         "ratio: the first engine's rate over the fastest peer's",
         "read: its rate through the weights and the cache, over the machine's",
     ]
-    return _aligned(rows, notes)
+    return aligned(rows, notes)
 
 
 def _versions(results: Sequence[Timing | Start]) -> str:
     return ", ".join(dict.fromkeys(f"{result.engine} {result.version}" for result in results))
 
 
-def _aligned(rows: list[list[str]], notes: list[str]) -> str:
+def aligned(rows: list[list[str]], notes: list[str]) -> str:
     first, *rest = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest)]) for row in rows]
     return "\n".join([*map(str.rstrip, lines), "", *notes])

@@ -2,11 +2,14 @@
 
 install(TARGETS glassine RUNTIME DESTINATION glassine/bin)
 install(TARGETS glassine_shared LIBRARY DESTINATION glassine/lib)
+install(TARGETS glassine_redirect LIBRARY DESTINATION glassine/lib)
+install(TARGETS glassine_ort LIBRARY DESTINATION glassine/lib/onnxruntime NAMELINK_SKIP)
 install(TARGETS glassine_python LIBRARY DESTINATION glassine)
 install(FILES python/_glassine_command.py DESTINATION .)
 
 # The build has the same bin and lib folders. The compiler adds the environment's own path.
 set_target_properties(glassine PROPERTIES INSTALL_RPATH $ORIGIN/../lib BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(glassine_ort PROPERTIES INSTALL_RPATH $ORIGIN/.. BUILD_WITH_INSTALL_RPATH ON)
 set_target_properties(glassine_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 
 # Waiting on an atomic is newer too, and is one member of the static library.

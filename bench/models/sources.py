@@ -106,16 +106,22 @@ def _run(*command: str | Path) -> None:
 
 
 def export_python() -> Path:
-    """The export environment's Python. Creates the environment if it is missing or outdated."""
-    prefix, recipe = _dev_home() / "export-env", EXPORT_DIR / "environment.yml"
+    return python_of("export-env", EXPORT_DIR / "environment.yml")
+
+
+def python_of(name: str, recipe: Path) -> Path:
+    """The Python of a conda environment, which is created if it is missing or outdated."""
+    prefix = _dev_home() / name
     # Copied last, so that an interrupted installation is started again.
     installed = prefix / recipe.name
-    if not installed.exists() or installed.read_bytes() != recipe.read_bytes():
-        conda = os.environ.get("GLASSINE_CONDA")
-        if not conda:
-            raise BenchError("GLASSINE_CONDA is not set; export models with ./dev models")
-        print(f"creating the export environment in {prefix}", file=sys.stderr)
-        shutil.rmtree(prefix, ignore_errors=True)
-        _run(conda, "env", "create", "--yes", "--quiet", "--prefix", prefix, "--file", recipe)
-        shutil.copyfile(recipe, installed)
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with _locked(prefix.with_suffix(".lock")):
+        if not installed.exists() or installed.read_bytes() != recipe.read_bytes():
+            conda = os.environ.get("GLASSINE_CONDA")
+            if not conda:
+                raise BenchError(f"GLASSINE_CONDA is not set; make {name} through ./dev")
+            print(f"creating the environment {prefix}", file=sys.stderr)
+            shutil.rmtree(prefix, ignore_errors=True)
+            _run(conda, "env", "create", "--yes", "--quiet", "--prefix", prefix, "--file", recipe)
+            shutil.copyfile(recipe, installed)
     return prefix / "bin" / "python"

@@ -7,10 +7,12 @@ session = glassine.InferenceSession("model.onnx")
 from glassine import _native
 from glassine import torch as torch
 from glassine._arguments import Options
+from glassine._binding import IOBinding
 from glassine._compat import (
     ModelMetadata,
     NodeArg,
     disable_telemetry_events,
+    enable_telemetry_events,
     get_all_providers,
     get_available_providers,
     get_device,
@@ -22,6 +24,7 @@ from glassine._diff import Diff
 from glassine._errors import Error, GlassineWarning, InputError, InternalError, ModelError, RunError
 from glassine._generate import Generation, GenerationOptions, GenerationStep, TextGenerator
 from glassine._inspect import inspect
+from glassine._patch import patch_onnxruntime
 from glassine._probes import CheckResult, Finding, ProbedTensors
 from glassine._results import Profile, Report, Summary, Trace
 from glassine._session import InferenceSession
@@ -33,6 +36,7 @@ from glassine._settings import (
     SessionOptions,
 )
 from glassine._simplify import ModelSize, Simplified, simplify
+from glassine._values import OrtValue
 
 __version__: str = _native.version
 
@@ -49,6 +53,7 @@ __all__ = [
     "GenerationStep",
     "GlassineWarning",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InputError",
     "InternalError",
@@ -57,6 +62,7 @@ __all__ = [
     "ModelSize",
     "NodeArg",
     "Options",
+    "OrtValue",
     "ProbedTensors",
     "Profile",
     "Report",
@@ -69,11 +75,13 @@ __all__ = [
     "Trace",
     "compile",
     "disable_telemetry_events",
+    "enable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
     "get_device",
     "inspect",
     "list_passes",
+    "patch_onnxruntime",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "simplify",

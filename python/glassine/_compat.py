@@ -1,8 +1,20 @@
 """The names around ONNX Runtime's `InferenceSession` that scripts use."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
 
 CPU_PROVIDER = "CPUExecutionProvider"
+
+#: ONNX Runtime's own classes, by name, whose places `patch_onnxruntime` has taken.
+replaced: dict[str, Any] = {}
+
+
+def unpatched_onnxruntime() -> Any:  # noqa: ANN401
+    """The names of the `onnxruntime` package, as they were before any patch."""
+    import onnxruntime
+
+    return SimpleNamespace(**(vars(onnxruntime) | replaced))
 
 
 @dataclass(frozen=True)
@@ -46,4 +58,8 @@ def set_default_logger_verbosity(verbosity: int) -> None:
 
 
 def disable_telemetry_events() -> None:
+    """Has no effect, as Glassine sends none."""
+
+
+def enable_telemetry_events() -> None:
     """Has no effect, as Glassine sends none."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from glassine._arguments import Feeds, Model, NativeValue, as_value
+from glassine._compat import unpatched_onnxruntime
 from glassine._errors import Error, RunError
 from glassine._results import Element, Result
 from glassine._settings import GraphOptimizationLevel
@@ -147,7 +148,8 @@ def onnxruntime_tensors(
         raise Error(f"there is no level '{level}'; choose from {', '.join(_ORT_LEVELS)}")
     try:
         import onnx
-        import onnxruntime
+
+        onnxruntime = unpatched_onnxruntime()
     except ImportError as error:
         raise Error(f"this needs the packages onnxruntime and onnx: {error}") from error
 

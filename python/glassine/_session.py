@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Unpack, cast
 
 import numpy as np
@@ -22,9 +23,10 @@ from glassine._arguments import (
     native_options,
     native_path,
 )
-from glassine._compat import CPU_PROVIDER, ModelMetadata, NodeArg
+from glassine._compat import ModelMetadata, NodeArg
 from glassine._diff import Against, Diff, NameMap, OrtLevel, onnxruntime_tensors
 from glassine._errors import Error, GlassineWarning, ModelError, RunError
+from glassine._interface import OrtInterface
 from glassine._probes import CheckResult, ProbedTensors
 from glassine._results import Profile, Report, Summary, Trace
 from glassine._settings import (
@@ -32,14 +34,16 @@ from glassine._settings import (
     Provider,
     RunOptions,
     SessionOptions,
+    file_requests,
     merge_settings,
+    missing_providers,
     refuse_hidden_adapters,
     refuse_hidden_initializers,
-    unmet_requests,
 )
+from glassine._values import unwrap
 
 #: The attributes that a pickle leaves out.
-_REOPENED = ("_session", "_observer", "_types", "_outputs")
+_REOPENED = ("_sess", "_model_bytes")
 
 
 class Cache(NamedTuple):
@@ -52,7 +56,7 @@ class Cache(NamedTuple):
     grows: bool
 
 
-class InferenceSession:
+class InferenceSession(OrtInterface):
     """A compiled model, which any number of threads may run at once.
 
     The model is the path of an `.onnx` or `.onnxtxt` file or of a compiled library, the bytes of
@@ -68,7 +72,8 @@ class InferenceSession:
         **options: Unpack[Options],
     ) -> None:
         self._sess_options = sess_options or SessionOptions()
-        for problem in unmet_requests(self._sess_options, providers or ()):
+        unmet = [f"{option} has no effect" for option in file_requests(self._sess_options)]
+        for problem in missing_providers(providers or ()) + unmet:
             warnings.warn(problem, GlassineWarning, stacklevel=2)
         model, is_path = native_model(path_or_bytes)
         keywords = cast(Options, {k: x for k, x in options.items() if k not in HINT_KEYWORDS})
@@ -79,19 +84,25 @@ class InferenceSession:
         self._overrides = dict(getattr(self._sess_options, "dims", {}))
         native.optional_dims = self._overrides.keys() - native.specialization.dims.keys()
         native.specialization.dims = self._overrides | native.specialization.dims
+        self._model_path = os.fsdecode(model) if is_path else None
         self._path = os.path.join(os.getcwdb(), model) if is_path else None
-        self._session = _native.open_session(model, is_path, native)
-        if not isinstance(self._sess_options, SessionOptions) and not self._session.is_library:
-            refuse_hidden_initializers(self._sess_options, self._session.initializer_names)
-        self._observer = _native.Observer(self._session)
-        signature = self._session.signature
-        self._types = {port.name: port.type for port in signature.inputs + signature.overridable}
-        self._outputs = frozenset(port.name for port in signature.outputs)
+        self._sess = _native.open_session(model, is_path, native)
+        if not isinstance(self._sess_options, SessionOptions) and not self._sess.is_library:
+            refuse_hidden_initializers(self._sess_options, self._sess.initializer_names)
+        # These names are mangled, so that a subclass is free to use them.
+        self.__observer = _native.Observer(self._sess)
+        signature = self._sess.signature
+        self.__types = {port.name: port.type for port in signature.inputs + signature.overridable}
+        self.__outputs = frozenset(port.name for port in signature.outputs)
 
     def __getstate__(self) -> dict[str, Any]:
         """A model from a file is pickled as its path, and one from memory as its bytes."""
-        state = {key: item for key, item in vars(self).items() if key not in _REOPENED}
-        state["_model"] = os.fsdecode(self._path) if self._path else self._session.model()[0]
+        state = {
+            key: item
+            for key, item in vars(self).items()
+            if key not in _REOPENED and not key.startswith("_InferenceSession__")
+        }
+        state["_model"] = os.fsdecode(self._path) if self._path else self._sess.model()[0]
         state["_identity"] = self._identity()
         # ONNX Runtime's own class does not pickle, and `_options` has its relevant settings.
         if not isinstance(self._sess_options, SessionOptions):
@@ -107,8 +118,12 @@ class InferenceSession:
             raise ModelError(f"{model!r} has changed since the session was pickled")
         vars(self).update(rest)
 
+    @cached_property
+    def _model_bytes(self) -> bytes | None:
+        return None if self._model_path else self._sess.model()[0]
+
     def _identity(self) -> str | None:
-        return None if self._session.is_library else self._session.identity
+        return None if self._sess.is_library else self._sess.identity
 
     def run(
         self,
@@ -123,21 +138,39 @@ class InferenceSession:
         The outputs in `out` are written into those arrays, which may be larger, and are returned as
         views of them. A cache whose input is such a view is extended in place.
         """
+        return self._run(output_names, input_feed, run_options, out)
+
+    def _run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Feeds,
+        run_options: RunOptions | None,
+        out: Mapping[str, NDArray[Any]] | None,
+    ) -> list[Any]:
         if isinstance(output_names, str):
             raise TypeError(f"output_names is a list of names, such as [{output_names!r}]")
         check = None
         if run_options is not None:
             check = _termination_check(run_options)
             if not isinstance(run_options, RunOptions):
-                refuse_hidden_adapters(self._session.signature.overridable)
+                refuse_hidden_adapters(self._sess.signature.overridable)
         names, feeds = list(output_names or ()), self._arrays(input_feed)
-        if not (arrays := _destinations(out)):
-            return self._observer.run(names, feeds, check)
-        if self._outputs.issuperset(names):
-            return self._session.run_into(names, feeds, arrays, check)
+        return self._execute(names, feeds, {} if out is None else _destinations(out), check)
+
+    def _execute(
+        self,
+        names: list[str],
+        feeds: dict[str, NativeValue],
+        arrays: dict[str, NDArray[Any]],
+        check: Callable[[], None] | None,
+    ) -> list[Any]:
+        if not arrays:
+            return self.__observer.run(names, feeds, check)
+        if self.__outputs.issuperset(names):
+            return self._sess.run_into(names, feeds, arrays, check)
         # Inner tensors take an observed run of their own, before the inputs are written to.
-        tensors = dict(zip(names, self._observer.run(names, feeds, check), strict=True))
-        written = self._session.run_into(list(arrays), feeds, arrays, check)
+        tensors = dict(zip(names, self.__observer.run(names, feeds, check), strict=True))
+        written = self._sess.run_into(list(arrays), feeds, arrays, check)
         tensors.update(zip(arrays, written, strict=True))
         return [tensors[name] for name in names]
 
@@ -145,7 +178,7 @@ class InferenceSession:
     def _writing(self) -> Iterator[None]:
         """The scope of a call that writes files, none of which may be one that it reads."""
         with _native.FileLedger():
-            self._session.note_files()
+            self._sess.note_files()
             yield
 
     def probe(
@@ -166,24 +199,24 @@ class InferenceSession:
             (each or tensors.__setitem__)(name, array)
 
         listed = [selectors] if isinstance(selectors, str) else list(selectors)
-        self._observer.probe(listed, self._arrays(input_feed), receive)
+        self.__observer.probe(listed, self._arrays(input_feed), receive)
         tensors.recomputed = frozenset(recomputed)
         return tensors
 
     def check_nan(self, input_feed: Feeds, all: bool = False) -> CheckResult:
         """Finds the first node that makes a NaN or an infinity. `all` counts harmless ones too."""
         kind = _native.Check.EVERY_NAN if all else _native.Check.NAN
-        return CheckResult._parse(*self._observer.check(kind, self._arrays(input_feed)))
+        return CheckResult._parse(*self.__observer.check(kind, self._arrays(input_feed)))
 
     def check_fp16(self, input_feed: Feeds) -> CheckResult:
         """Lists where the run would overflow float16, and the nodes to keep in float32."""
         return CheckResult._parse(
-            *self._observer.check(_native.Check.FLOAT16, self._arrays(input_feed))
+            *self.__observer.check(_native.Check.FLOAT16, self._arrays(input_feed))
         )
 
     def inspect(self, *, ir: bool = False) -> Summary:
         """The operators, kernels and memory layout, without a run."""
-        return Summary._parse(*self._session.inspect(ir))
+        return Summary._parse(*self._sess.inspect(ir))
 
     def profile(
         self,
@@ -200,7 +233,7 @@ class InferenceSession:
         """Times each kernel. `trace_out` gets the runs for Perfetto, and `out` is as in `run`."""
         path, feeds = native_path(trace_out or ""), self._arrays(input_feed)
         with self._writing():
-            result = self._session.profile(
+            result = self._sess.profile(
                 feeds, _destinations(out), runs, warmup, by, depth, sort, path
             )
         return Profile._parse(*result)
@@ -217,7 +250,7 @@ class InferenceSession:
         """Logs the statements of one node's loops, or those that the element `at` depends on."""
         indices = None if at is None else [operator.index(index) for index in at]
         feeds = self._arrays(input_feed)
-        return Trace._parse(*self._session.trace(feeds, node, indices, limit, optimized))
+        return Trace._parse(*self._sess.trace(feeds, node, indices, limit, optimized))
 
     def diff(
         self,
@@ -239,8 +272,8 @@ class InferenceSession:
         with self._writing():
             options = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
             options.set_repro_folder(native_path(save_repro or ""))
-            feeds = options.saved_inputs(self._session) if input_feed is None else input_feed
-            return Diff._parse(*self._session.diff(self._arrays(feeds), options))
+            feeds = options.saved_inputs(self._sess) if input_feed is None else input_feed
+            return Diff._parse(*self._sess.diff(self._arrays(feeds), options))
 
     def _diff_options(
         self,
@@ -261,18 +294,18 @@ class InferenceSession:
             options.read_map(native_path(names))
 
         if isinstance(against, Mapping):
-            types = {port.name: port.type for port in self._session.signature.outputs} | self._types
+            types = {port.name: port.type for port in self._sess.signature.outputs} | self.__types
             saved = {key: as_value(key, item, types.get(key, "")) for key, item in against.items()}
             options.set_tensors(saved, "the saved tensors", True)
         elif against == "onnxruntime":
             feeds = {**(self._options.get("bind") or {}), **(input_feed or {})}
-            tensors = onnxruntime_tensors(*self._session.model(), feeds, ort_level)
+            tensors = onnxruntime_tensors(*self._sess.model(), feeds, ort_level)
             options.set_tensors(tensors, "ONNX Runtime", False)
         elif isinstance(against, str | os.PathLike):
-            options.open(native_path(against), self._session)
+            options.open(native_path(against), self._sess)
         else:
             other = against if isinstance(against, InferenceSession) else InferenceSession(against)
-            options.set_model(other._session)
+            options.set_model(other._sess)
         return options
 
     def report(
@@ -299,33 +332,33 @@ class InferenceSession:
             comparison = None
             if against is not None:
                 comparison = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
-            return Report._parse(*self._session.report(feeds, file, runs, warmup, comparison))
+            return Report._parse(*self._sess.report(feeds, file, runs, warmup, comparison))
 
     def _arrays(self, input_feed: Feeds) -> dict[str, NativeValue]:
         return {
             name: value
             if isinstance(value, np.ndarray)
-            else as_value(name, value, self._types.get(name, ""))
+            else as_value(name, unwrap(value), self.__types.get(name, ""))
             for name, value in input_feed.items()
         }
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that must be fed."""
-        return _node_args(self._session.signature.inputs)
+        return _node_args(self._sess.signature.inputs)
 
     def get_outputs(self) -> list[NodeArg]:
-        return _node_args(self._session.signature.outputs)
+        return _node_args(self._sess.signature.outputs)
 
     def get_caches(self) -> list[Cache]:
         """The outputs that `run` can extend in place."""
-        return [Cache(*fields) for fields in self._session.caches()]
+        return [Cache(*fields) for fields in self._sess.caches()]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a default."""
-        return _node_args(self._session.signature.overridable)
+        return _node_args(self._sess.signature.overridable)
 
     def get_modelmeta(self) -> ModelMetadata:
-        metadata = self._session.metadata
+        metadata = self._sess.metadata
         return ModelMetadata(
             producer_name=metadata.producer,
             graph_name=metadata.graph_name,
@@ -338,18 +371,6 @@ class InferenceSession:
 
     def get_session_options(self) -> SessionOptions:
         return self._sess_options
-
-    def get_providers(self) -> list[str]:
-        return [CPU_PROVIDER]
-
-    def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {CPU_PROVIDER: {}}
-
-    def disable_fallback(self) -> None:
-        """Has no effect, as there is no other provider to fall back on."""
-
-    def enable_fallback(self) -> None:
-        """Has no effect, as there is no other provider to fall back on."""
 
 
 def _destinations(out: object) -> dict[str, NDArray[Any]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from glassine import _native
 from glassine._arguments import Options
-from glassine._compat import CPU_PROVIDER
+from glassine._compat import CPU_PROVIDER, unpatched_onnxruntime
 from glassine._errors import Error
 
 Provider = str | tuple[str, Mapping[str, Any]]
@@ -18,15 +18,8 @@ Provider = str | tuple[str, Mapping[str, Any]]
 #: Keywords of ONNX Runtime's `InferenceSession` that tune only its own optimiser and providers.
 HINT_KEYWORDS = ("disabled_optimizers", "enable_fallback", "read_config_from_model")
 
-_DATA_FOLDER_ENTRY = "session.model_external_initializers_file_folder_path"
-_THREADS_ENTRY = "session.intra_op_num_threads"
-#: Configuration entries that would change a session's behaviour, each with its harmless value.
-_REFUSED_ENTRIES = {
-    "ep.context_enable": "0",
-    "session.compile_only": "0",
-    "session.disable_cpu_ep_fallback": "0",
-    "session.gqa_value_layout": "BNSH",
-}
+#: Programs pass on all that ONNX Runtime says it has, and the second runs no model by itself.
+_PLAIN_PROVIDERS = (CPU_PROVIDER, "AzureExecutionProvider")
 _REPLACING_HINT = "make the initializer an input of the model, and pass bind={name: array}"
 
 
@@ -176,33 +169,32 @@ def _config_entry(settings: SessionOptions, key: str) -> str | None:
 
 def merge_settings(settings: SessionOptions, options: Options, is_path: bool) -> Options:
     """The keywords, and what the settings add to them, apart from dimensions."""
-    for key, harmless in _REFUSED_ENTRIES.items():
-        if (value := _config_entry(settings, key)) not in (None, harmless):
-            _refuse(f"the configuration entry {key}={value}")
+    threads, data_folder = _native.read_ort_config(lambda key: _config_entry(settings, key))
     merged = options.copy()
     if merged.get("threads") is None:
-        merged["threads"] = settings.intra_op_num_threads or int(
-            _config_entry(settings, _THREADS_ENTRY) or 0
-        )
+        merged["threads"] = settings.intra_op_num_threads or threads
     level = int(settings.graph_optimization_level)
     if merged.get("opt_level") is None and level == GraphOptimizationLevel.ORT_DISABLE_ALL:
         merged["opt_level"] = 0
     if merged.get("external_data_folder") is None and not is_path:
-        merged["external_data_folder"] = _config_entry(settings, _DATA_FOLDER_ENTRY)
+        merged["external_data_folder"] = data_folder
     return merged
 
 
-def unmet_requests(settings: SessionOptions, providers: Sequence[Provider]) -> list[str]:
+def missing_providers(providers: Sequence[Provider]) -> list[str]:
+    """A warning for each provider that a model cannot run on."""
     names = [provider if isinstance(provider, str) else provider[0] for provider in providers]
-    problems = [
+    return [
         f"the provider {name!r} is not available, so the model runs on the CPU"
         for name in names
-        if name != CPU_PROVIDER
+        if name not in _PLAIN_PROVIDERS
     ]
-    for option in ("enable_profiling", "optimized_model_filepath"):
-        if getattr(settings, option):
-            problems.append(f"SessionOptions.{option} has no effect")
-    return problems
+
+
+def file_requests(settings: SessionOptions) -> list[str]:
+    """The options that are set and that ask for files, which only ONNX Runtime writes."""
+    options = "enable_profiling", "optimized_model_filepath"
+    return [f"SessionOptions.{option}" for option in options if getattr(settings, option)]
 
 
 @contextmanager
@@ -221,9 +213,9 @@ def refuse_hidden_initializers(settings: SessionOptions, names: Callable[[], lis
     It does refuse to replace one twice. So each of the model's `names` is tried on a copy of the
     settings, which only a session can make.
     """
-    import onnxruntime
     from onnxruntime.datasets import get_example
 
+    onnxruntime = unpatched_onnxruntime()
     try:
         with _writing_no_files(settings):
             tiny = onnxruntime.InferenceSession(get_example("mul_1.onnx"), settings, [CPU_PROVIDER])

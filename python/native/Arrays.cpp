@@ -138,6 +138,23 @@ static PyArray_Descr *descriptorOf(DType dtype) {
   return descriptor;
 }
 
+nb::object numpyTypeOf(int64_t code) {
+  std::optional<DType> dtype = dtypeFromOnnx(code);
+  if (!dtype || isList(*dtype))
+    fail<Error>("Glassine has no element type with ONNX's number {0}", code);
+  return checked(reinterpret_cast<PyObject *>(
+      *dtype == DType::String ? PyArray_DescrFromType(NPY_OBJECT) : descriptorOf(*dtype)));
+}
+
+DType dtypeOfNumPy(nb::handle type) {
+  if (StringRef("OSTU").contains(nb::str(type.attr("kind")).c_str()))
+    return DType::String;
+  nb::str name(type.attr("name"));
+  if (std::optional<DType> dtype = dtypeFromName(name.c_str()))
+    return *dtype;
+  fail<Error>("Glassine does not support the element type {0}", name.c_str());
+}
+
 /// Keeps a copy of `owner` for as long as the array lives.
 template <typename Owner>
 static nb::object ownedBy(nb::object array, const Owner &owner) {

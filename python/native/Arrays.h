@@ -30,6 +30,10 @@ const void *dataOf(nanobind::handle value);
 /// lists become a list, a dict, or an optional's item or None.
 nanobind::object toArray(const Tensor &tensor);
 
+/// NumPy's type for a number of ONNX's `TensorProto.DataType`, and the reverse. Both throw `Error`.
+nanobind::object numpyTypeOf(int64_t code);
+DType dtypeOfNumPy(nanobind::handle type);
+
 /// A read-only view of any object with `__dlpack__`. NumPy's own function lacks bfloat16.
 nanobind::object fromDLPack(nanobind::handle object);
 

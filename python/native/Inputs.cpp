@@ -20,14 +20,7 @@ static std::string nameIn(nb::handle key, StringRef kind) {
 
 void Inputs::add(std::string name, nb::handle value) {
   Tensor tensor = viewArray(name, arrays.emplace_back(nb::borrow(value)));
-  // The run may write into a destination before it has read this.
-  tensors.push_back({std::move(name), overlapped(tensor) ? tensor.copy() : std::move(tensor)});
-}
-
-bool Inputs::overlapped(const Tensor &tensor) const {
-  auto after = startingAt.lower_bound(tensor.data() + tensor.byteSize());
-  return after != startingAt.begin() && tensor.size() > 0 &&
-         destinations[std::prev(after)->second].memory.bytes().end() > tensor.bytes().begin();
+  addInput(std::move(name), std::move(tensor));
 }
 
 Inputs::Inputs(const nb::dict &feeds) {
@@ -39,19 +32,14 @@ Inputs::Inputs(const nb::dict &feeds, const nb::dict &out, const Signature &sign
   for (auto [key, array] : out) {
     std::string name = nameIn(key, "output");
     Tensor memory = viewDestination(name, array);
-    if (overlapped(memory))
-      fail<InputError>("output '{0}' is to be written into memory that overlaps another's", name);
-    if (memory.size() > 0)
-      startingAt[memory.data()] = destinations.size();
-    destinations.push_back({outputIndex(signature, name), memory});
+    addDestination(name, outputIndex(signature, name), memory);
     targets.push_back(nb::borrow(array));
   }
   for (auto [key, value] : feeds) {
     std::string name = nameIn(key, "input");
-    auto found = startingAt.find(dataOf(value));
-    Destination *shared = found == startingAt.end() ? nullptr : &destinations[found->second];
+    Destination *shared = vacantDestinationAt(dataOf(value));
     std::optional<Extents> shape =
-        shared && shared->input.empty() ? cornerShape(value, targets[found->second]) : std::nullopt;
+        shared ? cornerShape(value, targets[shared - destinations.data()]) : std::nullopt;
     if (shape)
       std::tie(shared->input, shared->inputShape) = std::pair(std::move(name), *shape);
     else
@@ -59,9 +47,19 @@ Inputs::Inputs(const nb::dict &feeds, const nb::dict &out, const Signature &sign
   }
 }
 
-nb::object Inputs::written(size_t output) const {
-  auto found = llvm::find_if(destinations, [&](auto &own) { return own.output == output; });
-  return cornerOf(targets[found - destinations.begin()], found->outputShape);
+nb::list Inputs::outputs(ArrayRef<Tensor> results, ArrayRef<std::string> names,
+                         const Signature &signature) const {
+  nb::list arrays;
+  for (auto [number, tensor] : llvm::enumerate(results)) {
+    if (tensor) {
+      arrays.append(toArray(tensor));
+      continue;
+    }
+    size_t output = names.empty() ? number : outputIndex(signature, names[number]);
+    auto found = std::ranges::find(destinations, output, &Destination::output);
+    arrays.append(cornerOf(targets[found - destinations.begin()], found->outputShape));
+  }
+  return arrays;
 }
 
 } // namespace glassine::python

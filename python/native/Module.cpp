@@ -1,12 +1,16 @@
 // The module `glassine._native`. The Python package wraps it in the public API.
 
 #include "Arrays.h"
+#include "Calls.h"
+#include "Exec.h"
 #include "Inputs.h"
 #include "Unlocked.h"
 
 #include "compile/Compile.h"
 #include "compile/InputChecks.h"
 #include "import/SupportedOps.h"
+#include "import/model/Notation.h"
+#include "session/OrtConfig.h"
 #include "session/Session.h"
 #include "support/Error.h"
 #include "support/FileLedger.h"
@@ -34,10 +38,6 @@ namespace nb = nanobind;
 namespace glassine::python {
 namespace {
 
-nb::object publicName(const char *name) {
-  return nb::module_::import_("glassine._errors").attr(name);
-}
-
 void translate(const std::exception_ptr &thrown, void *) {
   auto raise = [](const char *type, const std::exception &error) {
     PyErr_SetString(publicName(type).ptr(), printableLines(error.what()).c_str());
@@ -56,39 +56,6 @@ void translate(const std::exception_ptr &thrown, void *) {
     raise("InternalError", error);
   }
 }
-
-/// Warnings wait here until the native call has returned, since a filter may turn one into an
-/// exception.
-thread_local std::vector<std::string> pendingWarnings;
-
-/// Prints to the current `sys.stdout`, so that notebooks and redirections get the text.
-void show(const std::string &text) {
-  Relocked relocked;
-  nb::module_::import_("builtins")
-      .attr("print")(text, nb::arg("end") = "", nb::arg("flush") = true);
-}
-
-Reporter reporter() {
-  return {.warn = [](const std::string &message) { pendingWarnings.push_back(message); },
-          .show = show};
-}
-
-/// Calls native code without the GIL, then issues its warnings. `check` is as in `Unlocked`.
-template <typename Call>
-auto released(Call call, nb::handle check = {}) {
-  pendingWarnings.clear();
-  auto result = [&] {
-    Unlocked unlocked(check);
-    return call();
-  }();
-  // Level 2 is the caller of the package's function.
-  for (const std::string &message : std::exchange(pendingWarnings, {}))
-    if (PyErr_WarnEx(publicName("GlassineWarning").ptr(), printableLines(message).c_str(), 2) < 0)
-      throw nb::python_error();
-  return result;
-}
-
-StringRef view(const nb::bytes &bytes) { return {bytes.c_str(), bytes.size()}; }
 
 ModelSource sourceOf(StringRef model, bool isPath, const Options &options) {
   return isPath ? ModelSource::fromPath(model)
@@ -114,16 +81,10 @@ nb::list runInto(const Session &session, const std::vector<std::string> &names,
                  const nb::dict &feeds, const nb::dict &out,
                  const std::optional<nb::callable> &check) {
   Inputs inputs(feeds, out, session.signature());
-  std::vector<Tensor> tensors =
+  return inputs.outputs(
       released([&] { return session.run(inputs.tensors, names, {}, inputs.destinations); },
-               check ? check->ptr() : nullptr);
-  nb::list outputs;
-  for (auto [number, tensor] : llvm::enumerate(tensors))
-    outputs.append(tensor ? toArray(tensor)
-                          : inputs.written(names.empty()
-                                               ? number
-                                               : outputIndex(session.signature(), names[number])));
-  return outputs;
+               check ? check->ptr() : nullptr),
+      names, session.signature());
 }
 
 nb::list listCaches(const Session &session) {
@@ -260,6 +221,11 @@ void defineOptions(nb::module_ &module) {
       .def("set_dump_folder",
            [](WatchOptions &self, const nb::bytes &path) { self.dumpFolder = view(path); });
   module.def("list_passes", listPasses);
+  module.def("read_ort_config", [](const nb::callable &lookUp) {
+    OrtConfig config = OrtConfig::read(
+        [&](const std::string &key) { return nb::cast<std::optional<std::string>>(lookUp(key)); });
+    return nb::make_tuple(config.threads, config.dataFolder);
+  });
   module.def("supported_ops", [] {
     nb::list names;
     for (StringRef name : supportedOps())
@@ -418,12 +384,19 @@ NB_MODULE(_native, module) {
   importNumPy();
   guardForks();
   module.def("from_dlpack", fromDLPack);
+  module.def("dtype_of_code", numpyTypeOf);
+  module.def("onnx_type_of", [](nb::handle type) {
+    glassine::DType dtype = dtypeOfNumPy(type);
+    return nb::make_tuple(static_cast<int>(dtype), glassine::tensorNotation(dtype));
+  });
   // Sessions that daemon threads or cycles hold at exit are no leak worth a message.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("version") = glassine::version().str();
+  module.attr("claimed_ort_release") = glassine::claimedOrtRelease;
   defineOptions(module);
   defineDiffOptions(module);
   defineSignature(module);
   defineCalls(module);
+  defineExec(module);
 }

@@ -1,6 +1,7 @@
 #include "Unlocked.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace nb = nanobind;
@@ -13,7 +14,7 @@ static pthread_rwlock_t working = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER
 
 static void onTick(nb::handle check) {
   // Python handles signals on its main thread alone.
-  if (!check && gettid() != getpid()) {
+  if (!check && syscall(SYS_gettid) != getpid()) {
     pthread_rwlock_unlock(&working);
     pthread_rwlock_rdlock(&working);
     return;

@@ -70,6 +70,22 @@ void Parser::query(StringRef names, StringRef help, std::function<std::string()>
   app.add_flag_callback(names.str(), reply, help.str())->trigger_on_parse()->group(heading);
 }
 
+void Parser::trailingCommand(std::vector<std::string> &words) {
+  trailingWords = &words;
+  app.usage(format("glassine {0} [OPTIONS] -- COMMAND [ARGS]", app.get_name()));
+}
+
+/// Moves what follows a command's options to `words`, and returns how many arguments are left.
+static int takeTrailing(const CLI::App &command, int argc, char **argv,
+                        std::vector<std::string> &words) {
+  int end = 2;
+  for (; end < argc && argv[end][0] == '-' && StringRef(argv[end]) != "--"; ++end)
+    if (const CLI::Option *option = command.get_option_no_throw(argv[end]))
+      end += end + 1 < argc && option->get_items_expected_min() > 0;
+  words.assign(argv + end + (end < argc && StringRef(argv[end]) == "--"), argv + argc);
+  return end;
+}
+
 void Parser::examples(ArrayRef<StringRef> lines) {
   app.footer("Examples:\n  " + llvm::join(lines, "\n  "));
 }
@@ -86,12 +102,15 @@ Command *parseCommandLine(ArrayRef<CommandEntry> commands, int argc, char **argv
   SmallVector<StringRef> names;
   SmallVector<const std::string *> outputs;
   for (const CommandEntry &entry : commands) {
-    Parser parser(*app.add_subcommand(entry.name.str(), entry.summary.str()));
+    CLI::App &subcommand = *app.add_subcommand(entry.name.str(), entry.summary.str());
+    Parser parser(subcommand);
     entry.command->declare(parser);
     if (auto *words = parser.unparsedArguments(); words && argc > 1 && entry.name == argv[1]) {
       words->assign(argv + 2, argv + argc);
       return entry.command.get();
     }
+    if (auto *words = parser.trailingArguments(); words && argc > 1 && entry.name == argv[1])
+      argc = takeTrailing(subcommand, argc, argv, *words);
     names.push_back(entry.name);
     llvm::append_range(outputs, parser.outputs());
   }

@@ -36,6 +36,8 @@ public:
   void echoTo(std::vector<std::string> &words) { echo = &words; }
   /// Takes all the command's arguments as they are, even `--help`, for another program to parse.
   void unparsed(std::vector<std::string> &words) { unparsedWords = &words; }
+  /// Takes all the arguments after the options, or after `--`, as another program's command line.
+  void trailingCommand(std::vector<std::string> &words);
   /// Shown at the end of the help, one to a line.
   void examples(ArrayRef<StringRef> lines);
 
@@ -43,13 +45,15 @@ public:
   ArrayRef<const std::string *> outputs() const { return outputPaths; }
   /// Null unless `unparsed` was called.
   std::vector<std::string> *unparsedArguments() const { return unparsedWords; }
+  /// Null unless `trailingCommand` was called.
+  std::vector<std::string> *trailingArguments() const { return trailingWords; }
 
 private:
   CLI::App &app;
   std::string heading = "Options";
   std::vector<std::string> *echo = nullptr;
   std::vector<const std::string *> outputPaths;
-  std::vector<std::string> *unparsedWords = nullptr;
+  std::vector<std::string> *unparsedWords = nullptr, *trailingWords = nullptr;
 };
 
 class Command {
@@ -84,6 +88,7 @@ std::unique_ptr<Command> makeDiffCommand();
 std::unique_ptr<Command> makeSimplifyCommand();
 std::unique_ptr<Command> makeReportCommand();
 std::unique_ptr<Command> makeGenerateCommand();
+std::unique_ptr<Command> makeExecCommand();
 std::unique_ptr<Command> makeOptCommand();
 
 } // namespace glassine

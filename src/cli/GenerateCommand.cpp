@@ -1,10 +1,10 @@
 #include "cli/Command.h"
 #include "cli/Interruption.h"
+#include "cli/Process.h"
 #include "support/Error.h"
 
 #include <cstdlib>
 #include <cstring>
-#include <unistd.h>
 
 namespace glassine {
 namespace {
@@ -33,16 +33,11 @@ public:
     if (python.empty())
       python = "python3";
     words.insert(words.begin(), {python, "-c", script});
-    std::vector<char *> arguments;
-    arguments.reserve(words.size() + 1);
-    for (std::string &word : words)
-      arguments.push_back(word.data());
-    arguments.push_back(nullptr);
     stopIfInterrupted();
-    execvp(python.c_str(), arguments.data());
+    int failure = becomeProgram(words);
     fail<Error>("'generate' needs Python, and cannot start '{0}': {1}\n"
                 "  hint: set GLASSINE_PYTHON to a Python that has Glassine's package",
-                python, std::strerror(errno));
+                python, std::strerror(failure));
   }
 
 private:

@@ -29,10 +29,26 @@ static void receive(int signal) {
   alarm(graceSeconds);
 }
 
+/// The signals that the process was started to ignore, as by `nohup`, before LLVM or `main` set any
+/// handler.
+static const sigset_t ignoredAtStart = [] {
+  sigset_t ignored;
+  sigemptyset(&ignored);
+  for (int signal = 1; signal < NSIG; ++signal)
+    if (struct sigaction action{};
+        !sigaction(signal, nullptr, &action) && action.sa_handler == SIG_IGN)
+      sigaddset(&ignored, signal);
+  return ignored;
+}();
+
+void restoreSignals() {
+  for (int signal = 1; signal < NSIG; ++signal)
+    std::signal(signal, sigismember(&ignoredAtStart, signal) ? SIG_IGN : SIG_DFL);
+}
+
 void catchInterruptions() {
   for (int signal : {SIGINT, SIGTERM, SIGHUP})
-    if (std::signal(signal, receive) == SIG_IGN)
-      std::signal(signal, SIG_IGN);
+    std::signal(signal, sigismember(&ignoredAtStart, signal) ? SIG_IGN : receive);
   // A file past the size limit is then an error of its write, like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
 }

@@ -14,6 +14,9 @@ struct Interrupted {
 /// signal does, the program dies at once.
 void catchInterruptions();
 
+/// Gives every signal the action that it had when the process started.
+void restoreSignals();
+
 /// Throws `Interrupted` if a signal has come.
 void stopIfInterrupted();
 

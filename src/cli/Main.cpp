@@ -27,6 +27,7 @@ int main(int argc, char **argv) try {
        makeSimplifyCommand()},
       {"report", "Write time, memory, passes and ranges as one HTML page", makeReportCommand()},
       {"generate", "Generate text with a language model, or chat with it", makeGenerateCommand()},
+      {"exec", "Run a program with Glassine in ONNX Runtime's place", makeExecCommand()},
       {"opt", "Run passes on a file of IR", makeOptCommand()},
   };
   catchInterruptions();

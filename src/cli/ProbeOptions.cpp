@@ -95,6 +95,16 @@ private:
 
 } // namespace
 
+void declareNanCheck(Parser &parser, std::function<void(Check check)> handle) {
+  parser.optionalValue("--check-nan", "harmful",
+                       "Find the first node that makes a NaN or an infinity; =all counts masks too",
+                       [handle = std::move(handle)](StringRef word) {
+                         if (word != "harmful" && word != "all")
+                           fail<Error>("--check-nan takes =all or no value, not '{0}'", word);
+                         handle(word == "all" ? Check::EveryNaN : Check::NaN);
+                       });
+}
+
 void ProbeOptions::declare(Parser &parser) {
   parser.group("Probes");
   parser.option("--probe", "SELECTOR",
@@ -108,13 +118,7 @@ void ProbeOptions::declare(Parser &parser) {
                   detail = static_cast<Detail>(llvm::find(words, word) - words);
                 });
   parser.output("--probe-save", "FILE.npz", "Write them whole", savePath);
-  parser.optionalValue("--check-nan", "harmful",
-                       "Find the first node that makes a NaN or an infinity; =all counts masks too",
-                       [this](StringRef word) {
-                         if (word != "harmful" && word != "all")
-                           fail<Error>("--check-nan takes =all or no value, not '{0}'", word);
-                         nanCheck = word == "all" ? Check::EveryNaN : Check::NaN;
-                       });
+  declareNanCheck(parser, [this](Check check) { nanCheck = check; });
   parser.flag("--check-fp16", "List where the run would overflow float16",
               [this] { rangeCheck = Check::Float16; });
 }

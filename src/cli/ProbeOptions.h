@@ -34,4 +34,6 @@ private:
   std::optional<Check> nanCheck, rangeCheck;
 };
 
+void declareNanCheck(Parser &parser, std::function<void(Check check)> handle);
+
 } // namespace glassine

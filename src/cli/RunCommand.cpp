@@ -5,6 +5,7 @@
 #include "formats/TensorFiles.h"
 #include "support/Error.h"
 #include "support/FileLedger.h"
+#include "support/FileName.h"
 #include "support/Files.h"
 #include "support/Printable.h"
 #include "support/TemporaryFolder.h"
@@ -12,7 +13,6 @@
 #include "tools/diff/reduce/Reproducer.h"
 #include "tools/profile/Profile.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -21,13 +21,7 @@ namespace {
 
 /// A name for a tensor's file that stays in its folder and is not yet `taken`.
 std::string fileNameFor(StringRef tensor, llvm::StringSet<> &taken) {
-  constexpr size_t maxLength = 200;
-  std::string stem;
-  for (char c : tensor.ltrim("/.-").take_front(maxLength))
-    stem += llvm::isAlnum(c) || StringRef("._-").contains(c) ? c : '_';
-  if (stem.empty())
-    stem = "output";
-  std::string name = stem;
+  std::string stem = fileStemFor(tensor, "output"), name = stem;
   for (int count = 2; !taken.insert(name).second; ++count)
     name = format("{0}_{1}", stem, count);
   return name + ".npy";

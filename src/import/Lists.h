@@ -1,5 +1,6 @@
 #pragma once
 
+#include "import/model/Notation.h"
 #include "ir/Dialect.h"
 
 namespace onnx {
@@ -44,10 +45,5 @@ struct Contents {
 
 /// What the file says of a value. Throws `ModelError` for a type that Glassine does not have.
 Contents declaredContents(const onnx::TypeProto &type);
-
-/// The element type for a type in ONNX's notation. Absent if Glassine does not support it.
-std::optional<DType> dtypeOfNotation(StringRef notation);
-/// "tensor(float)" for float32.
-std::string tensorNotation(DType dtype);
 
 } // namespace glassine

@@ -1,6 +1,7 @@
 import os
 
 import onnxruntime
+import ort_models
 import pytest
 from control_flow import assert_same
 
@@ -33,6 +34,11 @@ def pytest_runtest_setup(item):
 def _isolated_compiler(tmp_path_factory):
     """Keeps tests out of the user's cache."""
     os.environ["GLASSINE_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def among_ort_models(tmp_path, monkeypatch):
+    monkeypatch.chdir(ort_models.write_all(tmp_path))
 
 
 @pytest.fixture

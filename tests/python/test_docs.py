@@ -66,11 +66,18 @@ def test_commands(folder, block):
 
 
 @pytest.mark.parametrize(
-    "block", blocks_in("python", [p for p in PAGES if p.stem not in ("debugging", "generate")])
+    "block",
+    blocks_in("python", [p for p in PAGES if p.stem not in ("debugging", "generate", "exec")]),
 )
 def test_python(folder, block):
     session, feeds = glassine.InferenceSession("model.onnx"), dict(np.load("inputs.npz"))
     exec(block, {"glassine": glassine, "session": session, "feeds": feeds})
+
+
+@pytest.mark.parametrize("block", blocks_in("python", [ROOT / "docs/exec.md"]))
+def test_python_that_patches_its_process(folder, block):
+    done = subprocess.run([sys.executable, "-c", block], capture_output=True, text=True, check=True)
+    assert "model: 0 runs" in done.stderr
 
 
 @needs("smollm2")

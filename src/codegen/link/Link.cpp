@@ -115,8 +115,8 @@ void linkLibrary(ArrayRef<std::string> objects, Architecture architecture, Strin
   for (const std::string &object : objects)
     arguments.push_back(files.add(object));
   const LinkerInputs &inputs = isArm ? glassineAArch64Inputs : glassineX86Inputs;
-  for (const EmbeddedFile &file :
-       {inputs.runtime, inputs.libc, inputs.libm, inputs.libpthread, inputs.libdl, inputs.loader, inputs.builtins})
+  for (const EmbeddedFile &file : {inputs.runtime, inputs.libc, inputs.libm, inputs.libpthread,
+                                   inputs.libdl, inputs.loader, inputs.builtins})
     arguments.push_back(files.add(file.bytes()));
   writeFile(outputPath, runLld(std::move(arguments)));
 }

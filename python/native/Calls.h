@@ -1,0 +1,33 @@
+#pragma once
+
+#include "Unlocked.h"
+
+#include "compile/Options.h"
+
+/// What all the module's calls into the compiler share.
+namespace glassine::python {
+
+/// A class of `glassine._errors`.
+nanobind::object publicName(const char *name);
+
+/// For use within `released`, which passes its warnings on to Python.
+Reporter reporter();
+
+void dropWarnings();
+void issueWarnings();
+
+/// Calls native code without the GIL, then issues its warnings. `check` is as in `Unlocked`.
+template <typename Call>
+auto released(Call call, nanobind::handle check = {}) {
+  dropWarnings();
+  auto result = [&] {
+    Unlocked unlocked(check);
+    return call();
+  }();
+  issueWarnings();
+  return result;
+}
+
+inline StringRef view(const nanobind::bytes &bytes) { return {bytes.c_str(), bytes.size()}; }
+
+} // namespace glassine::python
