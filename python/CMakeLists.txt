@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/glassine)
 nanobind_add_module(glassine_python NB_DOMAIN glassine NB_SUPPRESS_WARNINGS NOMINSIZE
   native/Arrays.cpp native/Calls.cpp native/Exec.cpp native/Inputs.cpp native/Module.cpp
-  native/Unlocked.cpp)
+  native/Quantize.cpp native/Unlocked.cpp)
 target_link_libraries(glassine_python PRIVATE glassine_shared Python::NumPy)
 set_target_properties(glassine_python PROPERTIES
   OUTPUT_NAME _native

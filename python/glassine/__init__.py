@@ -26,6 +26,8 @@ from glassine._generate import Generation, GenerationOptions, GenerationStep, Te
 from glassine._inspect import inspect
 from glassine._patch import patch_onnxruntime
 from glassine._probes import CheckResult, Finding, ProbedTensors
+from glassine._quantize import quantize
+from glassine._quantize.result import AccuracyError, Quantized, QuantizedLayer
 from glassine._results import Profile, Report, Summary, Trace
 from glassine._session import InferenceSession
 from glassine._settings import (
@@ -41,6 +43,7 @@ from glassine._values import OrtValue
 __version__: str = _native.version
 
 __all__ = [
+    "AccuracyError",
     "CheckResult",
     "CompiledLibrary",
     "Diff",
@@ -65,6 +68,8 @@ __all__ = [
     "OrtValue",
     "ProbedTensors",
     "Profile",
+    "Quantized",
+    "QuantizedLayer",
     "Report",
     "RunError",
     "RunOptions",
@@ -82,6 +87,7 @@ __all__ = [
     "inspect",
     "list_passes",
     "patch_onnxruntime",
+    "quantize",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "simplify",

@@ -29,17 +29,17 @@ def show(text: str) -> None:
 
 
 def show_json(document: object) -> None:
-    show(json.dumps(_plain(document)) + "\n")
+    show(json.dumps(plain(document)) + "\n")
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
     """JSON has no numbers for NaN and the infinities, so they become strings."""
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 

@@ -40,6 +40,8 @@ class NodeError:
     verdict: Literal["ok", "tie", "fault", "shape"]
     own: Distance | None
     total: Distance | None
+    #: For a quantised model against its original: what the own error alone leaves at the outputs.
+    output_sqnr_db: float | None = None
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,13 @@
 import argparse
 import contextlib
 import dataclasses
-import signal
 import sys
 import warnings
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any
 
-from glassine import _native
 from glassine._arguments import Options
+from glassine._command import FOUND, Parser
 from glassine._console import report, show, show_json
 from glassine._errors import Error, InputError
 from glassine._generate import CHUNK_SIZE, GenerationOptions, TextGenerator
@@ -18,28 +17,15 @@ from glassine._generate_watch import Found, Watcher
 from glassine._model_folder import ModelFolder
 from glassine._text import Message, require_tokenizer
 
-_FOUND, _REFUSED, _FAULT = 1, 2, 70
-
 _EXAMPLES = """Examples:
   glassine generate smollm2 "Why is the sky blue?"
   glassine generate smollm2 --system "Answer in French."
   glassine generate gpt2 "Monday, Tuesday," --max-tokens 8 --profile"""
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise Error(f"{message}\n  hint: see 'glassine generate --help'")
-
-
 def _parse(words: list[str]) -> argparse.Namespace:
-    parser = _Parser(
-        prog="glassine generate",
-        usage="glassine generate [OPTIONS] FOLDER [PROMPT]",
-        description="Generate text with a language model, or chat with it",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    summary = "Generate text with a language model, or chat with it"
+    parser = Parser("generate", "[OPTIONS] FOLDER [PROMPT]", summary, _EXAMPLES)
     add = parser.add_argument
     add("folder", metavar="FOLDER", help="A decoder with its tokenizer and configuration")
     add("prompt", metavar="PROMPT", nargs="?", help="- reads stdin; without one, a chat starts")
@@ -133,7 +119,7 @@ def _reply(
         show_json({"text": "".join(text)} | dataclasses.asdict(record) | ending | seen)
     if failure:
         raise failure
-    return _FOUND if ending else 0
+    return FOUND if ending else 0
 
 
 def _lines() -> Iterator[str]:
@@ -177,7 +163,7 @@ def _chat(model: TextGenerator, args: argparse.Namespace) -> int:
     return 0
 
 
-def _run(words: list[str]) -> int:
+def run(words: list[str]) -> int:
     args = _parse(words)
     if args.prompt in (None, "-"):
         sys.stdin.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
@@ -191,22 +177,3 @@ def _run(words: list[str]) -> int:
         **_keywords(args, Options.__optional_keys__),
     )
     return _chat(model, args) if prompt is None else _reply(model, prompt, args, [])
-
-
-def main(words: list[str]) -> int:
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    warnings.showwarning = lambda message, *_, **__: report("warning", message)
-    try:
-        return _run(words)
-    except KeyboardInterrupt:
-        # Dying of the signal tells a shell to stop its script too.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGINT)
-        raise
-    except (Error, MemoryError) as error:
-        report("error", error if isinstance(error, Error) else "out of memory")
-        return _REFUSED
-    except Exception as fault:
-        blame = f"this is a fault in Glassine {_native.version}, not in the model"
-        report("error", f"{type(fault).__name__}: {fault}\n  {blame}")
-        return _FAULT

@@ -134,7 +134,7 @@ class InferenceSession(_session.InferenceSession):
                     return super()._run(output_names, input_feed, run_options, out)
                 return self.__compare(output_names, input_feed, run_options, out)
             except (InputError, RunError) as error:
-                raise _shared_error_class(type(error))(*error.args) from error.__cause__
+                raise _shared_error_class(cast(type, type(error)))(*error.args) from error.__cause__
             except (Error, InternalError) as refusal:
                 # Some models are compiled only once they have inputs.
                 self.__fall_back(

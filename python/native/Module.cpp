@@ -4,6 +4,7 @@
 #include "Calls.h"
 #include "Exec.h"
 #include "Inputs.h"
+#include "Quantize.h"
 #include "Unlocked.h"
 
 #include "compile/Compile.h"
@@ -399,4 +400,5 @@ NB_MODULE(_native, module) {
   defineSignature(module);
   defineCalls(module);
   defineExec(module);
+  defineQuantize(module);
 }

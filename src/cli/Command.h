@@ -87,7 +87,7 @@ std::unique_ptr<Command> makeTraceCommand();
 std::unique_ptr<Command> makeDiffCommand();
 std::unique_ptr<Command> makeSimplifyCommand();
 std::unique_ptr<Command> makeReportCommand();
-std::unique_ptr<Command> makeGenerateCommand();
+std::unique_ptr<Command> makePythonCommand(StringRef name);
 std::unique_ptr<Command> makeExecCommand();
 std::unique_ptr<Command> makeOptCommand();
 

@@ -26,7 +26,10 @@ int main(int argc, char **argv) try {
       {"simplify", "Write a model again, with constants folded and dead nodes gone",
        makeSimplifyCommand()},
       {"report", "Write time, memory, passes and ranges as one HTML page", makeReportCommand()},
-      {"generate", "Generate text with a language model, or chat with it", makeGenerateCommand()},
+      {"generate", "Generate text with a language model, or chat with it",
+       makePythonCommand("generate")},
+      {"quantize", "Write the fastest quantised model that keeps a given accuracy",
+       makePythonCommand("quantize")},
       {"exec", "Run a program with Glassine in ONNX Runtime's place", makeExecCommand()},
       {"opt", "Run passes on a file of IR", makeOptCommand()},
   };

@@ -4,12 +4,16 @@
 #include "ir/Origin.h"
 #include "session/inputs/Feeds.h"
 #include "support/Suggest.h"
+#include "tools/diff/OutputEffects.h"
 #include "tools/diff/Pairing.h"
 #include "tools/diff/noise/Epsilon.h"
 
 #include "llvm/ADT/SetVector.h"
 
 namespace glassine {
+
+/// In decibels. An error that is further below its tensor than this is only that of float32.
+constexpr double roundingSqnr = 100;
 
 void requireSameInputs(const Reference &reference, const Signature &signature,
                        ArrayRef<NamedTensor> inputs) {
@@ -129,6 +133,9 @@ static CrossCheck checkPairs(const RecordedRun &run, const Pairing &pairing,
   }
 
   Precision storage = storageOf(pairing.pairs);
+  const Reference &reference = options.against;
+  bool keepsErrors =
+      reference.model && !reference.model->isLibrary() && isQuantized(run.graph().outline());
   auto visit = [&](Value value, ArrayRef<int64_t> iterations, const Estimate &computed) {
     auto found = due.find(value);
     if (found == due.end())
@@ -150,6 +157,9 @@ static CrossCheck checkPairs(const RecordedRun &run, const Pairing &pairing,
       if (!tally.isFinding())
         result.expected[rows[row].name] = expected;
       tally.addOwn(own, iterations);
+      if (keepsErrors && iterations.empty() && own.hasOneShape && expected.dtype() == DType::F32 &&
+          own.distance.sqnr() < roundingSqnr)
+        result.ownErrors[row] = {pair->theirs->name, errorOf(expected, computed.tensor)};
     }
   };
   result.checked.failure = run.replay({.substitutes = &result.theirs,
@@ -186,6 +196,20 @@ static bool dropRefutedPairs(const SourceGraph &graph, const CrossCheck &cross, 
          }) > 0;
 }
 
+static void addOutputEffects(const Session &original, const Session &ours,
+                             ArrayRef<NamedTensor> inputs, CrossCheck &cross) try {
+  llvm::StringMap<Tensor> errors;
+  for (const auto &[name, error] : llvm::make_second_range(cross.ownErrors))
+    errors[name] = error;
+  llvm::StringMap<double> effects =
+      measureEffects(original, inputsFor(original.signature(), ours, inputs), errors);
+  for (const auto &[row, error] : cross.ownErrors)
+    if (effects.contains(error.name))
+      cross.checked.tensors[row].tally.outputSqnr = effects.at(error.name);
+} catch (const RunError &) {
+  // An error can make a run fail, as by moving an index. The own errors then give the ranking.
+}
+
 CrossCheck checkAgainstReference(const RecordedRun &run, const Session &session,
                                  ArrayRef<NamedTensor> inputs, const DiffOptions &options) {
   const Reference &reference = options.against;
@@ -198,6 +222,8 @@ CrossCheck checkAgainstReference(const RecordedRun &run, const Session &session,
   CrossCheck result = checkPairs(run, pairing, options);
   while (dropRefutedPairs(run.graph(), result, pairing))
     result = checkPairs(run, pairing, options);
+  if (!result.ownErrors.empty())
+    addOutputEffects(*reference.model, session, inputs, result);
 
   llvm::DenseMap<const NamedTensor *, StringRef> partners;
   for (const Pairing::Pair &pair : pairing.pairs)

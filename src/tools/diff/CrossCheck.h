@@ -12,6 +12,9 @@ struct CrossCheck {
   TensorLog theirs;
   /// The other side's tensor for each of our names, from the first iteration with a finding.
   llvm::StringMap<Tensor> expected;
+  /// For a quantised model, each row's own error that is more than rounding, by its number. The
+  /// names are the other side's.
+  std::map<size_t, NamedTensor> ownErrors;
   std::vector<TensorPair> pairs;
   std::vector<std::string> unpaired;
   /// The modules that have no node in the model, keyed by the next paired tensor that the other

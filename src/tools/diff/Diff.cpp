@@ -180,7 +180,7 @@ DiffResult diff(const Session &session, ArrayRef<NamedTensor> inputs, const Diff
   const CheckedRun &checked = reference.isInterpreter() ? own : cross.checked;
   for (const auto &[node, name, tally] : checked.tensors)
     result.rows.push_back({node->name, node->op, run.graph().outline().spellingOf(name).str(),
-                           tally.verdict, tally.own, tally.total});
+                           tally.verdict, tally.own, tally.total, tally.outputSqnr});
   describeInheritedError(run, session.signature(), own, checked, options.tolerance, result);
 
   if (!result.first && theirs)

@@ -69,6 +69,9 @@ struct DiffRow {
   std::optional<Distance> own;
   /// The error including what was inherited from earlier nodes. Absent if the shapes differ.
   std::optional<Distance> total;
+  /// For a quantised model against its original: the SQNR at the original's worst float output, if
+  /// it had this tensor's own error and no other.
+  std::optional<double> outputSqnr;
 
   bool isJudged() const { return own || verdict != Verdict::Ok; }
 };

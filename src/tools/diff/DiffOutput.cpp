@@ -28,7 +28,8 @@ static StringRef nameOf(TensorPair::Basis basis) {
   return names[static_cast<size_t>(basis)];
 }
 
-/// The rows with findings first, and then in order of the error that each adds.
+/// The rows with findings first, and then in order of the error that each adds. If the effects of
+/// the errors on the outputs are known, those decide.
 static std::vector<const DiffRow *> ranked(const DiffResult &result) {
   std::vector<const DiffRow *> rows;
   for (const DiffRow &row : result.rows)
@@ -36,7 +37,8 @@ static std::vector<const DiffRow *> ranked(const DiffResult &result) {
       rows.push_back(&row);
   auto rank = [](const DiffRow *row) {
     double sqnr = row->own ? row->own->sqnr() : -INFINITY;
-    return std::pair(row->verdict < Verdict::Fault, std::isnan(sqnr) ? -INFINITY : sqnr);
+    return std::tuple(row->outputSqnr.value_or(INFINITY), row->verdict < Verdict::Fault,
+                      std::isnan(sqnr) ? -INFINITY : sqnr);
   };
   llvm::stable_sort(rows, [&](auto *a, auto *b) { return rank(a) < rank(b); });
   return rows;
@@ -188,13 +190,16 @@ static std::string describeRanking(const DiffResult &result) {
   auto decibels = [](const std::optional<Distance> &distance) {
     return distance ? inDecibels(distance->sqnr()) : "";
   };
-  Table table({"node", "op", "verdict", "max error", "cosine", "SQNR dB", "with inherited"});
+  bool hasEffects = rows.front()->outputSqnr.has_value();
+  Table table({"node", "op", "verdict", "max error", "cosine", "SQNR dB", "with inherited",
+               hasEffects ? "at outputs" : ""});
   for (const DiffRow *row : ArrayRef(rows).take_front(maxRanked))
     table.add({row->node, row->op, nameOf(row->verdict).str(),
                row->own ? format("{0:e2}", row->own->maxError) : "",
                row->own ? format("{0:f6}", row->own->cosine()) : "", decibels(row->own),
-               decibels(row->total)});
-  return format("\nnodes by their own error{0}:\n{1}",
+               decibels(row->total), row->outputSqnr ? inDecibels(*row->outputSqnr) : ""});
+  return format("\nnodes by {0}{1}:\n{2}",
+                hasEffects ? "their own error's effect on the outputs" : "their own error",
                 rows.size() > maxRanked ? format(", {0} of {1}", maxRanked, rows.size()) : "",
                 table.str());
 }
@@ -252,9 +257,13 @@ static json::Value toJson(const std::optional<Distance> &distance) {
 }
 
 static json::Value toJson(const DiffRow &row) {
-  return json::Object{{"node", jsonText(row.node)},     {"op", jsonText(row.op)},
-                      {"tensor", jsonText(row.tensor)}, {"verdict", nameOf(row.verdict)},
-                      {"own", toJson(row.own)},         {"total", toJson(row.total)}};
+  return json::Object{{"node", jsonText(row.node)},
+                      {"op", jsonText(row.op)},
+                      {"tensor", jsonText(row.tensor)},
+                      {"verdict", nameOf(row.verdict)},
+                      {"own", toJson(row.own)},
+                      {"total", toJson(row.total)},
+                      {"output_sqnr_db", row.outputSqnr ? jsonNumber(*row.outputSqnr) : nullptr}};
 }
 
 static json::Value toJson(const std::optional<Mismatch::Epsilon> &epsilon) {

@@ -16,6 +16,8 @@ struct Tally {
   /// What rounding may have done to a float tensor since the last stored ones. Only its squared
   /// error and signal are set, and only against the interpreter.
   std::optional<Distance> noise;
+  /// As in `DiffRow`.
+  std::optional<double> outputSqnr;
   /// Whether the two runs gave it different shapes.
   bool hasTwoShapes = false;
   /// The worst element of the first iteration with a finding.

@@ -57,6 +57,16 @@ std::vector<Tensor> probeRun(const Observer &observer, ArrayRef<NamedTensor> inp
   return runProbed(observer, inputs, {.selectors = selectors}, receiveOnce, listener.running);
 }
 
+std::vector<Tensor> streamTensors(const Observer &observer, ArrayRef<NamedTensor> inputs,
+                                  ArrayRef<std::string> names,
+                                  function_ref<void(StringRef, const Tensor &)> receive) {
+  return runProbed(observer, inputs, {.tensors = names}, [&](const Probe &probe) {
+    if (!probe.tensor)
+      throw RunError(probe.failure.str());
+    receive(probe.name, probe.tensor);
+  });
+}
+
 std::vector<Tensor> fetchTensors(const Observer &observer, ArrayRef<NamedTensor> inputs,
                                  ArrayRef<std::string> names) {
   ArrayRef<Declaration> ports = observer.session.signature().outputs;
@@ -68,13 +78,9 @@ std::vector<Tensor> fetchTensors(const Observer &observer, ArrayRef<NamedTensor>
 
   auto inner = llvm::filter_to_vector(names, std::not_fn(isOutput));
   llvm::StringMap<Tensor> found;
-  Receiver keep = [&](const Probe &probe) {
-    const Tensor &tensor = probe.tensor;
-    if (!tensor)
-      throw RunError(probe.failure.str());
-    found[probe.name] = tensor.copy();
-  };
-  std::vector<Tensor> outputs = runProbed(observer, inputs, {.tensors = inner}, keep);
+  std::vector<Tensor> outputs =
+      streamTensors(observer, inputs, inner,
+                    [&](StringRef name, const Tensor &tensor) { found[name] = tensor.copy(); });
   for (auto [port, output] : llvm::zip(ports, outputs))
     found[port.name] = output;
 

@@ -20,6 +20,12 @@ struct ProbeListener {
 std::vector<Tensor> probeRun(const Observer &observer, ArrayRef<NamedTensor> inputs,
                              ArrayRef<std::string> selectors, const ProbeListener &listener);
 
+/// Runs the model and returns its outputs, while `receive` gets each named tensor whenever it is
+/// made. The tensor lasts until that call returns.
+std::vector<Tensor> streamTensors(const Observer &observer, ArrayRef<NamedTensor> inputs,
+                                  ArrayRef<std::string> names,
+                                  function_ref<void(StringRef name, const Tensor &tensor)> receive);
+
 /// As `Session::run`, but the names may be those of any tensors, initializers too. A tensor in a
 /// loop has its last value.
 std::vector<Tensor> fetchTensors(const Observer &observer, ArrayRef<NamedTensor> inputs,

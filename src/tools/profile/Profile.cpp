@@ -208,7 +208,8 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs, const Prof
       row.integerOperations += step.integer_operations;
       row.bytes += step.bytes;
     }
-    if (llvm::all_of(ArrayRef(step.iterations, step.loop_depth), std::logical_not()))
+    if (request.explains &&
+        llvm::all_of(ArrayRef(step.iterations, step.loop_depth), std::logical_not()))
       noteDenormals(viewsOf(phase, step), row);
   };
   session.run(inputs, {}, {begin, examine}, destinations);
@@ -234,7 +235,8 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs, const Prof
     run.whole.end = now();
   }
   result.peakBytes = peakMemoryBytes();
-  result.limits = measureLimits(result.threads);
+  if (request.explains)
+    result.limits = measureLimits(result.threads);
 
   std::vector<double> totals;
   std::vector<std::vector<double>> times(result.kernels.size(), std::vector<double>(runs.size()));
@@ -246,7 +248,8 @@ Profile profile(const Session &session, ArrayRef<NamedTensor> inputs, const Prof
   std::tie(result.totalMs, result.spreadMs) = middleAndSpread(totals);
   for (auto [kernel, own] : llvm::zip(result.kernels, times)) {
     std::tie(kernel.ms, kernel.spreadMs) = middleAndSpread(own);
-    explain(kernel, result.limits, launches[kernel.number]);
+    if (request.explains)
+      explain(kernel, result.limits, launches[kernel.number]);
   }
   result.rows = rollUp(result.kernels, request);
   if (!request.tracePath.empty())

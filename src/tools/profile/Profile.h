@@ -18,6 +18,8 @@ struct ProfileRequest {
   Order sort = Order::Time;
   /// Where to write every timed run for Perfetto, or empty.
   std::string tracePath;
+  /// Whether to find the waste and its causes, which takes a measurement of the machine.
+  bool explains = true;
 
   // These read users' words, and throw `Error` with the choices.
   static Grouping groupingNamed(StringRef name);

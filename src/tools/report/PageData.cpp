@@ -155,6 +155,12 @@ static json::Value diffJson(const DiffResult &result) {
                       {"text", jsonText(toText(result))}};
 }
 
+/// What `glassine quantize` has noted of each layer, as JSON for the page to parse.
+static json::Value quantizationJson(const ModelMetadata &metadata) {
+  auto entry = metadata.properties.find("glassine.quantization");
+  return entry == metadata.properties.end() ? nullptr : jsonText(entry->second);
+}
+
 static json::Value modelJson(const Facts &facts) {
   auto port = [](const Declaration &declaration) {
     return json::Object{{"name", jsonText(declaration.name)},
@@ -200,6 +206,7 @@ json::Value pageData(const Facts &facts, const ReportRequest &request,
       {"passes", each(facts.history.passes)},
       {"time", facts.profile ? timeJson(*facts.profile) : nullptr},
       {"diff", facts.diff ? diffJson(*facts.diff) : nullptr},
+      {"quantization", quantizationJson(facts.metadata)},
       {"memory", memoryJson(facts.summary)},
       {"tensors", each(facts.ranges.tensors)},
       {"nan_check", toJson(facts.ranges.nans)},

@@ -90,6 +90,7 @@ function errorView({ diff, highlights, error }) {
     );
   }
   const places = new Map(diff.nodes.map((row, index) => [row, index]));
+  const hasEffects = diff.nodes.some((row) => row.output_sqnr_db !== null);
   const column = (title, side, key, format, extra) =>
     numberColumn(title, (row) => row[side]?.[key] ?? NaN, format, extra);
   const [own, total] = [
@@ -108,7 +109,7 @@ function errorView({ diff, highlights, error }) {
     table({
       label: "errors",
       rows: diff.nodes,
-      sortBy: "Own SQNR",
+      sortBy: hasEffects ? "At outputs" : "Own SQNR",
       isAscending: true,
       nodesOf: nodesOfError,
       searchText: (row) => `${row.node} ${row.op} ${row.tensor} ${verdictOf(row)}`,
@@ -124,7 +125,11 @@ function errorView({ diff, highlights, error }) {
         column("Own cosine", "own", "cosine", cosine, { help: own, isMinor: true }),
         column("Total SQNR", "total", "sqnr_db", decibels, { help: total }),
         column("Total error", "total", "max_error", real, { help: total, isMinor: true }),
-      ],
+        hasEffects &&
+          numberColumn("At outputs", (row) => row.output_sqnr_db ?? NaN, decibels, {
+            help: "The SQNR that its own error alone leaves at the original's outputs",
+          }),
+      ].filter(Boolean),
     }),
   );
 }

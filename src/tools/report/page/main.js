@@ -7,7 +7,7 @@ const views = {
   memory: { title: "Memory", make: memoryView },
   passes: { title: "Passes", make: passesView },
   ranges: { title: "Ranges", make: rangesView },
-  error: { title: "Error", make: errorView },
+  error: { title: "Error", make: (report) => [quantizationSection(report), errorView(report)] },
   nodes: { title: "Nodes", make: nodesView },
 };
 
