@@ -14,13 +14,16 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_LINKER_TYPE LLD)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# Before any other package looks for them. Otherwise only a second configuration would add -pthread,
+# and so compile everything again.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
 find_package(MLIR CONFIG REQUIRED)
 find_package(LLD CONFIG REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 find_package(libzip CONFIG REQUIRED)
 find_package(utf8proc CONFIG REQUIRED)
-find_package(Threads REQUIRED)
 
 if(GLASSINE_FUZZ)
   include(tests/fuzz/Instrument.cmake)

@@ -5,6 +5,7 @@ install(TARGETS glassine_shared LIBRARY DESTINATION glassine/lib)
 install(TARGETS glassine_redirect LIBRARY DESTINATION glassine/lib)
 install(TARGETS glassine_ort LIBRARY DESTINATION glassine/lib/onnxruntime NAMELINK_SKIP)
 install(TARGETS glassine_python LIBRARY DESTINATION glassine)
+install(DIRECTORY include DESTINATION glassine)
 install(FILES python/_glassine_command.py DESTINATION .)
 
 # The build has the same bin and lib folders. The compiler adds the environment's own path.

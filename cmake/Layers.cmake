@@ -3,6 +3,7 @@ add_library(glassine_options INTERFACE)
 target_include_directories(glassine_options INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(glassine_options SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(glassine_options INTERFACE Threads::Threads)
 # Contraction is off because the interpreter must round each operation as written.
 target_compile_options(glassine_options INTERFACE
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>"

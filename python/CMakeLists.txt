@@ -3,9 +3,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/glassine)
+file(GLOB native CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(glassine_python NB_DOMAIN glassine NB_SUPPRESS_WARNINGS NOMINSIZE
-  native/Arrays.cpp native/Calls.cpp native/Exec.cpp native/Inputs.cpp native/Module.cpp
-  native/Quantize.cpp native/Unlocked.cpp)
+  ${native})
 target_link_libraries(glassine_python PRIVATE glassine_shared Python::NumPy)
 set_target_properties(glassine_python PROPERTIES
   OUTPUT_NAME _native
@@ -21,3 +21,4 @@ foreach(source IN LISTS sources)
 endforeach()
 # `exec` finds this beside lib, where an installed package has it.
 file(CREATE_LINK ${package}/_startup ${PROJECT_BINARY_DIR}/_startup SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)

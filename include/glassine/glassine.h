@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 /* Later versions only add to this header, so a library serves every version up to its own. */
-#define GLASSINE_API_VERSION 2
+#define GLASSINE_API_VERSION 3
 
 typedef enum glassine_status {
   GLASSINE_OK = 0,
@@ -215,6 +215,9 @@ typedef void (*glassine_tasks)(const void *closure, size_t thread, int64_t begin
 typedef void (*glassine_parallel_for)(void *user, int64_t count, glassine_tasks run,
                                       const void *closure);
 
+/* An op that the user has written. custom_ops.h defines it. */
+typedef struct glassine_custom_op glassine_custom_op;
+
 typedef struct glassine_api {
   /* The library's own GLASSINE_API_VERSION. */
   uint32_t version;
@@ -277,6 +280,15 @@ typedef struct glassine_api {
      must then give it as both its input's `data` and its output's `buffer`. The shapes and `bytes`
      of both count only the positions in use. 0 makes caches dense again. Not during a run. */
   void (*set_cache_capacity)(glassine_context *context, size_t positions);
+
+  /* From version 3. */
+
+  /* As `open_model`, for a model that has custom ops. It fails with GLASSINE_BAD_ARGUMENT unless
+     `ops` has them all. A later op hides an earlier one of the same name. The array is copied, but
+     each `compute` and `user` must stay valid until the model's contexts are destroyed. */
+  glassine_status (*open_model_with_ops)(const char *weights_path, const glassine_custom_op *ops,
+                                         size_t op_count, glassine_model **model,
+                                         glassine_error *error);
 } glassine_api;
 
 /* Pass GLASSINE_API_VERSION. Returns null if the library is older than that. Every model's library

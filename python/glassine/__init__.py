@@ -20,6 +20,14 @@ from glassine._compat import (
     set_default_logger_verbosity,
 )
 from glassine._compile import CompiledLibrary, compile, list_passes, supported_ops
+from glassine._custom_ops import (
+    CustomNode,
+    CustomOp,
+    custom_op,
+    get_include,
+    register_custom_ops,
+    unregister_custom_ops,
+)
 from glassine._diff import Diff
 from glassine._errors import Error, GlassineWarning, InputError, InternalError, ModelError, RunError
 from glassine._generate import Generation, GenerationOptions, GenerationStep, TextGenerator
@@ -37,6 +45,7 @@ from glassine._settings import (
     RunOptions,
     SessionOptions,
 )
+from glassine._shape_rules import Size, TensorType
 from glassine._simplify import ModelSize, Simplified, simplify
 from glassine._values import OrtValue
 
@@ -46,6 +55,8 @@ __all__ = [
     "AccuracyError",
     "CheckResult",
     "CompiledLibrary",
+    "CustomNode",
+    "CustomOp",
     "Diff",
     "Error",
     "ExecutionMode",
@@ -75,21 +86,27 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "Simplified",
+    "Size",
     "Summary",
+    "TensorType",
     "TextGenerator",
     "Trace",
     "compile",
+    "custom_op",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "get_include",
     "inspect",
     "list_passes",
     "patch_onnxruntime",
     "quantize",
+    "register_custom_ops",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "simplify",
     "supported_ops",
+    "unregister_custom_ops",
 ]

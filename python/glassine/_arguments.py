@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from glassine import _native
+from glassine._custom_ops import CustomOps, add_custom_ops, op_sources
 from glassine._errors import Error, InputError
 
 
@@ -39,6 +40,7 @@ class Options(TypedDict, total=False):
     dims: Mapping[str, int] | None
     shapes: Mapping[str, Sequence[int]] | None
     bind: Mapping[str, ArrayLike] | None
+    custom_ops: CustomOps | None
     keep_inputs: Iterable[str] | None
     disable_rewrite: str | Iterable[str] | None
     fold_growth_limit: int | str | None
@@ -111,6 +113,7 @@ def native_options(options: Options) -> _native.Options:
         native.set_fold_growth_limit(str(limit))
     if (limit := options.get("memory_limit")) is not None:
         native.set_memory_limit(str(limit))
+    add_custom_ops(native, options.get("custom_ops"))
     _set_watch(native.watch, options)
     if options.get("list_passes"):
         print(_native.list_passes(), end="")
@@ -125,6 +128,7 @@ def lasting_options(options: Options) -> Options:
             kept[name] = list(kept[name])
     if kept.get("external_data_folder") is not None:
         kept["external_data_folder"] = os.path.abspath(kept["external_data_folder"])
+    kept["custom_ops"] = op_sources(kept.get("custom_ops"))
     kept["bind"] = {name: as_array(name, x) for name, x in (kept.get("bind") or {}).items()}
     return cast(Options, copy.deepcopy(kept))
 

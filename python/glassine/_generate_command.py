@@ -59,6 +59,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     add("--backend", metavar="NAME", help="native (the default), or interp")
     add("--threads", metavar="N", type=int, help="Threads per run (default: all)")
     add("--cpu", metavar="NAME", help="An LLVM CPU name (default: this machine's)")
+    add("--custom-ops", metavar="LIBRARY", action="append", help="Load the ops of a library")
     add("--no-cache", dest="cache", action="store_false", help="Neither read nor fill the cache")
     add("--memory-limit", metavar="SIZE", help="Refuse a model or a run that needs more")
     add("--disable-rewrite", metavar="NAME", action="append", help="Turn one rewrite off")

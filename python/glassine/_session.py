@@ -304,8 +304,9 @@ class InferenceSession(OrtInterface):
         elif isinstance(against, str | os.PathLike):
             options.open(native_path(against), self._sess)
         else:
-            other = against if isinstance(against, InferenceSession) else InferenceSession(against)
-            options.set_model(other._sess)
+            if not isinstance(against, InferenceSession):
+                against = InferenceSession(against, custom_ops=self._options["custom_ops"])
+            options.set_model(against._sess)
         return options
 
     def report(

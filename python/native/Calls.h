@@ -1,5 +1,6 @@
 #pragma once
 
+#include "OpExceptions.h"
 #include "Unlocked.h"
 
 #include "compile/Options.h"
@@ -20,10 +21,10 @@ void issueWarnings();
 template <typename Call>
 auto released(Call call, nanobind::handle check = {}) {
   dropWarnings();
-  auto result = [&] {
+  auto result = OpExceptions::around([&] {
     Unlocked unlocked(check);
     return call();
-  }();
+  });
   issueWarnings();
   return result;
 }

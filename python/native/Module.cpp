@@ -2,6 +2,7 @@
 
 #include "Arrays.h"
 #include "Calls.h"
+#include "CustomOps.h"
 #include "Exec.h"
 #include "Inputs.h"
 #include "Quantize.h"
@@ -396,6 +397,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = glassine::version().str();
   module.attr("claimed_ort_release") = glassine::claimedOrtRelease;
   defineOptions(module);
+  defineCustomOps(module);
   defineDiffOptions(module);
   defineSignature(module);
   defineCalls(module);

@@ -1,5 +1,7 @@
 #include "Unlocked.h"
 
+#include "OpExceptions.h"
+
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,6 +15,7 @@ namespace glassine::python {
 static pthread_rwlock_t working = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 static void onTick(nb::handle check) {
+  OpExceptions::rethrowInterruption();
   // Python handles signals on its main thread alone.
   if (!check && syscall(SYS_gettid) != getpid()) {
     pthread_rwlock_unlock(&working);

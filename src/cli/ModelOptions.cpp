@@ -3,6 +3,7 @@
 #include "cache/Cache.h"
 #include "cli/InputOptions.h"
 #include "compile/Compile.h"
+#include "import/custom/Registration.h"
 #include "session/Engine.h"
 #include "support/Error.h"
 
@@ -20,6 +21,8 @@ void declareEngineOptions(Parser &parser, Options &options) {
                 [&](StringRef count) { options.threads = parseCount(count); });
   parser.option("--cpu", "NAME", "An LLVM CPU name, such as haswell (default: this machine's)",
                 options.code.cpu);
+  parser.option("--custom-ops", "LIBRARY", "Load the ops of a shared library; may be repeated",
+                [&](StringRef path) { loadCustomOps(options.customOps, path); });
   parser.flag("--no-cache", "Neither read nor fill the cache", [&] { options.cache = false; });
   parser.option("--memory-limit", "SIZE", "Refuse a model or a run that needs more, such as 2GiB",
                 [&](StringRef size) { options.memoryLimit = parseSize(size); });

@@ -236,12 +236,14 @@ private:
                            .results = tensorsOf(op.getResults(), op.getSignature().getResults()),
                            .integers = dims.slotsOf(op.getIntegers()),
                            .symbols = dims.slotsOf(op.getSymbols()),
+                           .isCustom = op.getRoutine() == customRoutine,
                            .node = nodeFor(blamedNode(op.getLoc())),
                            .report = reportFor(op, op.getName())};
     for (StringRef text : op.getTexts().getAsValueRange<mlir::StringAttr>())
       invoke.texts.push_back(text.str());
     invoke.report.reads = viewsOf(op.getBuffers(), op.getReads());
-    invoke.report.handicap = "irregular work, in a routine of the runtime";
+    invoke.report.handicap =
+        invoke.isCustom ? "a custom op" : "irregular work, in a routine of the runtime";
     // The results are dense. No stride can be computed yet, as the routine decides their shapes.
     for (auto tensor : op.getWrites().getAsRange<PlacedAttr>()) {
       const runtime::Invoke::Tensor &made = invoke.results[tensor.getOperand()];

@@ -89,7 +89,8 @@ void Compilation::import(const ModelSource &source) {
 
 void Compilation::import(const Model &model) {
   perform("import", [&] {
-    ir = importModel(context, model, options.specialization, {.warn = reporter.warn});
+    ir = importModel(context, model, options.specialization, {.warn = reporter.warn},
+                     options.customOps);
     verify();
   });
   record.library.model = model.metadata();

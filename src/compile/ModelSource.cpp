@@ -1,5 +1,6 @@
 #include "compile/ModelSource.h"
 
+#include "import/SupportedOps.h"
 #include "support/Digest.h"
 #include "support/Error.h"
 #include "support/FileLedger.h"
@@ -53,6 +54,7 @@ void ModelSource::identify(StringRef givenPath, const ModelRecordStore *store) {
   } else {
     Model model = digest ? Model::load(givenPath) : parseHeld();
     record = {model.signature(), model.metadata()};
+    record.needsCustomOps = glassine::needsCustomOps(model);
     for (StringRef file : model.externalFiles())
       record.externalFiles.push_back(file.drop_front(folder.path().size()).ltrim('/').str());
     if (store)

@@ -29,6 +29,7 @@ public:
 
   const Signature &signature() const { return record.signature; }
   const ModelMetadata &metadata() const { return record.metadata; }
+  bool needsCustomOps() const { return record.needsCustomOps; }
   /// The file's absolute path, or else empty and the model's bytes.
   std::pair<StringRef, StringRef> origin() const { return {path, path.empty() ? held.bytes : ""}; }
   /// A digest of the model and its external data.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "import/specialize/Specialization.h"
+#include "ir/CustomOps.h"
 
 #include <functional>
 
@@ -68,9 +69,11 @@ struct CodeOptions {
 
 /// How to compile and run a model, from the command line or Python alike.
 struct Options {
-  // A library depends on these two alone, and the cache's key is made of all their fields.
+  // A library depends on these three alone. The cache's key is made of all the fields of the first
+  // two, and of what the custom ops' shape rules answer.
   Specialization specialization;
   CodeOptions code;
+  CustomOps customOps;
 
   Backend backend = Backend::Native;
   /// The names in `specialization.dims` that the model may lack.

@@ -48,6 +48,7 @@ static void forEachField(ModelRecord &record, auto field) {
   field("outputs", record.signature.outputs);
   field("metadata", record.metadata);
   field("external_files", record.externalFiles);
+  field("needs_custom_ops", record.needsCustomOps);
 }
 
 static void forEachField(OutcomeRecord &record, auto field) {

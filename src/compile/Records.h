@@ -12,6 +12,8 @@ struct ModelRecord {
   ModelMetadata metadata;
   /// Relative to the model's folder.
   std::vector<std::string> externalFiles;
+  /// Whether it has ops that only the user can supply.
+  bool needsCustomOps = false;
 };
 
 /// How a compilation ended, in the cache.

@@ -17,8 +17,9 @@ struct Call {
   SmallVector<Result, 2> results;
   Shape integers;
   std::vector<std::string> texts;
-  /// Whether it draws random numbers. Any other call on small constants is evaluated during import.
-  bool isRandom = false;
+  /// Whether its results follow from its arguments alone, as random numbers do not. Such a call on
+  /// small constants is evaluated during import.
+  bool isPure = true;
 };
 
 } // namespace glassine

@@ -77,7 +77,7 @@ SmallVector<Value> Importer::emitCall(const Call &call) {
   auto op = CallOp::create(
       builder, cursor.origin, types, newLabel(), call.routine, call.operands, call.integers,
       builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(call.texts)), symbols);
-  std::optional<std::vector<Tensor>> known = call.isRandom ? std::nullopt : callAtOnce(op, values);
+  std::optional<std::vector<Tensor>> known = call.isPure ? callAtOnce(op, values) : std::nullopt;
   if (!known)
     return resultsOf(op);
   op.erase();

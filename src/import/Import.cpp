@@ -212,7 +212,6 @@ static mlir::OwningOpRef<mlir::ModuleOp> importOnce(MLIRContext &context, const 
                                                     const Specialization &specialization,
                                                     const ImportListener &listener,
                                                     std::vector<Guess> &guesses) {
-  context.loadDialect<GlDialect>();
   const Signature &signature = model.signature();
   checkNames(signature, specialization);
 
@@ -265,8 +264,11 @@ static mlir::OwningOpRef<mlir::ModuleOp> importOnce(MLIRContext &context, const 
 // tried again with other guesses, by a depth-first search that reverses the last one first.
 mlir::OwningOpRef<mlir::ModuleOp> importModel(MLIRContext &context, const Model &model,
                                               const Specialization &specialization,
-                                              const ImportListener &listener) {
+                                              const ImportListener &listener,
+                                              const CustomOps &customOps) {
   constexpr size_t maxRetries = 16;
+  context.loadDialect<GlDialect>();
+  customOpsOf(&context) = customOps;
   Specialization trial = specialization;
   // Each reversed guess, with the number of open guesses that come before it.
   std::vector<std::pair<Guess, size_t>> reversed;

@@ -12,6 +12,7 @@ namespace glassine {
 /// fit it.
 mlir::OwningOpRef<mlir::ModuleOp> importModel(MLIRContext &context, const Model &model,
                                               const Specialization &specialization = {},
-                                              const ImportListener &listener = {});
+                                              const ImportListener &listener = {},
+                                              const CustomOps &customOps = {});
 
 } // namespace glassine

@@ -3,6 +3,7 @@
 #include "formats/Proto.h"
 #include "import/Limits.h"
 #include "import/Schema.h"
+#include "import/custom/CustomNode.h"
 #include "import/model/NodeOrder.h"
 #include "import/model/Protos.h"
 #include "import/model/Provenance.h"
@@ -26,7 +27,8 @@ public:
 
 Importer::Importer(MLIRContext *context, mlir::Block &block, const Model &model,
                    const Specialization &specialization, const ImportListener &listener)
-    : opset(checkSupport(model)), cursor{mlir::OpBuilder(context), mergeNodes(context, {})},
+    : opset(checkSupport(model, customOpsOf(context))),
+      cursor{mlir::OpBuilder(context), mergeNodes(context, {})},
       assumptions(cursor, specialization), values(cursor, assumptions), tensors(context, model),
       model(model), listener(listener) {
   cursor.builder.setInsertionPointToEnd(&block);
@@ -213,6 +215,9 @@ ImportedNode Importer::listNode(const onnx::NodeProto &proto, NodeAttr node) {
 void Importer::checkNode(const onnx::NodeProto &proto, ArrayRef<Value> operands) const {
   check(!isExhausted(), "its loops and branches take more than {0} nodes to settle",
         limits::maxRepeats);
+  // A custom op's shape rule takes the place of a schema.
+  if (!findImporter(qualifiedOpOf(proto)))
+    return;
   checkAgainstSchema(proto, versionFor(proto), llvm::map_to_vector(operands, [&](Value operand) {
                        return operand ? contentsOf(operand).notation : "";
                      }));
@@ -221,7 +226,11 @@ void Importer::checkNode(const onnx::NodeProto &proto, ArrayRef<Value> operands)
 SmallVector<Value> Importer::emitNode(const onnx::NodeProto &proto, ArrayRef<Value> operands) {
   llvm::SaveAndRestore outer(current, &proto);
   Node node(*this, proto, operands);
-  node.setOutput(0, findImporter(qualifiedOpOf(proto))->import(node));
+  const glassine_custom_op *custom =
+      findCustomOp(customOpsOf(cursor.builder.getContext()), proto.domain(), proto.op_type());
+  Value first = custom ? importCustomNode(node, proto, *custom)
+                       : findImporter(qualifiedOpOf(proto))->import(node);
+  node.setOutput(0, first);
   SmallVector<Value> results;
   for (Value result : node.outputs())
     results.push_back(result ? simplifyResult(result) : result);

@@ -24,7 +24,7 @@ static StringRef whyUnsupported(StringRef op) {
   return "";
 }
 
-int64_t checkSupport(const Model &model) {
+int64_t checkSupport(const Model &model, const CustomOps &customOps) {
   auto declared = model.metadata().opsets.find("");
   bool hasOpset = declared != model.metadata().opsets.end();
   int64_t opset = hasOpset ? declared->second : newestOpset;
@@ -44,7 +44,8 @@ int64_t checkSupport(const Model &model) {
       bool isOwn = isDefaultDomain(node.domain());
       check(hasOpset || !isOwn, "the model uses {0}, but imports no opset of ONNX's own domain",
             node.op_type());
-      if (findImporter(qualifiedOpOf(node)))
+      if (findImporter(qualifiedOpOf(node)) ||
+          findCustomOp(customOps, node.domain(), node.op_type()))
         continue;
       refuseMachineLayout(qualifiedOpOf(node), nodeName(node, index));
       Uses &uses = unsupported[qualifiedOpOf(node)];
@@ -61,7 +62,8 @@ int64_t checkSupport(const Model &model) {
     message +=
         format("\n  {0}, in node '{1}'{2}{3}", op, uses.firstNode,
                uses.count > 1 ? format(" and {0} more", uses.count - 1) : "", whyUnsupported(op));
-  throw ModelError(message);
+  throw ModelError(message + "\n  hint: supply an op yourself with glassine.custom_op in Python, "
+                             "or with --custom-ops LIBRARY");
 }
 
 static void checkCount(int count, int least, int most, StringRef what) {

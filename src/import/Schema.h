@@ -11,8 +11,8 @@ class NodeProto;
 namespace glassine {
 
 /// The model's version of ONNX's own domain. Throws `ModelError` if that is not supported, or with
-/// a list of all the ops that are not.
-int64_t checkSupport(const Model &model);
+/// a list of all the ops that are neither supported nor among `customOps`.
+int64_t checkSupport(const Model &model, const CustomOps &customOps);
 
 /// Throws `ModelError` unless the node of a supported op has the operands, results and attributes
 /// that the op has in that opset. `operands` are their types in ONNX's notation, or empty for one

@@ -53,6 +53,7 @@ std::vector<Tensor> RoutineCaller::call(CallOp op, ArrayRef<Tensor> operands,
   invocation.operands = arguments;
   invocation.integers = integers;
   invocation.texts = site.texts;
+  invocation.customOp = customOpOf(op);
   runtime::findRoutine(op.getRoutine())(invocation);
   return std::move(invocation.results);
 } catch (const runtime::Failure &failure) {

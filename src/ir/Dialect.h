@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/ConstantStore.h"
+#include "ir/CustomOps.h"
 #include "ir/Dim.h"
 #include "tensor/DType.h"
 

@@ -15,6 +15,8 @@ def Gl_Dialect : Dialect {
   let extraClassDeclaration = [{
     /// The bytes behind this context's `#gl.stored` constants.
     ConstantStore store;
+    /// The functions behind its calls of custom ops.
+    CustomOps customOps;
 
   private:
     void registerFlowOps();

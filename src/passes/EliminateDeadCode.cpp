@@ -9,8 +9,10 @@ using Symbols = std::set<Dim, Dim::Less>;
 static bool isDead(Operation *op, const Symbols &used) {
   if (!isFlow(op) && !isa<ReadDimOp>(op))
     return mlir::isOpTriviallyDead(op);
-  return op->use_empty() && llvm::none_of(symbolsDefinedBy(op),
-                                          [&](const Dim &symbol) { return used.contains(symbol); });
+  // A custom op may do more than make its outputs.
+  return op->use_empty() && !callsCustomOp(op) &&
+         llvm::none_of(symbolsDefinedBy(op),
+                       [&](const Dim &symbol) { return used.contains(symbol); });
 }
 
 static void sweep(mlir::Block &block, const Decisions &decisions, Symbols &used) {

@@ -83,7 +83,9 @@ void Planner::planFlow(Operation *op) {
       steps.getArrayAttr(reads), steps.getArrayAttr({}));
   ++stepCount;
   step.setWritesAttr(receive(op->getResults(), step.getResults()));
-  decisions.note("routine", op->getLoc(), "runs in the runtime's routine " + call.getRoutine());
+  decisions.note("routine", op->getLoc(),
+                 callsCustomOp(op) ? "runs in the custom op's function"
+                                   : "runs in the runtime's routine " + call.getRoutine().str());
 }
 
 } // namespace glassine

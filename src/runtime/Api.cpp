@@ -77,13 +77,20 @@ void require(bool isGiven, const char *argument) {
     fail(GLASSINE_BAD_ARGUMENT, "the argument '", argument, "' is null");
 }
 
-glassine_status openModel(const char *weightsPath, glassine_model **model, glassine_error *error) {
+glassine_status openModelWithOps(const char *weightsPath, const glassine_custom_op *ops,
+                                 size_t opCount, glassine_model **model, glassine_error *error) {
   return guarded(error, [&] {
     require(model, "model");
     *model = nullptr;
+    require(ops || opCount == 0, "ops");
     std::string path = weightsPath ? weightsPath : defaultWeightsPath();
-    *model = new glassine_model{std::make_shared<Model>(glassine_image, path)};
+    *model =
+        new glassine_model{std::make_shared<Model>(glassine_image, path, std::span(ops, opCount))};
   });
+}
+
+glassine_status openModel(const char *weightsPath, glassine_model **model, glassine_error *error) {
+  return openModelWithOps(weightsPath, nullptr, 0, model, error);
 }
 
 glassine_status createContext(const glassine_model *model, size_t threads,
@@ -175,6 +182,7 @@ constexpr glassine_api api = {
     .kept_bytes = [](const glassine_context *context) { return context->keptBytes(); },
     .caches = listCaches,
     .set_cache_capacity = setCacheCapacity,
+    .open_model_with_ops = openModelWithOps,
 };
 
 } // namespace

@@ -63,6 +63,7 @@ void Context::work(const Invoke &step) {
   invocation.operands = operands;
   invocation.integers = {next, step.integers.size()};
   invocation.texts = step.texts;
+  invocation.customOp = step.isCustom ? &model->customOps[step.site] : nullptr;
   try {
     reinterpret_cast<Routine>(model->functions[step.routine])(invocation);
   } catch (Failure &failure) {

@@ -1,12 +1,15 @@
 #include "runtime/Model.h"
 
+#include "runtime/CustomOps.h"
+#include "runtime/Describe.h"
 #include "runtime/Failure.h"
 #include "runtime/host/Host.h"
 #include "runtime/memory/Weights.h"
 
 namespace glassine::runtime {
 
-Model::Model(const Image &image, const std::string &weightsPath)
+Model::Model(const Image &image, const std::string &weightsPath,
+             std::span<const glassine_custom_op> ops)
     : program(decode(image.program, image.programBytes)), functions(image.functions) {
   checkCpu();
   weightsFile = mapWeights(weightsPath, program.weightsId);
@@ -21,6 +24,28 @@ Model::Model(const Image &image, const std::string &weightsPath)
     stepNumbers.push_back(number);
     number += reportOf(step) ? 1 : 0;
     callSites += std::holds_alternative<Invoke>(step) ? 1 : 0;
+  }
+  bindCustomOps(ops);
+}
+
+void Model::bindCustomOps(std::span<const glassine_custom_op> ops) {
+  for (const glassine_custom_op &op : ops)
+    if (std::string flaw = flawOf(op); !flaw.empty())
+      fail(GLASSINE_BAD_ARGUMENT, "a custom op ", flaw);
+  customOps.resize(callSites);
+  for (const Step &step : program.steps) {
+    const auto *call = std::get_if<Invoke>(&step);
+    if (!call || !call->isCustom)
+      continue;
+    const std::string &domain = call->texts[0], &opType = call->texts[1];
+    for (const glassine_custom_op &op : ops)
+      if (isNamed(op, domain, opType))
+        customOps[call->site] = op;
+    if (!customOps[call->site].compute)
+      fail(GLASSINE_BAD_ARGUMENT, describeNode(program.nodes[call->node]), "the custom op ", domain,
+           domain.empty() ? "" : ".", opType,
+           " was not given\n  hint: give it with open_model_with_ops in C, custom_ops= in Python, "
+           "or --custom-ops");
   }
 }
 

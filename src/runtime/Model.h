@@ -1,9 +1,11 @@
 #pragma once
 
-#include "glassine/glassine.h"
+#include "glassine/custom_ops.h"
 #include "runtime/Kernel.h"
 #include "runtime/Program.h"
 #include "runtime/memory/Memory.h"
+
+#include <span>
 
 namespace glassine::runtime {
 
@@ -11,7 +13,8 @@ namespace glassine::runtime {
 class Model {
 public:
   /// Checks the CPU and maps the weights. Throws `Failure`.
-  Model(const Image &image, const std::string &weightsPath);
+  Model(const Image &image, const std::string &weightsPath,
+        std::span<const glassine_custom_op> ops = {});
   Model(const Model &) = delete;
 
   /// The start of the payload, which is read-only.
@@ -22,12 +25,15 @@ public:
   /// For each of the program's steps, the number of steps before it that hooks see.
   std::vector<uint32_t> stepNumbers;
   size_t callSites = 0;
+  /// For each call site, the custom op that it calls, if any.
+  std::vector<glassine_custom_op> customOps;
   glassine_signature signature = {};
   std::vector<glassine_cache> caches;
 
 private:
   void checkCpu() const;
   void describePorts();
+  void bindCustomOps(std::span<const glassine_custom_op> ops);
 
   Mapping weightsFile;
   /// What `signature` points to.

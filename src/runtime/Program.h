@@ -188,6 +188,8 @@ struct Invoke {
   std::vector<std::string> texts;
   /// The dims of the results that the routine decides.
   std::vector<Slot> symbols;
+  /// Whether it calls the custom op whose domain and type are the first two texts.
+  bool isCustom = false;
   NodeId node = 0;
   Report report;
 };

@@ -32,6 +32,8 @@ public:
   Objects &objects;
   ThreadPool &threads;
   CallSite &site;
+  /// For the routine `custom`, the op to call.
+  const glassine_custom_op *customOp = nullptr;
 
   Invocation(Objects &objects, ThreadPool &threads, CallSite &site)
       : objects(objects), threads(threads), site(site) {}

@@ -1,3 +1,4 @@
+#include "compile/Compilation.h"
 #include "compile/Compile.h"
 #include "compile/InputChecks.h"
 #include "session/Engine.h"
@@ -35,6 +36,16 @@ static void addToKey(Digest &key, const T &value) {
   }
 }
 
+/// A shape rule is the user's code, and may read anything. Only an import shows what it answers.
+static std::string importedGraph(const ModelSource &source, const Options &options) {
+  Compilation compilation(options, Reporter());
+  compilation.import(source.load());
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  compilation.module().print(stream);
+  return text;
+}
+
 /// A digest of everything that the library depends on.
 static std::string keyOf(const ModelSource &source, const Options &options) {
   // An empty name means the host's CPU, and machines may share a cache.
@@ -43,6 +54,8 @@ static std::string keyOf(const ModelSource &source, const Options &options) {
   key << source.identity() << target.triple << target.cpu << llvm::join(target.features, ",");
   addToKey(key, options.specialization);
   addToKey(key, options.code);
+  if (source.needsCustomOps())
+    key << importedGraph(source, options);
   return key.str();
 }
 
@@ -99,7 +112,7 @@ std::unique_ptr<Engine> makeCachedEngine(const ModelSource &source, const Option
     engine->startup = {Timings::millisecondsSince(start) - compileMs, compileMs};
     return engine;
   };
-  std::string key = keyOf(source, options);
+  std::string key = cache.isOn() ? keyOf(source, options) : "";
   std::optional<OutcomeRecord> outcome =
       cache.isOn() ? findOrCompile(cache, key, source, options, reporter, compileMs) : std::nullopt;
   if (outcome) {

@@ -1,9 +1,10 @@
-#include "glassine/glassine.h"
+#include "glassine/custom_ops.h"
 #include "runtime/memory/Weights.h"
 #include "session/Engine.h"
 #include "session/IdleContexts.h"
 #include "support/Error.h"
 #include "support/FileLedger.h"
+#include "support/Libraries.h"
 #include "support/Progress.h"
 #include "support/TemporaryFolder.h"
 #include "target/Target.h"
@@ -95,7 +96,7 @@ int callHookFromVersion1(void *user, glassine_phase phase, const glassine_step *
 class LoadedLibrary : public NativeEngine {
 public:
   LoadedLibrary(StringRef path, StringRef weights, const Options &options)
-      : threads(options.threads), memoryLimit(options.memoryLimit),
+      : threads(options.threads), memoryLimit(options.memoryLimit), customOps(options.customOps),
         handle(dlopen(path.str().c_str(), RTLD_NOW | RTLD_LOCAL)) {
     if (!handle)
       fail<ModelError>("cannot load the library: {0}", dlerror());
@@ -107,7 +108,12 @@ public:
 
     glassine_error error;
     glassine_model *opened = nullptr;
-    check(api->open_model(weights.str().c_str(), &opened, &error), error);
+    auto ops = llvm::map_to_vector(customOps, [](const auto &op) { return *op; });
+    // An older library has no custom ops.
+    check(api->version >= 3 ? api->open_model_with_ops(weights.str().c_str(), ops.data(),
+                                                       ops.size(), &opened, &error)
+                            : api->open_model(weights.str().c_str(), &opened, &error),
+          error);
     model.reset(opened, api->close_model);
     const glassine_signature &signature = *api->signature(opened);
     ports.inputs = declareAll({signature.inputs, signature.input_count});
@@ -221,6 +227,7 @@ private:
   }
 
   size_t threads, memoryLimit;
+  CustomOps customOps;
   // In this order, so that the library is unloaded last.
   std::unique_ptr<void, Unload> handle;
   const glassine_api *api = nullptr;
@@ -243,14 +250,9 @@ std::unique_ptr<NativeEngine> NativeEngine::load(StringRef path, StringRef weigh
 }
 
 std::unique_ptr<NativeEngine> NativeEngine::open(StringRef path, const Options &options) {
-  // The loader would die of a signal on a file that is cut short. Section headers come last.
   FileLedger::noteRead(path, FileLedger::modelRole);
   MappedFile file = mapFile(path);
-  Elf64_Ehdr header = {};
-  std::memcpy(&header, file.bytes.data(), std::min(sizeof header, file.bytes.size()));
-  if (file.bytes.size() <
-      std::max(sizeof header, header.e_shoff + size_t{header.e_shnum} * header.e_shentsize))
-    fail<ModelError>("cannot read '{0}': it is truncated", path);
+  Elf64_Ehdr header = readLibraryHeader(path, file.bytes);
   // The loader would only say that there is no such file.
   bool isArm = header.e_machine == EM_AARCH64;
   auto nameOf = [](bool arm) { return arm ? "aarch64" : "x86-64"; };

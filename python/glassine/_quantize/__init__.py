@@ -17,7 +17,7 @@ from glassine._quantize.samples import Samples
 from glassine._session import InferenceSession
 
 #: The options of a session that do not change the model itself.
-_ENGINE_OPTIONS = {"threads", "cpu", "cache", "memory_limit", "external_data_folder"}
+_ENGINE_OPTIONS = {"threads", "cpu", "cache", "memory_limit", "custom_ops", "external_data_folder"}
 
 
 def quantize(

@@ -16,8 +16,11 @@ inline std::string domainOf(const onnx::NodeProto &node) {
 }
 
 /// "Conv" or "com.microsoft.Attention".
+inline std::string qualifiedOp(StringRef domain, StringRef opType) {
+  return (isDefaultDomain(domain) ? "" : domain.str() + ".") + opType.str();
+}
 inline std::string qualifiedOpOf(const onnx::NodeProto &node) {
-  return (isDefaultDomain(node.domain()) ? "" : node.domain() + ".") + node.op_type();
+  return qualifiedOp(node.domain(), node.op_type());
 }
 
 /// The domain, name and overload by which a call finds its function.

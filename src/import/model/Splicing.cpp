@@ -52,7 +52,8 @@ static void rename(onnx::GraphProto &graph, const Renaming &renaming) {
 bool inlineBranches(onnx::GraphProto &graph, function_ref<std::optional<bool>(StringRef)> valueOf) {
   std::map<int, onnx::GraphProto> branches;
   for (auto [index, node] : llvm::enumerate(*graph.mutable_node())) {
-    std::optional<bool> condition = node.op_type() == "If" ? valueOf(node.input(0)) : std::nullopt;
+    std::optional<bool> condition =
+        qualifiedOpOf(node) == "If" ? valueOf(node.input(0)) : std::nullopt;
     if (!condition)
       continue;
     for (onnx::AttributeProto &attribute : *node.mutable_attribute())
@@ -104,7 +105,7 @@ void dropOutputIdentities(onnx::GraphProto &graph) {
   google::protobuf::RepeatedPtrField<onnx::NodeProto> nodes;
   nodes.Swap(graph.mutable_node());
   for (onnx::NodeProto &node : nodes) {
-    if (node.op_type() == "Identity" && outputs.contains(node.output(0)) &&
+    if (qualifiedOpOf(node) == "Identity" && outputs.contains(node.output(0)) &&
         renamable.erase(node.input(0))) {
       renaming[node.input(0)] = node.output(0);
       continue;

@@ -1,6 +1,8 @@
 #include "import/ops/Ops.h"
 
 #include "import/SupportedOps.h"
+#include "import/model/Model.h"
+#include "import/model/Protos.h"
 
 #include <cmath>
 
@@ -35,6 +37,17 @@ std::vector<StringRef> supportedOps() {
   for (const auto &[name, importer] : table())
     names.push_back(name);
   return names;
+}
+
+static bool needsCustomOps(const onnx::GraphProto &graph) {
+  return llvm::any_of(graph.node(), [](auto &node) { return needsCustomOps(node); });
+}
+
+bool needsCustomOps(const Model &model) { return needsCustomOps(model.proto().graph()); }
+
+bool needsCustomOps(const onnx::NodeProto &node) {
+  return !findImporter(qualifiedOpOf(node)) ||
+         llvm::any_of(node.attribute(), [](auto &one) { return needsCustomOps(one.g()); });
 }
 
 Value withTrailingAxes(Node &node, Value x, int64_t count) {

@@ -23,7 +23,7 @@ static Value draw(Node &node, StringRef routine, int64_t seed, ArrayRef<Dim> sha
                   ArrayRef<Value> operands = {}) {
   Call call{routine, SmallVector<Value>(operands), {{DType::F64, Shape(shape)}}, {seed}};
   llvm::append_range(call.integers, shape);
-  call.isRandom = true;
+  call.isPure = false;
   return node.call(call).front();
 }
 
@@ -74,7 +74,7 @@ static Value importMultinomial(Node &node) {
             {node.emit().softmax(logits, {1})},
             {{DType::I64, {shapeOf(logits)[0], samples}}},
             {readSeed(node), samples}};
-  call.isRandom = true;
+  call.isPure = false;
   return node.emit().cast(node.call(call).front(), dtype);
 }
 

@@ -118,7 +118,8 @@ LogicalResult LoopOp::verifyRegions() {
 }
 
 LogicalResult CallOp::verify() {
-  if (!runtime::findRoutine(getRoutine()))
+  if (!runtime::findRoutine(getRoutine()) ||
+      (getRoutine() == customRoutine && getTexts().size() < 2))
     return emitOpError("names no routine");
   return mlir::success();
 }

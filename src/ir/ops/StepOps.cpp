@@ -72,6 +72,7 @@ mlir::LogicalResult InvokeOp::verify() {
     });
   };
   if (!runtime::findRoutine(getRoutine()) ||
+      (getRoutine() == customRoutine && getTexts().size() < 2) ||
       !hold(getBuffers().getTypes(), getSignature().getInputs()) ||
       !hold(getResultTypes(), getSignature().getResults()))
     return emitOpError("must name a routine, and have the buffers of its signature");

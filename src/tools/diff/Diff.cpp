@@ -26,6 +26,11 @@ static std::string shellWord(StringRef text) {
   return "'" + llvm::join(llvm::split(text, '\''), "'\\''") + "'";
 }
 
+static bool isFromCustomOp(Value value) {
+  auto result = value.getDefiningOp<ResultOp>();
+  return result && customOpOf(result.getInput().getDefiningOp());
+}
+
 static std::string traceCommand(const CheckedTensor &found, bool isOurs, const SourceGraph &graph,
                                 ArrayRef<std::string> arguments) {
   const ModelNode &node = *found.node;
@@ -35,7 +40,7 @@ static std::string traceCommand(const CheckedTensor &found, bool isOurs, const S
   };
   if (found.tally.verdict != Verdict::Fault || isReference(dtypeOf(graph.valueOf(found.name))) ||
       llvm::is_contained({"Constant", "If", "Loop", "Scan"}, node.op) ||
-      llvm::any_of(node.inputs, holdsList))
+      llvm::any_of(node.inputs, holdsList) || isFromCustomOp(graph.valueOf(found.name)))
     return "";
   bool isPlain = node.outputs.front() == found.name &&
                  llvm::count_if(graph.outline().nodes,
@@ -109,6 +114,13 @@ static bool explainOurFault(const Session &session, const RecordedRun &run,
                             const DiffOptions &options, const Reporter &reporter,
                             DiffResult &result) {
   Cutter cutter(session, run, found.tally.iterations);
+  // The interpreter has called the same function, on the same inputs.
+  if (isFromCustomOp(run.graph().valueOf(found.name))) {
+    result.first =
+        describeFinding(found, /*isOurs=*/false, {found.node}, run.stored(), run, cutter, options);
+    result.first->isUnsteadyOp = true;
+    return true;
+  }
   Blame blamed = blame(cutter, run, found, tolerance);
   if (blamed.isRounding)
     return false;

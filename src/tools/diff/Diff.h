@@ -100,6 +100,8 @@ struct DiffFinding {
   Extents iterations;
   /// Whether the compiled code disagrees with the interpreter, and so Glassine is at fault.
   bool isOurs = false;
+  /// Whether it is a custom op that gave two results for the same inputs.
+  bool isUnsteadyOp = false;
   /// For a fault of Glassine's: whether a second run had it too, so that its cause could be sought.
   bool isRepeatable = true;
   /// The latest tensor before it that both sides have, or empty.

@@ -234,6 +234,9 @@ std::string toText(const DiffResult &result) {
     text += "\n" + describeFinding(*result.first);
   if (result.first && result.first->isOurs)
     text += "\n" + describeBlame(result);
+  if (result.first && result.first->isUnsteadyOp)
+    text += "\nThe custom op gave another result when it was called again on the same inputs.\n"
+            "  hint: if it is meant to, set its is_random\n";
   text += describeOutputs(result) + describeJumps(result.jumps) + describeRanking(result);
   if (!result.reproFolder.empty())
     text += format("\n{0}\n", printable(describeReproducer(result.reproFolder, result.reproNodes)));

@@ -62,7 +62,7 @@ Reference Reference::open(StringRef path, const Session &session, const Reporter
     reference.pairsByValue = true;
   } else {
     const Options &ours = session.options();
-    Options options{.threads = ours.threads, .cache = ours.cache};
+    Options options{.customOps = ours.customOps, .threads = ours.threads, .cache = ours.cache};
     reference.model = std::make_shared<Session>(Session::fromPath(path, options, reporter));
   }
   return reference;

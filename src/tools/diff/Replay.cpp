@@ -1,5 +1,6 @@
 #include "tools/diff/Replay.h"
 
+#include "glassine/custom_ops.h"
 #include "interp/Interpreter.h"
 #include "interp/Movement.h"
 #include "ir/ScalarFn.h"
@@ -31,6 +32,8 @@ Tensor TensorLog::find(Value value, ArrayRef<int64_t> iterations) const {
 
 bool isDraw(Value value) {
   auto call = value.getDefiningOp<CallOp>();
+  if (const glassine_custom_op *custom = customOpOf(call))
+    return custom->is_random;
   return call && call.getRoutine().starts_with("random_");
 }
 

@@ -28,7 +28,8 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
                            {model, imported.proto}});
   };
   source.whileUnchanged([&] {
-    module = importModel(context, *model, options.specialization, {.list = list});
+    module =
+        importModel(context, *model, options.specialization, {.list = list}, options.customOps);
     storeOf(&context).detachFromFiles();
   });
   context.enableMultithreading();

@@ -5,6 +5,7 @@
 #include "compile/Compile.h"
 #include "compile/InputChecks.h"
 #include "formats/JsonOutput.h"
+#include "import/model/Protos.h"
 #include "interp/Bindings.h"
 #include "session/Engine.h"
 #include "support/Printable.h"
@@ -54,7 +55,8 @@ public:
     LibraryFiles files(folder.file("libtraced.so"));
     writeLibrary(compilation, files);
     // One thread keeps the statements in order, and changes no result.
-    engine = NativeEngine::load(files.library, files.weights, {.threads = 1});
+    engine = NativeEngine::load(files.library, files.weights,
+                                {.customOps = options.customOps, .threads = 1});
   }
   TracedModel(const TracedModel &) = delete;
 
@@ -266,6 +268,9 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
   options.watch = {};
   Outline outline = SourceGraph(source, options).outline();
   const ModelNode &node = onlyNode(outline, request.node, session, inputs);
+  if (findCustomOp(options.customOps, protoOf(node).domain(), node.op))
+    fail<InputError>("node '{0}' ({1}) is a custom op, and so has no loops to trace", node.name,
+                     node.op);
   Model model = source.load();
   // A selector that names one of the node's outputs asks for that alone.
   StringRef named = request.node;

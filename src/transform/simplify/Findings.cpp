@@ -64,7 +64,7 @@ static llvm::StringSet<> guessedTensors(GraphOp graph, const Nodes &nodes) {
   llvm::StringSet<> guessed;
   for (const onnx::NodeProto *node : nodes) {
     SmallVector<StringRef> read = namesRead(*node);
-    if ((guessesStructure && decidesStructure(node->op_type())) ||
+    if ((guessesStructure && decidesStructure(qualifiedOpOf(*node))) ||
         (read.size() > 1 && llvm::any_of(node->output(), hasGuessedDim)) ||
         llvm::any_of(read, [&](StringRef name) { return guessed.contains(name); }))
       for (StringRef output : node->output())
@@ -119,7 +119,7 @@ static void keepAsOutputs(GraphOp graph, const Nodes &nodes, const llvm::StringM
     for (StringRef name : namesRead(*node))
       if (Value value = values.lookup(name); isConstant(value) && !isOnlyConvolved(value))
         keep(name, value);
-    if (node->op_type() == "BatchNormalization" && values.contains(node->output(0)))
+    if (qualifiedOpOf(*node) == "BatchNormalization" && values.contains(node->output(0)))
       keep(node->output(0), values.at(node->output(0)));
   }
   terminator->insertOperands(terminator->getNumOperands(), kept.getArrayRef());
@@ -144,14 +144,14 @@ static llvm::StringSet<> dequantizedTensors(const Nodes &nodes,
                                             const llvm::StringMap<Constant> &constants) {
   llvm::StringSet<> found;
   for (const onnx::NodeProto *node : nodes) {
-    if (node->op_type() != "DequantizeLinear" &&
+    if (qualifiedOpOf(*node) != "DequantizeLinear" &&
         llvm::none_of(namesRead(*node), [&](StringRef name) {
           return found.contains(name) && constants.contains(name);
         }))
       continue;
     for (StringRef output : node->output())
       if (auto constant = constants.find(output); constant == constants.end()
-                                                      ? node->op_type() == "Conv"
+                                                      ? qualifiedOpOf(*node) == "Conv"
                                                       : isFloat(constant->second.dtype()))
         found.insert(output);
   }
@@ -174,7 +174,7 @@ Findings::Findings(Compilation &compilation, const Model &model) {
 
   llvm::StringMap<Value> values = trustedValues();
   for (const onnx::NodeProto *node : nodes) {
-    if (node->op_type() != "Reshape" || !values.contains(node->output(0)))
+    if (qualifiedOpOf(*node) != "Reshape" || !values.contains(node->output(0)))
       continue;
     if (auto target = values.at(node->input(1)).getDefiningOp<DimsOp>())
       if (auto shape = constantTarget(shapeOf(values.at(node->input(0))),
@@ -209,7 +209,7 @@ Findings::Findings(Compilation &compilation, const Model &model) {
   compilation.run(passNamed("fold-batch-norm"));
   values = trustedValues();
   for (const onnx::NodeProto *node : nodes)
-    if (node->op_type() == "BatchNormalization" && !dequantized.contains(node->input(0)))
+    if (qualifiedOpOf(*node) == "BatchNormalization" && !dequantized.contains(node->input(0)))
       if (auto folded = foldedConvolution(values.lookup(node->output(0))))
         convolutions.try_emplace(node->output(0), *folded);
 }

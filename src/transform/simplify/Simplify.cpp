@@ -1,6 +1,7 @@
 #include "transform/simplify/Simplify.h"
 
 #include "compile/InputChecks.h"
+#include "import/SupportedOps.h"
 #include "import/model/ModelWriter.h"
 #include "import/model/NodeOrder.h"
 #include "import/model/Protos.h"
@@ -44,7 +45,8 @@ public:
     std::vector<int> order = executionOrder(graph);
     for (int index : llvm::reverse(order)) {
       const onnx::NodeProto &node = graph.node(index);
-      if (isComputed(node))
+      // A custom op may do more than make its outputs.
+      if (isComputed(node) || needsCustomOps(node))
         kept.push_back(rewritten(node));
       else
         for (const std::string &output : node.output())
@@ -73,7 +75,7 @@ private:
   bool isLargeBroadcast(StringRef name) const {
     auto found = findings.constants.find(name);
     return found != findings.constants.end() && makers.contains(name) &&
-           makers.at(name)->op_type() != "Constant" &&
+           qualifiedOpOf(*makers.at(name)) != "Constant" &&
            bytesOf(found->second) - bytesOf(found->second.withoutBroadcast()) > growthLimit;
   }
 
@@ -112,7 +114,7 @@ private:
     }
     if (auto folded = findings.convolutions.find(output); folded != findings.convolutions.end()) {
       const onnx::NodeProto *conv = makers.lookup(original(given.input(0)));
-      if (conv && conv->op_type() == "Conv" && !isLargeBroadcast(conv->input(1))) {
+      if (conv && qualifiedOpOf(*conv) == "Conv" && !isLargeBroadcast(conv->input(1))) {
         node = *conv;
         node.mutable_input()->DeleteSubrange(1, node.input_size() - 1);
         node.add_input(addNew(output + "_weight", folded->second.weights));

@@ -151,8 +151,11 @@ CutModel Cutter::write(const Nodes &nodes, StringRef path, StringRef output) con
 
 Session Cutter::open(const CutModel &cut, function_ref<void(Options &)> adjust) const {
   const Options &whole = session.options();
-  Options options{
-      .code = whole.code, .backend = whole.backend, .threads = whole.threads, .cache = false};
+  Options options{.code = whole.code,
+                  .customOps = whole.customOps,
+                  .backend = whole.backend,
+                  .threads = whole.threads,
+                  .cache = false};
   if (adjust)
     adjust(options);
   return Session::fromPath(cut.path, options, {});

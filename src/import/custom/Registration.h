@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ir/CustomOps.h"
+
+/// Takes in the ops that users write. Both functions throw `Error` for an op that is incomplete, or
+/// that Glassine has itself.
+namespace glassine {
+
+void addCustomOp(CustomOps &ops, std::shared_ptr<const glassine_custom_op> op);
+
+/// Adds the ops of a shared library, which stays loaded until the process ends.
+void loadCustomOps(CustomOps &ops, StringRef path);
+
+} // namespace glassine
