@@ -2,9 +2,6 @@
 
 import json
 import os
-import shutil
-import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from bench import BenchError
 from bench.engines import Settings
 from bench.generation.engines import STEPS, open_decoder
 from bench.measure import ROUND_SECONDS, MismatchError, bytes_of, quantile_ms
@@ -49,20 +45,7 @@ def folder_of(name: str) -> Path:
 def install_peers() -> None:
     """Makes the peers importable, here and in the workers."""
     recipe = Path(__file__).with_name("requirements.txt")
-    target = sources.folder().with_name("generation-peers")
-    # Copied last, so that an interrupted installation is started again.
-    installed = target / recipe.name
-    if not installed.exists() or installed.read_bytes() != recipe.read_bytes():
-        print(f"building llama.cpp in {target}", file=sys.stderr)
-        shutil.rmtree(target, ignore_errors=True)
-        command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
-        settings = {"CMAKE_ARGS": "-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF"}
-        if subprocess.run(
-            [*command, target, "-r", recipe], env=os.environ | settings, stdout=2
-        ).returncode:
-            raise BenchError(f"could not install {recipe}")
-        shutil.copyfile(recipe, installed)
-    sys.path.append(str(target))
+    sources.install(recipe, "generation-peers", CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 

@@ -98,11 +98,25 @@ def _locked(lock: Path) -> Iterator[None]:
         yield
 
 
-def _run(*command: str | Path) -> None:
+def _run(*command: str | Path, **variables: str) -> None:
     # Descriptor 2, since stdout is for results and `sys.stderr` may be a test's capture.
-    status = subprocess.run(command, stdout=2, check=False).returncode
+    status = subprocess.run(command, stdout=2, env=os.environ | variables, check=False).returncode
     if status != 0:
         raise BenchError(f"'{' '.join(map(str, command))}' failed with status {status}")
+
+
+def install(requirements: Path, name: str, **variables: str) -> None:
+    """Makes those packages importable, without what they depend on. `variables` are for pip."""
+    target = _dev_home() / name
+    # Copied last, so that an interrupted installation is started again.
+    installed = target / requirements.name
+    if not installed.exists() or installed.read_bytes() != requirements.read_bytes():
+        print(f"installing packages in {target}", file=sys.stderr)
+        shutil.rmtree(target, ignore_errors=True)
+        options = "--quiet", "--no-deps", "--target", target, "--requirement", requirements
+        _run(sys.executable, "-m", "pip", "install", *options, **variables)
+        shutil.copyfile(requirements, installed)
+    sys.path.append(str(target))
 
 
 def export_python() -> Path:

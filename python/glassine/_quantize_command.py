@@ -55,7 +55,7 @@ def _parser() -> Parser:
     add("--cpu", metavar="NAME", help="An LLVM CPU name (default: this machine's)")
     add("--no-cache", dest="cache", action="store_false", help="Neither read nor fill the cache")
     add("--memory-limit", metavar="SIZE", help="Refuse a model or a run that needs more")
-    add("--custom-ops", metavar="LIB", action="append", help="A library of custom ops")
+    add("--custom-ops", metavar="LIBRARY", action="append", help="Load the ops of a library")
     return parser
 
 

@@ -1,0 +1,1 @@
+"""`glassine quantize` beside other quantisers, on pretrained models with real data."""
