@@ -4,6 +4,8 @@
 #include "session/Arguments.h"
 #include "support/Progress.h"
 
+#include "llvm/ADT/DenseMap.h"
+
 #include <thread>
 
 namespace glassine::ort {

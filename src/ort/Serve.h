@@ -38,6 +38,11 @@ llvm::MutableArrayRef<T> arrayOf(T *first, size_t count) {
   return {count == 0 ? first : &required(first), count};
 }
 
+template <typename T>
+ArrayRef<T> arrayOf(const T *first, size_t count) {
+  return arrayOf(const_cast<T *>(first), count);
+}
+
 /// A C argument as the lambda's parameter wants it.
 template <typename Parameter, typename Argument>
 Parameter adapt(Argument argument) {

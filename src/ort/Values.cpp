@@ -1,5 +1,6 @@
 #include "ort/Values.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
 using namespace glassine;

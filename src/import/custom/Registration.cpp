@@ -1,5 +1,6 @@
 #include "import/custom/Registration.h"
 
+#include "import/model/DataFolder.h"
 #include "import/model/Protos.h"
 #include "import/ops/Ops.h"
 #include "runtime/CustomOps.h"
