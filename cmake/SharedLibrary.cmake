@@ -1,7 +1,7 @@
 # The whole compiler as one library, under both the program and the Python module. They so have one
 # build identity, and share cache entries.
 set(exports ${PROJECT_SOURCE_DIR}/cmake/Exports.map)
-set(public support tensor formats compile cache session tools transform)
+set(public support tensor formats import compile cache session tools transform)
 list(TRANSFORM public PREPEND glassine_)
 list(JOIN public , public_names)
 
