@@ -99,11 +99,10 @@ def test_state_may_be_bound_as_both_input_and_output(engine):
     session, state = open_model(engine), engine.OrtValue.ortvalue_from_numpy(X.copy())
     binding = engine.IOBinding(session)
     binding.bind_ortvalue_input("x", state)
-    binding.bind_cpu_input("bias", np.zeros(2, np.float32))
     binding.bind_ortvalue_output("y", state)
     for _ in range(3):
         session.run_with_iobinding(binding)
-    np.testing.assert_array_equal(state.numpy(), 8 * X)
+    np.testing.assert_array_equal(state.numpy(), 8 * X + [3.5, -7])
     binding.clear_binding_outputs()
     assert binding.get_outputs() == []
 

@@ -37,9 +37,11 @@ function(make_linker_inputs arch loader rtlib)
 
   ask_compiler(libstdcxx ${target} -print-file-name=libstdc++.a)
   ask_compiler(unwinder ${target} -print-file-name=libgcc_eh.a)
+  # Before glibc 2.33, fstat is only in here.
+  ask_compiler(nonshared ${target} -print-file-name=libc_nonshared.a)
   add_custom_command(OUTPUT ${folder}/runtime.o
     COMMAND ${GLASSINE_LLD} --relocatable --strip-debug -o ${folder}/runtime.o
-      $<TARGET_OBJECTS:${objects}> ${libstdcxx} ${unwinder}
+      $<TARGET_OBJECTS:${objects}> ${libstdcxx} ${unwinder} ${nonshared}
     DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
     COMMAND_EXPAND_LISTS VERBATIM)
 
