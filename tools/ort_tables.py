@@ -39,7 +39,8 @@ def version_script() -> str:
     satisfies them all.
     """
     releases = (f"1.{minor}.{patch}" for minor in range(8, 64) for patch in range(8))
-    return "".join(f"VERS_{release} {{}};\n" for release in releases)
+    # The standard library's templates ask to be exported, whatever the default visibility.
+    return "VERS_1.0.0 { local: _Z*; };\n" + "".join(f"VERS_{x} {{}};\n" for x in releases)
 
 
 def main() -> None:

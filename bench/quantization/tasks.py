@@ -8,7 +8,7 @@ from pydoc_data.topics import topics
 
 import numpy as np
 from PIL import Image, ImageDraw
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer
 
 from bench import Feeds, models
 from bench.models import sources
@@ -35,8 +35,8 @@ def sentences() -> list[str]:
     return [found[number] for number in np.random.default_rng(0).permutation(len(found))]
 
 
-def _tokenizer(model: str) -> Tokenizer:
-    return Tokenizer.from_file(str(models.companion(model, "tokenizer.json")))
+def _tokenizer(model: str) -> CompiledTokenizer:
+    return Tokenizer.from_file(str(models.companion(model, "tokenizer.json"))).compile()
 
 
 def texts() -> Iterator[Feeds]:

@@ -396,7 +396,7 @@ def _node_args(ports: list[_native.Declaration]) -> list[NodeArg]:
             port.type,
             [
                 (dim.name or None) if dim.value is None else dim.value
-                for dim in port.shape or port.held_shape
+                for dim in (port.held_shape if port.type.startswith("optional") else port.shape or ())
             ],
         )
         for port in ports

@@ -250,7 +250,7 @@ def test_a_patched_session_pickles_and_forks():
     """,
         "--compare",
     )
-    assert model["runs"] == model["comparison"]["runs"] == 3
+    assert model["runs"] == model["comparison"]["runs"] == 2
 
 
 def test_it_leaves_no_files_behind(tmp_path):

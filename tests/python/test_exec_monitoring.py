@@ -113,7 +113,7 @@ def test_models_of_every_form_are_recorded():
     names = [model["name"] for model in summary_of(body, "--record", "runs")]
     assert names == ["gather", "gather_2", "__up___", "sequences"]
     Path("other/weights/all").unlink()
-    for name, expected in zip(names, ["[1.", "[5.", "éé", "[1.0, 2.0, 3.0]"], strict=True):
+    for name, expected in zip(names, ["[1.", "[5.", "éé", "[1.0 2.0 3.0]"], strict=True):
         command = "glassine", "run", f"runs/{name}/model.onnx", "-i", f"runs/{name}/run_0.npz"
         assert expected in run(*command).stdout
 

@@ -129,22 +129,39 @@ class Writer:
         stem, (count, depth) = layer.weight.source, codes.shape
         weights = self._constant(f"{stem}_quantized", packed(codes, bits))
         own_scales = self._constant(f"{stem}_scales", scales)
-        form = {"bits": bits, "block_size": BLOCK}
         if layer.is_table:
-            shape = self._constant(f"{stem}_shape", np.array([count, -1], np.int64))
-            table = self._add(nodes, "Reshape", [weights, shape], f"{stem}_rows")
-            inputs = [table, layer.node.input[1], own_scales]
-            self._product(
-                nodes, layer, "GatherBlockQuantized", inputs, gather_axis=0, quantize_axis=1, **form
-            )
+            self._look_up(nodes, layer, bits, weights, own_scales)
         else:
-            # Level 4 lets an engine round the input to bytes too, block by block.
             inputs = [layer.node.input[0], weights, own_scales]
-            self._product(
-                nodes, layer, "MatMulNBits", inputs, K=depth, N=count, accuracy_level=4, **form
-            )
-        nodes[-1].domain = "com.microsoft"
+            form = {"K": depth, "N": count, "bits": bits, "block_size": BLOCK}
+            # Level 4 lets an engine round the input to bytes too, block by block.
+            self._product(nodes, layer, "MatMulNBits", inputs, **form, accuracy_level=4)
+            nodes[-1].domain = "com.microsoft"
         return self._finish(Fragment([], nodes), layer, layer.bias())
+
+    def _look_up(
+        self, nodes: list[NodeProto], layer: Layer, bits: int, weights: str, scales: str
+    ) -> None:
+        """Decodes only the rows that it gathers.
+
+        GatherBlockQuantized wants another shape than MatMulNBits, and OpenVINO refuses a Reshape
+        between them, so with that op a tied table would be stored twice.
+        """
+        stem, indices = layer.node.output[0], layer.node.input[1]
+
+        def op(name: str, *inputs: str | ArrayLike, **attributes: int) -> str:
+            names = [x if isinstance(x, str) else self._constant(f"{stem}_number", x) for x in inputs]
+            return self._add(nodes, name, names, f"{stem}_{name.lower()}", **attributes)
+
+        last = np.array([-1], np.int64)
+        codes = op("Cast", self._product(nodes, layer, "Gather", [weights, indices]), to=TensorProto.FLOAT)
+        codes = op("Unsqueeze", codes, last)
+        if bits == 4:
+            high = op("Floor", op("Mul", codes, np.float32(1 / 16)))
+            codes = op("Concat", op("Sub", codes, op("Mul", high, np.float32(16))), high, axis=-1)
+        factors = op("Unsqueeze", op("Gather", scales, indices), np.array([-2, -1], np.int64))
+        values = op("Mul", op("Sub", codes, np.float32(1 << bits - 1)), factors)
+        op("Reshape", values, op("Concat", op("Shape", indices), np.array([layer.depth], np.int64), axis=0))
 
     def _product(
         self, nodes: list[NodeProto], layer: Layer, op: str, inputs: list[str], **attributes: int

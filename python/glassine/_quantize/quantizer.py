@@ -22,6 +22,8 @@ from glassine._session import InferenceSession
 
 #: A format must save this share of a group's time, or the saving may be only the timer's noise.
 _LEAST_SAVING = 0.05
+#: The share by which two measurements of a saving may differ.
+_TIMER_NOISE = 0.02
 #: Four bits add over a hundred times the noise of eight, so they must be clearly faster than those.
 _FOUR_BIT_TIME = 0.9
 #: The arithmetic that scoring may do, and the least and the most samples that it takes.
@@ -56,9 +58,12 @@ class Quantizer:
         self._measured: dict[tuple[int, ...], Accuracy] = {}
         self.groups = groups_of(self.layers)
         self.progress(f"calibrating on {len(self.samples)} samples")
+        # A range or a rounding looks better than it is on the samples that it was fitted to.
+        self._trial_samples = self.samples[: min(len(self.samples) // 3, _MOST_SEARCHED)]
+        fitted = self.samples[len(self._trial_samples) :]
         self._float = self.open(self.model.proto)
         limit = 63 if self.reduce_range else 127
-        self.fitter = Fitter(self.model, self._float, self.samples, self.layers, limit)
+        self.fitter = Fitter(self.model, self._float, fitted, self.layers, limit)
         self.typical = _of_middle_size(self.samples)
         self._forms = self._worthwhile_formats()
         self._fits = {}
@@ -159,7 +164,7 @@ class Quantizer:
         affordable = (
             _SCORING_OPERATIONS / len(trials) / max(timing.operations(self._float, self.typical), 1)
         )
-        samples = self.samples[: int(np.clip(affordable, _LEAST_SCORED, _MOST_SCORED))]
+        samples = self._trial_samples[: int(np.clip(affordable, _LEAST_SCORED, _MOST_SCORED))]
         self.progress(f"scoring {len(trials)} options on {len(samples)} samples")
         proto, self._switch = assembly.switchable_model(self.model, self._fits, self._forms)
         self._trial = self.open(proto)
@@ -167,12 +172,29 @@ class Quantizer:
         for (group, form), accuracy in zip(trials, measured, strict=True):
             option = Option(form, self._gain(group, form), accuracy.shares())
             self.options.setdefault(group, []).append(option)
+        for group, options in self.options.items():
+            self.options[group] = [x for x in options if not self._is_outdone(group, x, options)]
+
+    def _is_outdone(self, group: Group, option: Option, options: list[Option]) -> bool:
+        """Whether another is as small, more accurate, and as fast as far as a timer can tell."""
+        saved = self.savings[group][option.format]
+        return any(
+            other.format.bits <= option.format.bits
+            and other.noise.max() < option.noise.max()
+            and self.savings[group][other.format] > saved - _TIMER_NOISE * abs(saved)
+            for other in options
+        )
+
+    def drop_static_ranges(self) -> None:
+        """For when further samples do not keep to the ranges that calibration has found."""
+        for group, options in self.options.items():
+            self.options[group] = [x for x in options if x.format is not Format.STATIC] or options
 
     def search(self, target: float, standard_errors: float) -> Choice:
         def measure(choice: Choice) -> float:
             if (switches := self._switches(choice)) not in self._measured:
                 [self._measured[switches]] = self._measure(
-                    [switches], self.samples[:_MOST_SEARCHED]
+                    [switches], self._trial_samples
                 )
                 count, sqnr = sum(map(len, choice)), self._measured[switches].sqnr()
                 self.progress(f"trying {count} quantised layers: {sqnr:.1f} dB")

@@ -38,7 +38,7 @@ def smoothing_for(statistics: ChannelStatistics, all_rows: Sequence[Floats]) -> 
         return float(total)
 
     # A channel that the samples left quiet may not be, so it is not amplified without limit.
-    peaks = np.maximum(statistics.peak, np.median(statistics.peak) / 4)
+    peaks = np.maximum(statistics.peak, np.median(statistics.peak) / 2)
     peaks, largest = (np.maximum(x, max(x.max(), 1e-20) * 1e-6) for x in (peaks, largest))
     trials = [peaks**strength / largest ** (1 - strength) for strength in _STRENGTHS]
     best: Floats = min((trial / np.median(trial) for trial in trials), key=noise)

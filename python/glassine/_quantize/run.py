@@ -29,6 +29,8 @@ from glassine._session import InferenceSession
 _STANDARD_ERRORS = 2
 #: How often a choice that fails on the held-out samples is made again more cautiously.
 _MOST_CONFIRMATIONS = 4
+#: In decibels. More than this is not chance, but values beyond the calibrated ranges.
+_LARGE_SHORTFALL = 2
 #: The key in the new model's metadata under which `report` finds what each layer saves and costs.
 _METADATA_KEY = "glassine.quantization"
 
@@ -93,7 +95,7 @@ def _confirmed(
 ) -> tuple[Choice, InferenceSession, float]:
     """A choice that meets the target on the held-out samples, with its session and its SQNR."""
     target = request.min_sqnr
-    for _ in range(_MOST_CONFIRMATIONS):
+    for attempt in range(_MOST_CONFIRMATIONS):
         choice = quantizer.search(target, _STANDARD_ERRORS)
         if quantizer.options and not choice:
             break
@@ -102,7 +104,9 @@ def _confirmed(
         accuracy = _compare(session, original, held_out)
         if (shortfall := request.min_sqnr - accuracy.sqnr(_STANDARD_ERRORS / 2)) <= 0:
             return choice, session, accuracy.sqnr()
-        target += min(shortfall, 10) + 0.25
+        if shortfall > _LARGE_SHORTFALL or attempt > 0:
+            quantizer.drop_static_ranges()
+        target += min(shortfall, _LARGE_SHORTFALL) + 0.25
     noises = [option.noise.max() for options in quantizer.options.values() for option in options]
     best = decibels(float(min(noises, default=0)))
     cause = (

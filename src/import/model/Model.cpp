@@ -142,7 +142,9 @@ Declaration declarationOf(const onnx::ValueInfoProto &info) {
   declaration.dtype = dtypeOfNotation(declaration.onnxType);
   if (info.type().tensor_type().has_shape() || (declaration.dtype && isList(*declaration.dtype)))
     declaration.shape = dimsOf(info.type());
-  declaration.heldShape = dimsOf(info.type().optional_type().elem_type());
+  const onnx::TypeProto &type = info.type();
+  declaration.heldShape = dimsOf(type.has_sequence_type() ? type.sequence_type().elem_type()
+                                                          : type.optional_type().elem_type());
   return declaration;
 }
 

@@ -113,8 +113,10 @@ float numbers[] = {1, 2, 3, 4, 5, 6};
 void signatures() {
   for (const char *name : {"affine", "strings", "sequences", "maps", "optional"}) {
     Ort::Session session = open(name);
-    std::cout << listed(session.GetInputNames()) << listed(session.GetOutputNames())
-              << listed(session.GetOverridableInitializerNames()) << '\n';
+    std::cout << listed(session.GetInputNames()) << listed(session.GetOutputNames()) << '\n';
+    // The header's function for all these names leaks them.
+    for (size_t i = 0; i < session.GetOverridableInitializerCount(); ++i)
+      std::cout << session.GetOverridableInitializerNameAllocated(i, Ort::AllocatorWithDefaultOptions()) << '\n';
     for (size_t i = 0; i < session.GetInputCount(); ++i)
       std::cout << describe(session.GetInputTypeInfo(i)) << '\n';
     for (size_t i = 0; i < session.GetOutputCount(); ++i)
@@ -254,7 +256,10 @@ void termination() {
 }
 
 void asynchronous() {
-  Ort::Session session = open("affine", Ort::SessionOptions().SetIntraOpNumThreads(2));
+  Ort::SessionOptions options;
+  options.SetIntraOpNumThreads(2);
+  Ort::Session session = open("affine", options);
+  Ort::RunOptions runOptions;
   for (const char *name : {"x", "absent"}) {
     Ort::Value input = view(numbers, {3, 2}), output;
     const char *outputName = "y";
@@ -263,7 +268,7 @@ void asynchronous() {
       std::string text = std::to_string(count) + (Ort::Status(status).IsOK() ? " ok" : " failed");
       static_cast<std::promise<std::string> *>(user)->set_value(text);
     };
-    session.RunAsync({}, &name, &input, 1, &outputName, &output, 1, done, &outcome);
+    session.RunAsync(runOptions, &name, &input, 1, &outputName, &output, 1, done, &outcome);
     std::cout << outcome.get_future().get() << (output ? describe(output) : "") << '\n';
   }
 }
