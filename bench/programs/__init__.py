@@ -31,7 +31,8 @@ class Program:
 
 
 PROGRAMS = {
-    "magika": Program("identify_files.py"),
+    # It finds a variance by subtraction, which takes both engines' scores 1e-3 from exact ones.
+    "magika": Program("identify_files.py", tolerance=5e-3),
     "rapidocr": Program("read_pages.py"),
     "silero-vad": Program("find_speech.py", files.speech, needs_torch=True),
     "piper-tts": Program("speak_piper.py", files.piper),

@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import numpy as np
 import pytest
 from c_programs import ROOT
 from real_models import needs
@@ -38,7 +39,9 @@ def test_a_program_gives_the_same_result(name, tmp_path):
 @pytest.mark.parametrize("name", ["llama", "gemma"])
 def test_genai_generates_the_tokens_of_pytorch(name, tmp_path):
     folder = ROOT / "tests/exports/decoders" / name
-    case = json.loads((folder / "greedy.json").read_text())[1]
+    # The script does not let the model choose token 2, which ends a text.
+    cases = json.loads((folder / "greedy.json").read_text())
+    case = next(case for case in cases if 2 not in case["tokens"])
     arguments = folder, *map(str, (len(case["tokens"]), *case["prompt"]))
     tokens, [model] = run_in_glassine(
         [*PROGRAMS["onnxruntime-genai"].command(), *arguments], tmp_path
@@ -47,7 +50,11 @@ def test_genai_generates_the_tokens_of_pytorch(name, tmp_path):
 
 
 def test_a_real_input_is_two_commands_from_a_report(tmp_path):
-    run_in_glassine(PROGRAMS["magika"].command(), tmp_path, "--record", "runs")
+    python = PROGRAMS["magika"].command()[0]
+    script = f"import magika; print(magika.Magika().identify_path({__file__!r}).score)"
+    run_in_glassine([python, "-c", script], tmp_path, "--record", "runs")
     command = "glassine report runs/model/model.onnx -i runs/model/run_0.npz -o page.html"
     subprocess.run(command.split(), cwd=tmp_path, check=True)
-    assert "bytes" in (tmp_path / "page.html").read_text()
+    assert (tmp_path / "page.html").read_text().startswith("<!doctype html>")
+    recorded = np.load(tmp_path / "runs/model/run_0.npz")["bytes"]
+    assert recorded.dtype == np.int32 and bytes(recorded[0, :20].tolist()).decode() in '"""' + __doc__

@@ -89,7 +89,18 @@ const Tally &Monitor::kernelsOf(const Attempt &attempt) {
       .first->second;
 }
 
-std::string Monitor::record(ArrayRef<NamedTensor> inputs) try {
+/// In the model's types, so that any engine takes them. Inputs that do not fit stay as they are.
+static std::vector<NamedTensor> converted(const Signature &signature, ArrayRef<NamedTensor> given) try {
+  std::vector<NamedTensor> inputs;
+  for (const auto &[name, tensor] : given)
+    inputs.push_back({name, checkInput(inputNamed(signature, name), tensor)});
+  return inputs;
+} catch (const InputError &) {
+  return given;
+}
+
+std::string Monitor::record(ArrayRef<NamedTensor> given) try {
+  std::vector<NamedTensor> inputs = converted(session.signature(), given);
   int64_t bytes = recordedSize(inputs);
   if ((tally[SavedBytes] += bytes) > options.recordBytes) {
     tally[SavedBytes] -= bytes;
