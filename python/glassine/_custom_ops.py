@@ -157,7 +157,8 @@ def _add(options: _native.Options, source: OpSource) -> None:
 
 
 def add_custom_ops(options: _native.Options, own: CustomOps | None) -> None:
-    """Adds the registered ops, and then `own`, which the caller must keep alive."""
+    """Adds the environment's ops, the registered ones, and `own`, which the caller keeps alive."""
+    _native.set_custom_ops_from_environment(options)
     for source in list(_registered.values()):
         _add(options, source)
     # The garbage collector cannot see a native reference, and so could never free an object whose

@@ -186,6 +186,8 @@ void defineCustomOps(nb::module_ &module) {
                                             nb::cast<bool>(nb::bool_(op.attr("is_random"))));
     addCustomOp(options.customOps, {owner, &owner->described});
   });
+  module.def("set_custom_ops_from_environment",
+             [](Options &options) { options.customOps = customOpsOfEnvironment(); });
   module.def("load_custom_ops", [](Options &options, const nb::bytes &path) {
     loadCustomOps(options.customOps, {path.c_str(), path.size()});
   });

@@ -3,6 +3,7 @@
 #include "cli/Interruption.h"
 #include "cli/ProbeOptions.h"
 #include "cli/Process.h"
+#include "import/custom/Registration.h"
 #include "support/Error.h"
 #include "support/Files.h"
 #include "tools/exec/Launcher.h"
@@ -32,6 +33,8 @@ public:
     parser.flag("--no-fallback",
                 "Fail on a model that Glassine refuses, not run it in ONNX Runtime",
                 [this] { options.fallback = false; });
+    parser.option("--custom-ops", "LIBRARY", "Load the ops of a shared library; may be repeated",
+                  exportCustomOps);
     parser.flag("--json", "Print the summary as one line of JSON", [this] { json = true; });
     parser.output("--summary", "FILE", "Write the summary there, and not to stderr", summaryPath);
     parser.query("--print-library", "Print the path of the replacement libonnxruntime.so",

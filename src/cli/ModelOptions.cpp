@@ -87,6 +87,8 @@ void ModelOptions::declare(Parser &parser, StringRef modelHelp) {
 
 Options ModelOptions::resolve() const {
   Options resolved = options;
+  resolved.customOps = customOpsOfEnvironment();
+  llvm::append_range(resolved.customOps, options.customOps);
   if (bindings.empty())
     return resolved;
   if (NativeEngine::isLibrary(path))

@@ -1,5 +1,6 @@
 #include "ort/Sessions.h"
 
+#include "import/custom/Registration.h"
 #include "ort/Memory.h"
 #include "ort/Options.h"
 #include "ort/Types.h"
@@ -18,6 +19,7 @@ static Options optionsOf(const OrtEnv &env, const OrtSessionOptions &settings) {
     return value ? std::optional(value) : std::nullopt;
   });
   Options options;
+  options.customOps = customOpsOfEnvironment();
   options.threads = !settings.hasOwnThreads ? env.threads
                     : settings.threads      ? settings.threads
                                             : config.threads;

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from c_programs import AARCH64, ROOT, build, needs_qemu
 from control_flow import every_engine
@@ -149,6 +150,27 @@ def test_every_command(repeat, tmp_path, monkeypatch):
     for made in ("small.onnx", "libmodel.so", "libresumed.so"):
         assert command("run", made, *fed[1:]) == expected
         assert "--custom-ops" in command("run", made, *fed[3:], status=2)
+
+
+PROGRAM = """
+import sys, numpy, onnxruntime
+print(*onnxruntime.InferenceSession(sys.argv[1]).run(None, {"x": numpy.float32([1, 2])}))
+"""
+
+
+def test_a_program_under_exec(ops, repeat, tmp_path):
+    onnx.save(onnx.parser.parse_model((REPEAT / "model.onnxtxt").read_text()), tmp_path / "m.onnx")
+    program = [sys.executable, "-c", PROGRAM, tmp_path / "m.onnx"]
+    output = command("exec", "--custom-ops", repeat, "--custom-ops", ops, "--", *program)
+    assert output == "[-1. -1. -2. -2.]\n"
+
+
+def test_libraries_in_the_environment(ops, repeat, positive, monkeypatch):
+    monkeypatch.setenv("GLASSINE_CUSTOM_OPS", f"{repeat}:{ops}")
+    assert "at 2" in command("run", positive, "-i", "x=[3, -1, 5]")
+    assert glassine.InferenceSession(positive).run(["y"], {"x": X})[0].tolist() == [6, 10]
+    monkeypatch.setenv("GLASSINE_CUSTOM_OPS", "missing.so")
+    assert "GLASSINE_CUSTOM_OPS: cannot read 'missing.so'" in command("run", positive, status=2)
 
 
 def test_the_library_of_ops_is_never_written_over(repeat):

@@ -8,9 +8,14 @@
 #include "support/Files.h"
 #include "support/Libraries.h"
 
+#include "llvm/ADT/StringExtras.h"
+
+#include <cstdlib>
 #include <dlfcn.h>
 
 namespace glassine {
+
+constexpr const char *librariesVariable = "GLASSINE_CUSTOM_OPS";
 
 void addCustomOp(CustomOps &ops, std::shared_ptr<const glassine_custom_op> op) {
   if (std::string flaw = runtime::flawOf(*op); !flaw.empty())
@@ -50,6 +55,29 @@ void loadCustomOps(CustomOps &ops, StringRef path) {
   } catch (const Error &error) {
     fail<Error>("in '{0}', {1}", path, error.what());
   }
+}
+
+CustomOps customOpsOfEnvironment() try {
+  CustomOps ops;
+  for (StringRef path : llvm::split(StringRef(std::getenv(librariesVariable)), ':'))
+    if (!path.empty())
+      loadCustomOps(ops, path);
+  return ops;
+} catch (const Error &error) {
+  fail<Error>("{0}: {1}", librariesVariable, error.what());
+}
+
+void exportCustomOps(StringRef path) {
+  std::string absolute = makeAbsolute(path);
+  if (StringRef(absolute).contains(':'))
+    fail<Error>("the path '{0}' has a colon, and so cannot be passed on in {1}", absolute,
+                librariesVariable);
+  // A wrong library fails here, and not in the middle of the program.
+  CustomOps ops;
+  loadCustomOps(ops, path);
+  StringRef earlier(std::getenv(librariesVariable));
+  std::string all = earlier.empty() ? absolute : earlier.str() + ":" + absolute;
+  setenv(librariesVariable, all.c_str(), /*overwrite=*/1);
 }
 
 } // namespace glassine
