@@ -22,6 +22,8 @@ std::string OpExceptions::note(const char *culprit) {
         innermost->interruption = std::current_exception();
       return "it was interrupted";
     }
+    // Before Python 3.12, only this makes the value an exception, with its traceback.
+    std::ignore = raised.what();
     auto describe = nb::module_::import_("glassine._custom_ops").attr("describe_failure");
     auto message = nb::cast<std::string>(describe(culprit, raised.value()));
     if (innermost) {

@@ -313,7 +313,7 @@ def test_an_exception_is_the_cause_of_an_error_that_names_the_node(options):
         return x
 
     session = InferenceSession(ALONE, custom_ops=op(picky), **options)
-    for call in (lambda feeds: session.run(None, feeds), session.diff, session.profile):
+    for call in (lambda feeds: session.run(None, feeds), session.diff, session.check_nan):
         with pytest.raises(glassine.RunError, match=r"node 'mine' \(Op\): .*KeyError") as caught:
             call({"x": X[:1]})
         assert caught.value.__cause__ is original
@@ -367,6 +367,7 @@ def test_an_exception_in_a_rule_is_the_cause():
     with pytest.raises(glassine.ModelError) as caught:
         InferenceSession(ALONE, custom_ops=op(same, lambda x: x.shape[1]))
     assert isinstance(caught.value.__cause__, IndexError)
+    assert caught.value.__cause__.__traceback__.tb_next.tb_frame.f_code.co_filename == __file__
 
 
 def test_a_size_that_is_negative_in_one_run():
