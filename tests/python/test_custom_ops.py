@@ -1,5 +1,6 @@
 """Custom ops in Python. test_custom_ops_c.py has those in C."""
 
+import base64
 import copy
 import gc
 import itertools
@@ -11,6 +12,7 @@ import signal
 import threading
 import time
 import weakref
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -64,7 +66,7 @@ def _no_registered_ops():
 def libraries(tmp_path, monkeypatch):
     """Counts the compilations in a new cache."""
     monkeypatch.setenv("GLASSINE_CACHE_DIR", str(tmp_path / "cache"))
-    return lambda: len(list(tmp_path.glob("cache/*.so")))
+    return lambda: len(list(tmp_path.rglob("*.so")))
 
 
 # Functions and rules
@@ -172,7 +174,7 @@ def test_a_size_that_only_the_result_tells(options, libraries):
     session = InferenceSession(model, custom_ops=positive, **options)
     for x in (X, -abs(X), floats(100)):
         assert_same(session.run(None, {"x": x}), [np.r_[x[x > 0], x], np.array((x > 0).sum())])
-    assert libraries() <= 1
+    assert libraries() == (0 if "backend" in options else 1)
 
 
 def test_a_rule_sees_the_values_that_follow_from_shapes():
@@ -544,7 +546,9 @@ def test_the_other_tools(tmp_path):
     assert "mine" in str(session.profile(FEEDS, runs=2))
     assert session.inspect().op_counts["my.Op"] == 1
     session.report(tmp_path / "page.html", FEEDS)
-    assert "mine" in (tmp_path / "page.html").read_text()
+    # The page holds its data as zlib streams in base 64.
+    parts = re.findall(r"eJ[\w+/]{40,}=*", (tmp_path / "page.html").read_text())
+    assert any(b'"mine"' in zlib.decompress(base64.b64decode(part)) for part in parts)
     assert (
         session.trace("after", FEEDS).lines and session.trace("after", FEEDS, optimized=True).lines
     )
