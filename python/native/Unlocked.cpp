@@ -29,6 +29,22 @@ static void onTick(nb::handle check) {
     check();
 }
 
+/// Once Python is exiting, it ends a daemon thread that asks for the GIL by unwinding its stack.
+/// Destructors would then abort the process, so the thread waits here for the end instead.
+template <typename Acquire>
+static auto acquireOrHang(Acquire acquire) try {
+  return acquire();
+} catch (...) {
+  for (;;)
+    pause();
+}
+
+Unlocked::Release::~Release() {
+  acquireOrHang([this] { PyEval_RestoreThread(state); });
+}
+
+Relocked::Relocked() : state(acquireOrHang(PyGILState_Ensure)) {}
+
 Unlocked::Unlocked(nb::handle check) : listener([check](const Progress &) { onTick(check); }) {
   pthread_rwlock_rdlock(&working);
 }

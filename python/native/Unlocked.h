@@ -15,21 +15,26 @@ public:
   ~Unlocked();
 
 private:
-  nanobind::gil_scoped_release release;
+  struct Release {
+    ~Release();
+    PyThreadState *state = PyEval_SaveThread();
+  } release;
   ProgressListener listener;
 };
 
 /// The scope of a call back into Python, within `Unlocked`.
 class Relocked {
 public:
-  Relocked() = default;
+  Relocked();
+  Relocked(const Relocked &) = delete;
+  ~Relocked() { PyGILState_Release(state); }
 
 private:
   struct Pause {
     Pause();
     ~Pause();
   } pause;
-  nanobind::gil_scoped_acquire acquire;
+  PyGILState_STATE state;
 };
 
 /// Makes `os.fork` wait as `Unlocked` says.

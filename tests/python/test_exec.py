@@ -258,3 +258,25 @@ def test_it_leaves_no_files_behind(tmp_path):
     process = run("glassine", "exec", "--profile", "true", TMPDIR=str(tmp_path / "tmp"))
     assert "no model ran in Glassine" in process.stderr
     assert os.listdir(tmp_path / "tmp") == []
+
+
+@pytest.mark.parametrize("length", [1, 2**62])
+def test_a_program_may_exit_while_its_daemon_threads_run(length):
+    under_exec(f"""
+        import threading, time
+        session = ort.InferenceSession("loop.onnx")
+
+        def serve(options):
+            while True:
+                session.run(None, {{"x": np.array({length})}}, options)
+
+        class Slow:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.2)
+
+        for options in (None, ort.RunOptions()):
+            threading.Thread(target=serve, args=[options], daemon=True).start()
+        # Python destroys this once it has begun to exit.
+        np.slow = Slow()
+        time.sleep(0.1)
+    """)
