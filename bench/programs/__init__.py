@@ -36,8 +36,7 @@ PROGRAMS = {
     "rapidocr": Program("read_pages.py"),
     "silero-vad": Program("find_speech.py", files.speech, needs_torch=True),
     "piper-tts": Program("speak_piper.py", files.piper),
-    # Rounding shifts the phases in its sound, even between ONNX Runtime's own levels.
-    "kokoro-onnx": Program("speak_kokoro.py", files.kokoro, tolerance=1e-3),
+    "kokoro-onnx": Program("speak_kokoro.py", files.kokoro),
     "fastembed": Program("embed_fastembed.py", files.minilm),
     "optimum": Program("embed_optimum.py", files.minilm, needs_torch=True),
     # These reach ONNX Runtime through its C API.

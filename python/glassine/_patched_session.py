@@ -65,6 +65,7 @@ class InferenceSession(_session.InferenceSession):
     # A copy from a pickle keeps these defaults.
     __monitor: _native.Monitor | None = None
     __peer: Any = None
+    __has_run = False
     __arguments: tuple[Any, Any, Any, dict[str, Any]] = (None, None, None, {})
 
     def __init__(
@@ -87,7 +88,7 @@ class InferenceSession(_session.InferenceSession):
             is_path = isinstance(path_or_bytes, str | os.PathLike)
             self._model_path = os.fsdecode(path_or_bytes) if is_path else None
             self._model_bytes = None if is_path else cast(bytes, path_or_bytes)
-            self.__fall_back(path_or_bytes, refusal)
+            self.__fall_back(refusal)
         else:
             self.__monitor = _native.open_monitor(self._sess, time.perf_counter_ns() - start)
             if self.__monitor and replaced and _native.ExecOptions.from_environment().compare:
@@ -101,12 +102,17 @@ class InferenceSession(_session.InferenceSession):
     def __describe(self) -> str:
         return repr(self._model_path) if self._model_path else "a model from memory"
 
-    def __fall_back(self, model: object, refusal: Exception) -> None:
+    def __fall_back(self, refusal: Exception, *run: Any) -> list[Any]:  # noqa: ANN401
+        """Hands the model to ONNX Runtime, if that loads it and makes the `run` that is given."""
         if not replaced or not _native.ExecOptions.from_environment().fallback:
             raise refusal
         # If it fails too, the program gets the exception that it expects.
-        self._fallback = self.__open_theirs(model)
+        path = getattr(self, "_path", None) or self._model_path
+        theirs = self.__open_theirs(os.fsdecode(path) if path else self._model_bytes)
+        results = _run_theirs(theirs, *run) if run else []
+        self._fallback = theirs
         _say_once(f"{self.__describe()} runs in ONNX Runtime instead: {refusal}")
+        return results
 
     def __open_peer(self, model: object, monitor: _native.Monitor) -> None:
         settings = self.__arguments[0]
@@ -129,17 +135,21 @@ class InferenceSession(_session.InferenceSession):
         out: Mapping[str, NDArray[Any]] | None,
     ) -> list[Any]:
         if self._fallback is None:
+            is_first, self.__has_run = not self.__has_run, True
             try:
                 if self.__peer is None:
                     return super()._run(output_names, input_feed, run_options, out)
                 return self.__compare(output_names, input_feed, run_options, out)
             except (InputError, RunError) as error:
+                # ONNX Runtime overlooks some faults in a model, such as an input that is wrongly
+                # declared a scalar. Later failures are the inputs' own, and must stay cheap.
+                if is_first and not out:
+                    with contextlib.suppress(Exception):
+                        return self.__fall_back(error, output_names, input_feed, run_options)
                 raise _shared_error_class(cast(type, type(error)))(*error.args) from error.__cause__
             except (Error, InternalError) as refusal:
                 # Some models are compiled only once they have inputs.
-                self.__fall_back(
-                    os.fsdecode(self._path) if self._path else self._model_bytes, refusal
-                )
+                self.__fall_back(refusal)
         names = list(output_names or (port.name for port in self.get_outputs()))
         results = _run_theirs(self._fallback, names, input_feed, run_options)
         return [

@@ -134,6 +134,9 @@ std::string contentsAsText(const Tensor &tensor) {
 Tensor checkInput(const Declaration &input, const Tensor &tensor) {
   if (input.dtype && isList(*input.dtype))
     return convertList(input, tensor, typePathOf(input));
+  // ONNX Runtime does not check a scalar's shape, and programs such as sherpa-onnx rely on that.
+  if (input.shape && input.shape->empty() && tensor.rank() > 0 && tensor.size() == 1)
+    return checkInput(input, tensor.reshaped({}));
   checkShape(input, tensor.dtype(), tensor.shape());
   // Import refuses an input without a type.
   return convertInput(input.name, tensor, input.dtype.value_or(tensor.dtype()));

@@ -17,24 +17,48 @@ struct Failure {
   int64_t guess = -1;
 };
 
-// Out of line, or each message would add its own copies to every compiled library.
-[[gnu::noinline]] inline void appendPart(std::string &text, std::string_view part) { text += part; }
-template <std::integral Integer>
-[[gnu::noinline]] void appendPart(std::string &text, Integer part) {
-  text += std::to_string(part);
+/// A piece of a message: a string or an integer.
+struct MessagePart {
+  MessagePart(const char *text) : text(text) {}
+  MessagePart(std::string_view text) : text(text) {}
+  MessagePart(const std::string &text) : text(text) {}
+  template <std::integral Integer>
+  MessagePart(Integer number)
+      : number(static_cast<uint64_t>(number)), isNumber(true), isSigned(std::is_signed_v<Integer>) {
+  }
+
+  std::string_view text;
+  uint64_t number = 0;
+  bool isNumber = false, isSigned = false;
+};
+
+// These two are no templates, or each message would add its own copies to every compiled library.
+[[gnu::noinline]] inline std::string joinParts(std::initializer_list<MessagePart> parts) {
+  std::string text;
+  for (const MessagePart &part : parts) {
+    if (part.isNumber)
+      text += part.isSigned ? std::to_string(static_cast<int64_t>(part.number))
+                            : std::to_string(part.number);
+    else
+      text += part.text;
+  }
+  return text;
+}
+
+[[noreturn, gnu::noinline, gnu::cold]] inline void
+failWith(glassine_status status, std::initializer_list<MessagePart> parts) {
+  throw Failure{status, joinParts(parts)};
 }
 
 /// Joins strings and integers.
 template <typename... Parts>
-std::string concat(const Parts &...parts) {
-  std::string text;
-  (appendPart(text, parts), ...);
-  return text;
+[[gnu::always_inline]] inline std::string concat(const Parts &...parts) {
+  return joinParts({parts...});
 }
 
 template <typename... Parts>
-[[noreturn, gnu::cold]] void fail(glassine_status status, const Parts &...parts) {
-  throw Failure{status, concat(parts...)};
+[[noreturn, gnu::always_inline]] inline void fail(glassine_status status, const Parts &...parts) {
+  failWith(status, {parts...});
 }
 
 } // namespace glassine::runtime

@@ -207,6 +207,19 @@ def test_options_that_only_onnx_runtime_has_fall_back():
     assert "add_initializer" in process.stderr and "enable_profiling" in process.stderr
 
 
+def test_what_only_onnx_runtime_overlooks_still_runs():
+    process = under_exec("""
+        import onnx
+        text = '<ir_version: 10, opset_import: ["": 21]> g (float x) => (float y) { y = Neg(x) }'
+        model = onnx.parser.parse_model(text).SerializeToString()
+        for x in (X[0, :1], X[0]):
+            session = ort.InferenceSession(model)
+            print(session.run(None, {"x": x})[0].ravel(), session._fallback is None)
+    """)
+    assert process.stdout == "[-1.] True\n[-1. -2.] False\n"
+    assert process.stderr.count("runs in ONNX Runtime instead: input 'x'") == 1
+
+
 def test_a_program_catches_the_exceptions_that_it_expects():
     body = """
         import pickle

@@ -18,7 +18,7 @@ list(TRANSFORM runtime_sources PREPEND ${PROJECT_SOURCE_DIR}/src/runtime/)
 # These run once for a model, or for a failure.
 set(cold_sources Api Describe Encoding Model host/Host memory/MemoryLimit memory/Weights)
 list(TRANSFORM cold_sources REPLACE .+ ${PROJECT_SOURCE_DIR}/src/runtime/\\0.cpp)
-set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Oz)
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -Os)
 
 # Makes the files of a `LinkerInputs` in the folder `arch`, and adds them to `embedded`. The
 # builtins come from `rtlib`, and further arguments are for the compiler.
