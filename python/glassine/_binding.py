@@ -51,6 +51,11 @@ class IOBinding:
             "output": {port.name for port in session.get_outputs()},
         }
 
+    @property
+    def _iobinding(self) -> "IOBinding":
+        """ONNX Runtime's class wraps another with the same methods, which packages reach for."""
+        return self
+
     def _known(self, kind: str, name: str) -> str:
         if name not in self._names[kind]:
             choices = ", ".join(map(repr, sorted(self._names[kind])))
@@ -117,14 +122,16 @@ class IOBinding:
     def copy_outputs_to_cpu(self) -> list[Any]:
         return [x.copy() if isinstance(x, np.ndarray) else x for x in self._results.values()]
 
-    def _run(self, session: "OrtInterface", run_options: RunOptions | None) -> None:
+    def _run_in(self, session: "OrtInterface", run_options: RunOptions | None) -> None:
         if session is not self._session:
             raise ValueError("the IOBinding belongs to another session")
         if not self._memory:
             raise Error("no output is bound\n  hint: call bind_output(name) for each that you want")
         out = {name: memory for name, memory in self._memory.items() if memory is not None}
         names = list(self._memory)
-        results = dict(zip(names, session._run(names, self._inputs, run_options, out), strict=True))
+        results = dict(
+            zip(names, session._glassine_run(names, self._inputs, run_options, out), strict=True)
+        )
         for name, memory in out.items():
             if results[name].shape != memory.shape:
                 raise InputError(

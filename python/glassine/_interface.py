@@ -37,14 +37,14 @@ class OrtInterface:
     """It has no metaclass, so that a user's subclass is free to have one."""
 
     @abc.abstractmethod
-    def _run(
+    def _glassine_run(
         self,
         output_names: Sequence[str] | None,
         input_feed: Feeds,
         run_options: RunOptions | None,
         out: Mapping[str, NDArray[Any]] | None,
     ) -> list[Any]:
-        """As `run`, which a subclass may override without changing the other ways to run."""
+        """As `run`, under a name that no user's subclass would take for a method of its own."""
 
     @abc.abstractmethod
     def get_inputs(self) -> list[NodeArg]: ...
@@ -64,7 +64,7 @@ class OrtInterface:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        results = self._run(output_names, input_dict_ort_values, run_options, None)
+        results = self._glassine_run(output_names, input_dict_ort_values, run_options, None)
         return [OrtValue(result) for result in results]
 
     def run_async(
@@ -83,7 +83,7 @@ class OrtInterface:
 
         def work() -> None:
             try:
-                results, message = self._run(output_names, feeds, run_options, None), ""
+                results, message = self._glassine_run(output_names, feeds, run_options, None), ""
             except Exception as error:
                 results, message = [], str(error) or type(error).__name__
             try:
@@ -99,7 +99,7 @@ class OrtInterface:
     def run_with_iobinding(
         self, iobinding: IOBinding, run_options: RunOptions | None = None
     ) -> None:
-        iobinding._run(self, run_options)
+        iobinding._run_in(self, run_options)
 
     def get_providers(self) -> list[str]:
         return [CPU_PROVIDER]

@@ -18,6 +18,8 @@ from glassine._patched_session import InferenceSession
 from glassine._values import OrtValue
 
 _CLASSES = {"InferenceSession": InferenceSession, "IOBinding": IOBinding, "OrtValue": OrtValue}
+#: Those of this process, which each print a summary at exit.
+_launchers: list[_native.Launcher] = []
 
 
 def patch_onnxruntime(
@@ -32,10 +34,12 @@ def patch_onnxruntime(
 ) -> None:
     """From now on, `onnxruntime`'s sessions run in Glassine, here and in child processes.
 
-    The keywords are the options of `glassine exec`, and its summary goes to stderr at exit. With
-    none, the options of an enclosing `exec` or of an earlier call stay in force.
+    The keywords are the options of `glassine exec`, and its summary goes to stderr at exit. They
+    add to those of an enclosing `exec`. With none, those of an earlier call stay in force.
     """
-    options = _native.ExecOptions()
+    # An enclosing `exec` has its own summary and status to give, so its options only grow.
+    options = _native.ExecOptions() if _launchers else _native.ExecOptions.from_environment()
+    is_enclosed = options.monitors
     if record is not None:
         options.set_record_folder(native_path(record) or b".")
     if record_runs is not None:
@@ -44,16 +48,16 @@ def patch_onnxruntime(
         options.record_runs = operator.index(record_runs)
     if record_limit is not None:
         options.set_record_limit(str(record_limit))
-    options.profile, options.compare, options.fallback = (
-        bool(profile),
-        bool(compare),
-        bool(fallback),
-    )
-    options.check_nan, options.checks_every_nan = bool(check_nan), check_nan == "all"
-    if options.monitors or not fallback or "GLASSINE_EXEC_LIBRARY" not in os.environ:
+    options.profile |= bool(profile)
+    options.compare |= bool(compare)
+    options.check_nan |= bool(check_nan)
+    options.checks_every_nan |= check_nan == "all"
+    options.fallback &= bool(fallback)
+    if options.monitors or not options.fallback or "GLASSINE_EXEC_LIBRARY" not in os.environ:
         launcher = _native.Launcher(options)
         os.environb.update(launcher.environment())
-        if options.monitors:
+        if options.monitors and not is_enclosed:
+            _launchers.append(launcher)
             atexit.register(_print_summary, launcher, os.getpid())
 
     if "onnxruntime" not in sys.modules and not importlib.util.find_spec("onnxruntime"):

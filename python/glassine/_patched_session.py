@@ -16,7 +16,7 @@ from glassine._arguments import Feeds, NativeValue, Options
 from glassine._compat import replaced
 from glassine._console import printable
 from glassine._differences import difference
-from glassine._errors import Error, InputError, InternalError, RunError
+from glassine._errors import Error, InputError, InternalError, ModelError, RunError
 from glassine._patched_options import glassine_settings
 from glassine._settings import Provider, RunOptions, SessionOptions
 from glassine._values import unwrap
@@ -38,9 +38,11 @@ def _shared_error_class(ours: type) -> type:
         return ours
     from onnxruntime.capi import onnxruntime_pybind11_state as theirs
 
-    others = (
-        (ValueError,) if issubclass(ours, InputError) else (theirs.Fail, theirs.RuntimeException)
-    )
+    others: tuple[type, ...] = (theirs.Fail, theirs.RuntimeException)
+    if issubclass(ours, InputError):
+        others = (ValueError,)
+    elif issubclass(ours, ModelError):
+        others = theirs.Fail, theirs.NoSuchFile, theirs.InvalidProtobuf, theirs.InvalidGraph
     members = {"__module__": "glassine", "__reduce__": lambda self: (ours, self.args)}
     return type(ours.__name__, (ours, theirs.InvalidArgument, *others), members)
 
@@ -50,9 +52,9 @@ def _answered_by_either(name: str) -> Any:  # noqa: ANN401
 
     @functools.wraps(ours)
     def method(self: "InferenceSession", *arguments: object, **keywords: object) -> object:
-        if self._fallback is None:
+        if self._glassine_fallback is None:
             return ours(self, *arguments, **keywords)
-        return getattr(self._fallback, name)(*arguments, **keywords)
+        return getattr(self._glassine_fallback, name)(*arguments, **keywords)
 
     return method
 
@@ -61,11 +63,12 @@ class InferenceSession(_session.InferenceSession):
     """Runs in Glassine, or in ONNX Runtime once Glassine has refused the model or its options."""
 
     #: ONNX Runtime's session, if that serves the runs.
-    _fallback: Any = None
+    _glassine_fallback: Any = None
     # A copy from a pickle keeps these defaults.
     __monitor: _native.Monitor | None = None
     __peer: Any = None
     __has_run = False
+    __path: str | None = None
     __arguments: tuple[Any, Any, Any, dict[str, Any]] = (None, None, None, {})
 
     def __init__(
@@ -80,12 +83,13 @@ class InferenceSession(_session.InferenceSession):
         ours = {key: keywords.pop(key) for key in keywords.keys() & Options.__optional_keys__}
         settings = sess_options or sys.modules["onnxruntime"].SessionOptions()
         self.__arguments = settings, providers, provider_options, keywords
+        if is_path := isinstance(path_or_bytes, str | os.PathLike):
+            self.__path = os.path.join(os.getcwd(), os.fsdecode(path_or_bytes))
         # Programs lower the level to load sooner, and do not expect slower kernels for it.
         options = cast(Options, {"opt_level": 2} | ours)
         try:
             super().__init__(path_or_bytes, glassine_settings(settings), providers, **options)
         except (Error, InternalError) as refusal:
-            is_path = isinstance(path_or_bytes, str | os.PathLike)
             self._model_path = os.fsdecode(path_or_bytes) if is_path else None
             self._model_bytes = None if is_path else cast(bytes, path_or_bytes)
             self.__fall_back(refusal)
@@ -105,12 +109,13 @@ class InferenceSession(_session.InferenceSession):
     def __fall_back(self, refusal: Exception, *run: Any) -> list[Any]:  # noqa: ANN401
         """Hands the model to ONNX Runtime, if that loads it and makes the `run` that is given."""
         if not replaced or not _native.ExecOptions.from_environment().fallback:
+            if isinstance(refusal, ModelError):
+                raise _shared_error_class(cast(type, ModelError))(*refusal.args) from None
             raise refusal
         # If it fails too, the program gets the exception that it expects.
-        path = getattr(self, "_path", None) or self._model_path
-        theirs = self.__open_theirs(os.fsdecode(path) if path else self._model_bytes)
+        theirs = self.__open_theirs(self.__path or self._model_bytes)
         results = _run_theirs(theirs, *run) if run else []
-        self._fallback = theirs
+        self._glassine_fallback = theirs
         _say_once(f"{self.__describe()} runs in ONNX Runtime instead: {refusal}")
         return results
 
@@ -127,18 +132,18 @@ class InferenceSession(_session.InferenceSession):
             _say_once(f"{self.__describe()} is not compared, as ONNX Runtime refuses it: {error}")
         monitor.note_peer_start(time.perf_counter_ns() - start)
 
-    def _run(
+    def _glassine_run(
         self,
         output_names: Sequence[str] | None,
         input_feed: Feeds,
         run_options: RunOptions | None,
         out: Mapping[str, NDArray[Any]] | None,
     ) -> list[Any]:
-        if self._fallback is None:
+        if self._glassine_fallback is None:
             is_first, self.__has_run = not self.__has_run, True
             try:
                 if self.__peer is None:
-                    return super()._run(output_names, input_feed, run_options, out)
+                    return super()._glassine_run(output_names, input_feed, run_options, out)
                 return self.__compare(output_names, input_feed, run_options, out)
             except (InputError, RunError) as error:
                 # ONNX Runtime overlooks some faults in a model, such as an input that is wrongly
@@ -151,12 +156,12 @@ class InferenceSession(_session.InferenceSession):
                 # Some models are compiled only once they have inputs.
                 self.__fall_back(refusal)
         names = list(output_names or (port.name for port in self.get_outputs()))
-        results = _run_theirs(self._fallback, names, input_feed, run_options)
+        results = _run_theirs(self._glassine_fallback, names, input_feed, run_options)
         return [
             _written(name, result, out or {}) for name, result in zip(names, results, strict=True)
         ]
 
-    def _execute(
+    def _glassine_execute(
         self,
         names: list[str],
         feeds: dict[str, NativeValue],
@@ -164,7 +169,7 @@ class InferenceSession(_session.InferenceSession):
         check: Callable[[], None] | None,
     ) -> list[Any]:
         if self.__monitor is None:
-            return super()._execute(names, feeds, arrays, check)
+            return super()._glassine_execute(names, feeds, arrays, check)
         return self.__monitor.run(self._sess, names, feeds, arrays, check)
 
     def __compare(
@@ -177,12 +182,16 @@ class InferenceSession(_session.InferenceSession):
         monitor, expected = cast(_native.Monitor, self.__monitor), None
         # ONNX Runtime goes first, since Glassine's run may write over its inputs.
         start = time.perf_counter_ns()
-        with contextlib.suppress(Exception):
+        try:
             expected = _run_theirs(self.__peer, output_names, input_feed, run_options)
+        except Exception as error:
+            failure = f"{self.__describe()} has runs that are not compared: {type(error).__name__}"
         between = time.perf_counter_ns()
-        results = super()._run(output_names, input_feed, run_options, out)
+        results = super()._glassine_run(output_names, input_feed, run_options, out)
         own = time.perf_counter_ns() - between - monitor.last_overhead()
-        if expected is not None:
+        if expected is None:
+            _say_once(f"{failure} in ONNX Runtime")
+        else:
             names = output_names or [port.name for port in self.__peer.get_outputs()]
             pairs = zip(names, results, expected, strict=True)
             differences = [(name, *difference(ours, theirs)) for name, ours, theirs in pairs]

@@ -138,9 +138,9 @@ class InferenceSession(OrtInterface):
         The outputs in `out` are written into those arrays, which may be larger, and are returned as
         views of them. A cache whose input is such a view is extended in place.
         """
-        return self._run(output_names, input_feed, run_options, out)
+        return self._glassine_run(output_names, input_feed, run_options, out)
 
-    def _run(
+    def _glassine_run(
         self,
         output_names: Sequence[str] | None,
         input_feed: Feeds,
@@ -154,10 +154,12 @@ class InferenceSession(OrtInterface):
             check = _termination_check(run_options)
             if not isinstance(run_options, RunOptions):
                 refuse_hidden_adapters(self._sess.signature.overridable)
-        names, feeds = list(output_names or ()), self._arrays(input_feed)
-        return self._execute(names, feeds, {} if out is None else _destinations(out), check)
+        names, feeds = list(output_names or ()), self._native_feeds(input_feed)
+        return self._glassine_execute(
+            names, feeds, {} if out is None else _destinations(out), check
+        )
 
-    def _execute(
+    def _glassine_execute(
         self,
         names: list[str],
         feeds: dict[str, NativeValue],
@@ -199,19 +201,19 @@ class InferenceSession(OrtInterface):
             (each or tensors.__setitem__)(name, array)
 
         listed = [selectors] if isinstance(selectors, str) else list(selectors)
-        self.__observer.probe(listed, self._arrays(input_feed), receive)
+        self.__observer.probe(listed, self._native_feeds(input_feed), receive)
         tensors.recomputed = frozenset(recomputed)
         return tensors
 
     def check_nan(self, input_feed: Feeds, all: bool = False) -> CheckResult:
         """Finds the first node that makes a NaN or an infinity. `all` counts harmless ones too."""
         kind = _native.Check.EVERY_NAN if all else _native.Check.NAN
-        return CheckResult._parse(*self.__observer.check(kind, self._arrays(input_feed)))
+        return CheckResult._parse(*self.__observer.check(kind, self._native_feeds(input_feed)))
 
     def check_fp16(self, input_feed: Feeds) -> CheckResult:
         """Lists where the run would overflow float16, and the nodes to keep in float32."""
         return CheckResult._parse(
-            *self.__observer.check(_native.Check.FLOAT16, self._arrays(input_feed))
+            *self.__observer.check(_native.Check.FLOAT16, self._native_feeds(input_feed))
         )
 
     def inspect(self, *, ir: bool = False) -> Summary:
@@ -231,7 +233,7 @@ class InferenceSession(OrtInterface):
         out: Mapping[str, NDArray[Any]] | None = None,
     ) -> Profile:
         """Times each kernel. `trace_out` gets the runs for Perfetto, and `out` is as in `run`."""
-        path, feeds = native_path(trace_out or ""), self._arrays(input_feed)
+        path, feeds = native_path(trace_out or ""), self._native_feeds(input_feed)
         with self._writing():
             result = self._sess.profile(
                 feeds, _destinations(out), runs, warmup, by, depth, sort, path
@@ -249,7 +251,7 @@ class InferenceSession(OrtInterface):
     ) -> Trace:
         """Logs the statements of one node's loops, or those that the element `at` depends on."""
         indices = None if at is None else [operator.index(index) for index in at]
-        feeds = self._arrays(input_feed)
+        feeds = self._native_feeds(input_feed)
         return Trace._parse(*self._sess.trace(feeds, node, indices, limit, optimized))
 
     def diff(
@@ -273,7 +275,7 @@ class InferenceSession(OrtInterface):
             options = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
             options.set_repro_folder(native_path(save_repro or ""))
             feeds = options.saved_inputs(self._sess) if input_feed is None else input_feed
-            return Diff._parse(*self._sess.diff(self._arrays(feeds), options))
+            return Diff._parse(*self._sess.diff(self._native_feeds(feeds), options))
 
     def _diff_options(
         self,
@@ -328,14 +330,14 @@ class InferenceSession(OrtInterface):
         """
         if against is None and (map, rtol, atol) != (None, None, None):
             raise Error("there is nothing to compare with\n  hint: pass `against`")
-        file, feeds = native_path(path), self._arrays(input_feed)
+        file, feeds = native_path(path), self._native_feeds(input_feed)
         with self._writing():
             comparison = None
             if against is not None:
                 comparison = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
             return Report._parse(*self._sess.report(feeds, file, runs, warmup, comparison))
 
-    def _arrays(self, input_feed: Feeds) -> dict[str, NativeValue]:
+    def _native_feeds(self, input_feed: Feeds) -> dict[str, NativeValue]:
         return {
             name: value
             if isinstance(value, np.ndarray)
@@ -396,7 +398,9 @@ def _node_args(ports: list[_native.Declaration]) -> list[NodeArg]:
             port.type,
             [
                 (dim.name or None) if dim.value is None else dim.value
-                for dim in (port.held_shape if port.type.startswith("optional") else port.shape or ())
+                for dim in (
+                    port.held_shape if port.type.startswith("optional") else port.shape or ()
+                )
             ],
         )
         for port in ports

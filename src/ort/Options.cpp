@@ -1,5 +1,8 @@
 #include "ort/Options.h"
 
+/// It can hold no op, so a model that needs one is refused by the name of that op.
+struct OrtCustomOpDomain {};
+
 namespace glassine::ort {
 
 static void serveConfigEntries(OrtApi &api) {
@@ -55,6 +58,14 @@ static void serveSessionOptions(OrtApi &api) {
           if (name != "CPU" && name != "CPUExecutionProvider")
             fail<InputError>("Glassine runs on the CPU, and has no provider '{0}'", name);
         });
+  serve(api.CreateCustomOpDomain,
+        [](StringRef, OrtCustomOpDomain *&out) { out = new OrtCustomOpDomain; });
+  serveRelease(api.ReleaseCustomOpDomain);
+  ignore(api.AddCustomOpDomain);
+  serve(api.SessionOptionsSetLoadCancellationFlag, [](Options &, bool cancels) {
+    if (cancels)
+      throw Error("Glassine cannot cancel the loading of a model through this API");
+  });
   // Programs lower the optimisation level to load sooner, and do not expect slower kernels for it.
   ignore(api.SetSessionGraphOptimizationLevel, api.SetSessionExecutionMode,
          api.SetInterOpNumThreads, api.EnableMemPattern, api.DisableMemPattern,

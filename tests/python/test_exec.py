@@ -69,6 +69,32 @@ def test_a_signal_reaches_the_program_and_the_summary_follows(number):
     assert process.returncode == 5
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGALRM])
+def test_a_signal_arrives_once(send, number):
+    listen = f"""
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [{number}])
+print(flush=True)
+print([bool(signal.sigtimedwait([{number}], seconds)) for seconds in (100, 0.3)])
+"""
+    command = "glassine", "exec", "--profile", sys.executable, "-c", listen
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+        process.stdout.readline()
+        send(process.pid, number)
+        assert process.stdout.read() == b"[True, False]\n"
+
+
+def test_patching_adds_to_the_options_of_an_enclosing_exec():
+    body = """
+        import glassine
+        glassine.patch_onnxruntime(record="runs")
+        ort.InferenceSession("log.onnx").run(None, {"x": -X[0]})
+    """
+    [model] = summary_of(body, "--check-nan", status=1)
+    assert (model["runs_with_nan"], model["recorded_runs"]) == (1, 1)
+
+
 CHILDREN = """
     import multiprocessing, subprocess, sys
 
@@ -214,7 +240,7 @@ def test_what_only_onnx_runtime_overlooks_still_runs():
         model = onnx.parser.parse_model(text).SerializeToString()
         for x in (X[0, :1], X[0]):
             session = ort.InferenceSession(model)
-            print(session.run(None, {"x": x})[0].ravel(), session._fallback is None)
+            print(session.run(None, {"x": x})[0].ravel(), session._glassine_fallback is None)
     """)
     assert process.stdout == "[-1.] True\n[-1. -2.] False\n"
     assert process.stderr.count("runs in ONNX Runtime instead: input 'x'") == 1

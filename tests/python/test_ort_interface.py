@@ -177,7 +177,7 @@ def test_the_attributes_that_packages_read(engine, tmp_path):
 class Counting(glassine.InferenceSession):
     def __init__(self, model):
         super().__init__(model)
-        self._session = self._outputs = self._types = self._observer = self.runs = 0
+        self._session = self._outputs = self._types = self._observer = self._run = self.runs = 0
 
     def run(self, output_names, input_feed, run_options=None):
         self.runs += 1

@@ -57,4 +57,6 @@ def test_a_real_input_is_two_commands_from_a_report(tmp_path):
     subprocess.run(command.split(), cwd=tmp_path, check=True)
     assert (tmp_path / "page.html").read_text().startswith("<!doctype html>")
     recorded = np.load(tmp_path / "runs/model/run_0.npz")["bytes"]
-    assert recorded.dtype == np.int32 and bytes(recorded[0, :20].tolist()).decode() in '"""' + __doc__
+    assert (
+        recorded.dtype == np.int32 and bytes(recorded[0, :20].tolist()).decode() in '"""' + __doc__
+    )

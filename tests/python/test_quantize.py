@@ -17,7 +17,7 @@ import glassine
 from bench import models
 from bench.engines import ENGINES, Settings, import_engine
 from bench.quantization import tasks
-from glassine._quantize import assembly, calibration, ranges, rounding, selection
+from glassine._quantize import assembly, calibration, masks, ranges, rounding, selection
 from glassine._quantize.fitting import Fitter
 from glassine._quantize.float_model import FloatModel, groups_of
 from glassine._quantize.formats import Format
@@ -125,6 +125,10 @@ def tied_table(g):
     return [rows, g.op("MatMul", g.op("Tanh", rows), g.op("Transpose", table))]
 
 
+def odd_table(g):
+    return [g.op("Gather", weights(g, 50, 100), g.feed(np.arange(12) * 4))]
+
+
 def outlier_channels(g):
     sizes = np.where(np.arange(64) % 16 == 0, 200, 1).astype(np.float32)
     x = g.op("Mul", g.input([16, 64]), g.constant(sizes))
@@ -135,7 +139,7 @@ FORMS = [form for form in Format if form is not Format.FLOAT]
 CASES = [
     *itertools.product([matmuls, gemm], FORMS),
     *itertools.product([convolutions, convolution_1d], FORMS[:3]),
-    *itertools.product([tied_table], FORMS[2:]),
+    *itertools.product([tied_table, odd_table], FORMS[2:]),
     *itertools.product([outlier_channels], FORMS[:2]),
 ]
 
@@ -216,11 +220,11 @@ def test_the_bias_is_corrected(form, tmp_path):
 @pytest.mark.parametrize("mask", [-np.inf, np.inf, np.nan, np.finfo("f").min, -1e9, -1e4])
 def test_masks_set_no_range(mask):
     values = np.float32([[1, -2, mask, 3], [mask, 0, 1, 1]])
-    np.testing.assert_array_equal(calibration.without_masks(values), [[1, -2, 0, 3], [0, 0, 1, 1]])
+    np.testing.assert_array_equal(masks.without_masks(values), [[1, -2, 0, 3], [0, 0, 1, 1]])
 
 
 def test_a_lone_large_value_is_no_mask():
-    assert calibration.without_masks(np.float32([1, -3e4])).min() == -3e4
+    assert masks.without_masks(np.float32([1, -3e4])).min() == -3e4
 
 
 def test_a_rare_value_is_clipped_unless_it_matters():
@@ -427,6 +431,40 @@ def test_models_that_cannot_be_measured_are_refused():
     g = Graph()
     with pytest.raises(glassine.ModelError, match="nothing to quantise"):
         glassine.quantize(g.model(g.op("Relu", g.input([4]))), "q.onnx", samples_for(g))
+
+
+def test_a_mask_in_an_output_is_no_signal():
+    g = Graph()
+    mask = g.constant(np.where(np.arange(64) < 4, -1e4, 0), "f")
+    model = typed(g, g.op("Add", g.op("MatMul", g.input([16, 64]), weights(g, 64, 64)), mask))
+    onnx.save(model, "m.onnx")
+    assert (
+        15
+        < glassine.quantize(model, "q.onnx", samples_for(g), weights="int4", min_sqnr=10).sqnr
+        < 30
+    )
+    worst = glassine.InferenceSession("q.onnx").diff(g.feeds, "m.onnx").ranking[0]
+    assert 15 < worst.output_sqnr_db < 30
+
+
+def test_weights_that_others_need_stay():
+    g = Graph()
+    x = g.input([16, 64])
+    plain, labelling, fed, shown = (weights(g, 64, 64) for _ in range(4))
+    outputs = [g.op("MatMul", x, w) for w in (plain, labelling, fed, shown)]
+    outputs[1] = g.op("ArgMax", outputs[1])
+    # Each product has an input of its own, so that each gets a format of its own.
+    for node in g.nodes[1:4]:
+        node.input[0] = g.input([16, 64])
+    model = typed(g, *outputs, g.op("Neg", shown))
+    model.graph.input.append(onnx.helper.make_tensor_value_info(fed, 1, [64, 64]))
+    model.graph.node[0].name, model.graph.node[-1].name = "", "MatMul_0"
+    samples = [x | {fed: np.eye(64, dtype="f")} for x in samples_for(g)]
+    result = glassine.quantize(model, "q.onnx", samples, weights="int8")
+    assert [layer.format == "float" for layer in result.layers] == [False, True, True]
+    assert "no float output" in result.layers[1].reason
+    assert result.bytes_after < result.bytes_before
+    onnxruntime.InferenceSession("q.onnx").run(None, samples[0])
 
 
 def test_diff_ranks_layers_by_their_effect_on_the_outputs():

@@ -7,7 +7,9 @@ import sherpa_onnx as sherpa
 from piper.phonemize_espeak import EspeakPhonemizer
 
 phonemizer = EspeakPhonemizer()
-voice = sherpa.OfflineTtsVitsModelConfig("vits.onnx", tokens="tokens.txt", noise_scale=0, noise_scale_w=0)
+voice = sherpa.OfflineTtsVitsModelConfig(
+    "vits.onnx", tokens="tokens.txt", noise_scale=0, noise_scale_w=0
+)
 speaker = sherpa.OfflineTts(
     sherpa.OfflineTtsConfig(sherpa.OfflineTtsModelConfig(vits=voice, num_threads=2))
 )

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-#: Larger numbers in an output are masks. They would drown the signal.
-_LARGEST_SIGNAL = 1e8
+from glassine._quantize.masks import LARGEST_VALUE, without_masks
 
 
 def _tensors_in(output: Any) -> Iterator[NDArray[Any]]:  # noqa: ANN401
@@ -36,11 +35,12 @@ def energies(actual: Sequence[Any], expected: Sequence[Any]) -> NDArray[np.float
 
 def _energies_of(value: NDArray[Any], reference: NDArray[Any]) -> tuple[float, float]:
     with np.errstate(all="ignore"):
-        if reference.size and not np.abs(reference).max() < np.float32(_LARGEST_SIGNAL):
-            counts = np.abs(reference) < np.float32(_LARGEST_SIGNAL)
+        if reference.size and not np.abs(reference).max() < LARGEST_VALUE:
+            counts = np.abs(reference) < LARGEST_VALUE
             value, reference = value[counts], reference[counts]
         error = np.subtract(value, reference, dtype=np.result_type(reference, np.float32))
-        signal, noise = (float(np.square(x, dtype=np.float64).sum()) for x in (reference, error))
+        parts = without_masks(reference), error
+        signal, noise = (float(np.square(x, dtype=np.float64).sum()) for x in parts)
     return signal, math.inf if math.isnan(noise) else noise
 
 

@@ -8,8 +8,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_h
 from glassine._quantize.fitting import Fits
 from glassine._quantize.float_model import FloatModel, Group
 from glassine._quantize.formats import Format
-from glassine._quantize.fragments import Names
-from glassine._quantize.protos import all_graphs, reads_of
+from glassine._quantize.protos import Names, all_graphs, reads_of
 
 #: A format for each group that is not to stay in float.
 Choice = Mapping[Group, Format]

@@ -8,27 +8,9 @@ from numpy.typing import NDArray
 
 from glassine import _native
 from glassine._quantize.layers import Activation, Floats
+from glassine._quantize.masks import without_masks
 from glassine._quantize.samples import Sample
 from glassine._session import InferenceSession
-
-#: Exporters mask with -10,000, -1e9 or the lowest float. No activation is that large by itself.
-_MILDEST_MASK, _LARGEST_VALUE = -1e4, 1e8
-
-
-def without_masks(values: Floats) -> Floats:
-    """Has zeros for NaNs, infinities and masks, so that they set no range."""
-    if values.size == 0:
-        return values
-    low, high = values.min(), values.max()
-    if low > _MILDEST_MASK and high < _LARGEST_VALUE:
-        return values
-    values = np.where(np.abs(values) < _LARGEST_VALUE, values, np.float32(0))
-    # A mask repeats one value exactly, where an outlier does not. A sum with it is close to it.
-    low = values.min()
-    if low <= _MILDEST_MASK and np.count_nonzero(values == low) > 1:
-        values[values <= 0.99 * low] = 0
-    return values
-
 
 #: Gets one sample's values of an activation, as [batch, channels, positions].
 Consumer = Callable[[Floats], None]
@@ -49,7 +31,9 @@ def observe(
 
     observer = _native.Observer(session._sess)
     for sample in samples if consumers else ():
-        _native.stream_tensors(observer, list(by_name), session._arrays(sample.read()), receive)
+        _native.stream_tensors(
+            observer, list(by_name), session._native_feeds(sample.read()), receive
+        )
 
 
 class ChannelStatistics:

@@ -11,8 +11,9 @@ from glassine._quantize import ranges, rounding
 from glassine._quantize.calibration import ChannelStatistics, Covariance, Histogram, observe
 from glassine._quantize.float_model import FloatModel
 from glassine._quantize.formats import Format
-from glassine._quantize.fragments import Fragment, Names, QuantizedInput, Writer
+from glassine._quantize.fragments import Fragment, QuantizedInput, Writer
 from glassine._quantize.layers import Activation, Floats, Layer
+from glassine._quantize.protos import Names
 from glassine._quantize.samples import Sample
 from glassine._quantize.store import Store
 from glassine._session import InferenceSession

@@ -31,9 +31,7 @@ class Format(enum.StrEnum):
     def suits(self, layer: Layer) -> bool:
         if self.quantizes_input:
             return not layer.is_table and layer.depth <= _LONGEST_SUM
-        if layer.is_conv:
-            return self is not Format.WEIGHTS4
-        return not layer.is_table or layer.depth % BLOCK == 0
+        return not layer.is_conv or self is not Format.WEIGHTS4
 
     def bytes_of(self, group: Group) -> int:
         """The size of the group's weights and scales."""

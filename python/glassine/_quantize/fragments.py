@@ -9,22 +9,9 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from glassine._quantize.formats import Format
 from glassine._quantize.layers import Floats, Layer
+from glassine._quantize.protos import Names
 from glassine._quantize.rounding import BLOCK, Codes, packed
 from glassine._quantize.store import Store
-
-
-class Names:
-    """Gives new nodes and tensors names that start with the user's, and that are not taken."""
-
-    def __init__(self, taken: set[str]) -> None:
-        self._taken = set(taken)
-
-    def new(self, stem: str) -> str:
-        name, count = stem, 1
-        while name in self._taken:
-            name = f"{stem}_{(count := count + 1)}"
-        self._taken.add(name)
-        return name
 
 
 @dataclass
@@ -150,18 +137,25 @@ class Writer:
         stem, indices = layer.node.output[0], layer.node.input[1]
 
         def op(name: str, *inputs: str | ArrayLike, **attributes: int) -> str:
-            names = [x if isinstance(x, str) else self._constant(f"{stem}_number", x) for x in inputs]
+            names = [
+                x if isinstance(x, str) else self._constant(f"{stem}_number", x) for x in inputs
+            ]
             return self._add(nodes, name, names, f"{stem}_{name.lower()}", **attributes)
 
         last = np.array([-1], np.int64)
-        codes = op("Cast", self._product(nodes, layer, "Gather", [weights, indices]), to=TensorProto.FLOAT)
+        codes = op(
+            "Cast", self._product(nodes, layer, "Gather", [weights, indices]), to=TensorProto.FLOAT
+        )
         codes = op("Unsqueeze", codes, last)
         if bits == 4:
             high = op("Floor", op("Mul", codes, np.float32(1 / 16)))
             codes = op("Concat", op("Sub", codes, op("Mul", high, np.float32(16))), high, axis=-1)
         factors = op("Unsqueeze", op("Gather", scales, indices), np.array([-2, -1], np.int64))
         values = op("Mul", op("Sub", codes, np.float32(1 << bits - 1)), factors)
-        op("Reshape", values, op("Concat", op("Shape", indices), np.array([layer.depth], np.int64), axis=0))
+        padded = np.array([layer.depth + -layer.depth % BLOCK], np.int64)
+        rows = op("Reshape", values, op("Concat", op("Shape", indices), padded, axis=0))
+        if layer.depth % BLOCK:
+            op("Slice", rows, np.array([0], np.int64), np.array([layer.depth], np.int64), last)
 
     def _product(
         self, nodes: list[NodeProto], layer: Layer, op: str, inputs: list[str], **attributes: int
@@ -179,7 +173,11 @@ class Writer:
         if bias is not None:
             addend = self._constant(f"{result}_bias", _along_channels(layer, bias))
             self._add(fragment.nodes, "Add", [fragment.nodes[-1].output[0], addend], result)
-        fragment.nodes[-1].output[0] = result
+        last = fragment.nodes[-1]
+        last.output[0] = result
+        # Tools show a tensor under the name of the node that makes it.
+        if last.name != layer.name:
+            last.name = self._names.new(f"{layer.name}_{last.op_type}")
         return fragment
 
 

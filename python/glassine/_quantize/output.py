@@ -24,6 +24,8 @@ def reserve(output: Path) -> None:
     """Refuses now, and not after the work, an output that is an input or cannot be written."""
     for path in (output, data_path(output)) if output.name else ():
         _native.reserve_output(native_path(path))
+    if output.suffix == ".onnxtxt":
+        raise Error(f"cannot write '{output}': the model is written in binary, as an .onnx file")
     if output.is_dir():
         raise Error(f"cannot write '{output}': it is a folder")
     if not os.access(output.parent, os.W_OK | os.X_OK):
@@ -44,9 +46,13 @@ def write(proto: ModelProto, scratch: Path, output: Path, prefers_external: bool
                 inline(tensor, scratch)
                 if is_external:
                     store.take(tensor)
-            if is_external:
-                _native.move_file(native_path(store.path), native_path(data_path(output)))
+            if not is_external:
+                _native.write_file(native_path(output), proto.SerializeToString())
+                return None
+            # Neither older file is replaced until both new ones are whole.
+            Path(staging, output.name).write_bytes(proto.SerializeToString())
+            for path in (data_path(output), output):
+                _native.move_file(native_path(Path(staging, path.name)), native_path(path))
     except OSError as error:
         raise Error(f"cannot write '{output}': {error.strerror}") from None
-    _native.write_file(native_path(output), proto.SerializeToString())
-    return data_path(output) if is_external else None
+    return data_path(output)

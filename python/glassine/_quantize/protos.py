@@ -45,3 +45,17 @@ def names_in(model: ModelProto) -> set[str]:
 
 def is_standard(node: NodeProto) -> bool:
     return node.domain in ("", "ai.onnx")
+
+
+class Names:
+    """Gives new nodes and tensors names that start with the user's, and that are not taken."""
+
+    def __init__(self, taken: set[str]) -> None:
+        self._taken = set(taken)
+
+    def new(self, stem: str) -> str:
+        name, count = stem, 1
+        while name in self._taken:
+            name = f"{stem}_{(count := count + 1)}"
+        self._taken.add(name)
+        return name

@@ -57,6 +57,7 @@ class Quantizer:
         self._files = itertools.count()
         self._measured: dict[tuple[int, ...], Accuracy] = {}
         self.groups = groups_of(self.layers)
+        self._staying = self.model.sources_read_beside(self.layers)
         self.progress(f"calibrating on {len(self.samples)} samples")
         # A range or a rounding looks better than it is on the samples that it was fitted to.
         self._trial_samples = self.samples[: min(len(self.samples) // 3, _MOST_SEARCHED)]
@@ -124,6 +125,8 @@ class Quantizer:
 
     def _gaining(self, group: Group, float_ms: float) -> list[Format]:
         savings = self.savings[group]
+        if self.weights and any(layer.weight.source in self._staying for layer in group):
+            return []
         if self.weights:
             return [form for form in savings if form.bytes_of(group) < Format.FLOAT.bytes_of(group)]
         forms = [form for form, ms in savings.items() if ms > _LEAST_SAVING * float_ms]
@@ -193,9 +196,7 @@ class Quantizer:
     def search(self, target: float, standard_errors: float) -> Choice:
         def measure(choice: Choice) -> float:
             if (switches := self._switches(choice)) not in self._measured:
-                [self._measured[switches]] = self._measure(
-                    [switches], self._trial_samples
-                )
+                [self._measured[switches]] = self._measure([switches], self._trial_samples)
                 count, sqnr = sum(map(len, choice)), self._measured[switches].sqnr()
                 self.progress(f"trying {count} quantised layers: {sqnr:.1f} dB")
             return self._measured[switches].sqnr(standard_errors)

@@ -46,7 +46,9 @@ class Request:
     progress: Callable[[str], object]
 
 
-def _read(original: InferenceSession, request: Request, scratch: Path) -> tuple[FloatModel, int]:
+def _read(
+    original: InferenceSession, request: Request, scratch: Path, fed: set[str]
+) -> tuple[FloatModel, int]:
     """Also returns the size of the model's files."""
     source, is_path = original._sess.model()
     if is_path:
@@ -60,7 +62,9 @@ def _read(original: InferenceSession, request: Request, scratch: Path) -> tuple[
         folder = Path(request.session_options.get("external_data_folder") or "")
     entries = (entry for tensor in all_tensors(proto) for entry in tensor.external_data)
     files = {folder / entry.value for entry in entries if entry.key == "location"}
-    return FloatModel(proto, folder, scratch), size + sum(file.stat().st_size for file in files)
+    return FloatModel(proto, folder, scratch, fed), size + sum(
+        file.stat().st_size for file in files
+    )
 
 
 def _compare(
@@ -76,7 +80,9 @@ def _compare(
 def _require_measurable(
     original: InferenceSession, samples: Sequence[Sample], target: float
 ) -> None:
-    itself = _compare(original, original, samples)
+    itself = _compare(original, original, samples[:8])
+    if not itself.has_signal:
+        itself = _compare(original, original, samples)
     if not itself.has_signal:
         raise ModelError(
             "the model has no float output with any signal, so its accuracy cannot be measured\n"
@@ -107,34 +113,43 @@ def _confirmed(
         if shortfall > _LARGE_SHORTFALL or attempt > 0:
             quantizer.drop_static_ranges()
         target += min(shortfall, _LARGE_SHORTFALL) + 0.25
-    noises = [option.noise.max() for options in quantizer.options.values() for option in options]
-    best = decibels(float(min(noises, default=0)))
-    cause = (
-        f"even the least sensitive layer alone leaves {best:.1f} dB"
-        if best < request.min_sqnr
-        else "what meets it in calibration fails on the held-out samples"
-    )
-    hint = (
-        "lower --min-sqnr" if best < request.min_sqnr else "give more samples, or lower --min-sqnr"
-    )
+    options = [option for options in quantizer.options.values() for option in options]
+    gentlest = min(options, key=lambda option: option.noise.max(), default=None)
+    best = decibels(float(gentlest.noise.max())) if gentlest else math.inf
+    if gentlest and best == -math.inf:
+        name = original.get_outputs()[int(gentlest.noise.argmax())].name
+        cause = f"quantising any layer changes the shape of {name!r}, or makes a NaN there"
+        hint = "quantise the model without its last steps, such as a threshold or NMS"
+    elif best < request.min_sqnr:
+        cause = f"even the least sensitive layer alone leaves {best:.1f} dB"
+        hint = "lower --min-sqnr"
+    else:
+        cause = "no choice keeps it on the held-out samples"
+        hint = "give more samples, or lower --min-sqnr"
     raise AccuracyError(
         f"the target of {request.min_sqnr:g} dB cannot be met: {cause}\n  hint: {hint}"
     )
 
 
+def _warn(message: str) -> None:
+    warnings.warn(message, GlassineWarning, stacklevel=4)
+
+
 def run(original: InferenceSession, samples: Samples, request: Request, scratch: Path) -> Quantized:
     output.reserve(request.output)
-    model, bytes_before = _read(original, request, scratch)
+    request.progress("checking the samples")
+    calibration, held_out = split(gather(samples, original, scratch))
+    _require_measurable(original, held_out + calibration, request.min_sqnr)
+    defaults = {port.name for port in original.get_overridable_initializers()}
+    fed = {name for x in (calibration + held_out if defaults else ()) for name in x.read()}
+    model, bytes_before = _read(original, request, scratch, fed)
     if not model.layers:
         raise ModelError(
             "the model has nothing to quantise: no MatMul, Gemm or Conv of its main graph has "
             "constant float32 weights"
             + "".join(f"\n  {name!r}: {why}" for name, why in model.weighted[:3])
         )
-    request.progress("checking the samples")
-    calibration, held_out = split(gather(samples, original, scratch))
-    _require_measurable(original, held_out[:8], request.min_sqnr)
-    first = original._arrays(calibration[0].read())
+    first = original._native_feeds(calibration[0].read())
     kept = _native.selected_nodes(original._sess, request.keep, first) if request.keep else set()
     layers = [layer for layer in model.layers if layer.name not in kept]
     if not layers:
@@ -151,19 +166,17 @@ def run(original: InferenceSession, samples: Samples, request: Request, scratch:
     )
     choice, session, sqnr = _confirmed(quantizer, original, held_out, request)
     (before, _), (after, _) = timing.kernel_times([original, session], quantizer.typical)
-    if not request.weights and not (choice and after < before):
-        message = (
-            "quantising makes this model no faster on this machine, so all of it stays in float"
-        )
-        warnings.warn(
-            f"{message}\n  hint: --weights makes it smaller", GlassineWarning, stacklevel=3
-        )
+    if not choice or not (request.weights or after < before):
+        gain = "smaller" if request.weights else "faster on this machine"
+        _warn(f"quantising makes this model no {gain}, so all of it stays in float")
         quantizer.options.clear()
         choice, sqnr, after = {}, math.inf, before
 
     names = [port.name for port in original.get_outputs()]
     explained = explain(quantizer, choice, request.min_sqnr, names)
     proto = quantizer.assemble(choice)
+    if gone := {x.name for x in model.proto.graph.input} - {x.name for x in proto.graph.input}:
+        _warn(f"{len(gone)} weights, such as {min(gone)!r}, are no longer inputs that can be fed")
     scored = [[x.node, x.format, x.sqnr, x.saved_ms] for x in explained if x.sqnr is not None]
     properties = {entry.key: entry.value for entry in proto.metadata_props}
     onnx.helper.set_model_props(proto, properties | {_METADATA_KEY: json.dumps(plain(scored))})

@@ -28,7 +28,7 @@ def kernel_times(sessions: Sequence[InferenceSession], feeds: Feeds) -> list[tup
     runs = [_runs_per_turn(session, feeds) for session in sessions]
     turns = [
         [
-            _native.kernel_times(x._sess, x._arrays(feeds), count)
+            _native.kernel_times(x._sess, x._native_feeds(feeds), count)
             for x, count in zip(sessions, runs, strict=True)
         ]
         for _ in range(_TURNS)
@@ -45,7 +45,7 @@ def kernel_times(sessions: Sequence[InferenceSession], feeds: Feeds) -> list[tup
 
 def operations(session: InferenceSession, feeds: Feeds) -> int:
     """Unlike a time, this is the same on every machine."""
-    return _native.kernel_times(session._sess, session._arrays(feeds), 1)[2]
+    return _native.kernel_times(session._sess, session._native_feeds(feeds), 1)[2]
 
 
 def by_group(

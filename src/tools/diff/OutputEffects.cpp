@@ -5,7 +5,6 @@
 #include "interp/Elementwise.h"
 #include "support/Error.h"
 #include "support/TemporaryFolder.h"
-#include "tools/diff/Comparison.h"
 #include "tools/observe/Selector.h"
 
 namespace glassine {
@@ -56,15 +55,36 @@ static std::vector<std::string> injectErrors(onnx::GraphProto &graph,
   return injected;
 }
 
+/// Masks would drown the signal. The rule for them is that of `quantize`, in masks.py.
+static double sqnrOf(const Tensor &expected, const Tensor &actual) {
+  constexpr double mildestMask = -9900, largestValue = 1e8;
+  if (expected.shape() != actual.shape())
+    return -INFINITY;
+  Tensor theirs = castElements(expected, DType::F64), ours = castElements(actual, DType::F64);
+  auto values =
+      llvm::make_filter_range(llvm::zip(theirs.values<double>(), ours.values<double>()),
+                              [](auto pair) { return std::abs(std::get<0>(pair)) < largestValue; });
+  double low = 0;
+  for (auto [wanted, _] : values)
+    low = std::min(low, wanted);
+  double noise = 0, lowest = 0, rest = 0, largestOfRest = 0, lowestCount = 0;
+  for (auto [wanted, found] : values) {
+    bool isLowest = wanted <= 0.99 * low;
+    noise += (found - wanted) * (found - wanted);
+    (isLowest ? lowest : rest) += wanted * wanted;
+    lowestCount += isLowest;
+    largestOfRest = std::max(largestOfRest, isLowest ? 0 : std::abs(wanted));
+  }
+  bool isMasked = low <= mildestMask && lowestCount > 1 && largestOfRest < -0.1 * low;
+  double signal = isMasked ? rest : rest + lowest;
+  return noise == 0 ? INFINITY : std::isnan(noise) ? -INFINITY : 10 * std::log10(signal / noise);
+}
+
 static double worstSqnr(ArrayRef<Tensor> expected, ArrayRef<Tensor> actual) {
   double worst = INFINITY;
-  for (auto [theirs, ours] : llvm::zip(expected, actual)) {
-    if (!isFloat(theirs.dtype()))
-      continue;
-    Comparison comparison = compare(theirs, ours, {});
-    double sqnr = comparison.hasOneShape ? comparison.distance.sqnr() : NAN;
-    worst = std::isnan(sqnr) ? -INFINITY : std::min(worst, sqnr);
-  }
+  for (auto [theirs, ours] : llvm::zip(expected, actual))
+    if (isFloat(theirs.dtype()))
+      worst = std::min(worst, sqnrOf(theirs, ours));
   return worst;
 }
 

@@ -20,7 +20,7 @@ static std::string counted(int64_t runs) {
 static std::string describeComparison(const ModelSummary &model) {
   const ModelSummary::Comparison &both = model.comparison;
   if (both.runs == 0)
-    return "  Compared    nothing: --compare needs a Python program, and ONNX Runtime\n";
+    return "  Compared    nothing: that needs a Python program whose runs ONNX Runtime accepts\n";
   std::string text =
       format("  Compared    {0:F1} ms in Glassine and {1:F1} ms in ONNX Runtime, for {2}: {3:F2}x\n"
              "              {4:F0} ms and {5:F0} ms to start\n  Difference  ",

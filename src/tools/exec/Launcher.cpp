@@ -30,7 +30,7 @@ std::string replacementLibrary() { return installedFile("onnxruntime/libonnxrunt
 Launcher::Launcher(ExecOptions given) : options(std::move(given)), owner(getpid()) {
   if (!options.recordFolder.empty())
     options.recordFolder = prepareRecordings(options.recordFolder);
-  if (options.monitors()) {
+  if (options.monitors() && options.tallyFolder.empty()) {
     tallies = std::make_unique<TemporaryFolder>();
     options.tallyFolder = tallies->file(".");
   }

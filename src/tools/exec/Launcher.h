@@ -11,6 +11,7 @@ std::string replacementLibrary();
 /// The side of `exec` that starts a program, and that afterwards tells what its processes did.
 class Launcher {
 public:
+  /// It makes the folder of the tallies, unless the options have an enclosing launcher's.
   /// Throws `Error` if there can be no recording in the folder that is named.
   explicit Launcher(ExecOptions options);
   ~Launcher();

@@ -90,7 +90,8 @@ const Tally &Monitor::kernelsOf(const Attempt &attempt) {
 }
 
 /// In the model's types, so that any engine takes them. Inputs that do not fit stay as they are.
-static std::vector<NamedTensor> converted(const Signature &signature, ArrayRef<NamedTensor> given) try {
+static std::vector<NamedTensor> converted(const Signature &signature,
+                                          ArrayRef<NamedTensor> given) try {
   std::vector<NamedTensor> inputs;
   for (const auto &[name, tensor] : given)
     inputs.push_back({name, checkInput(inputNamed(signature, name), tensor)});

@@ -116,7 +116,9 @@ void signatures() {
     std::cout << listed(session.GetInputNames()) << listed(session.GetOutputNames()) << '\n';
     // The header's function for all these names leaks them.
     for (size_t i = 0; i < session.GetOverridableInitializerCount(); ++i)
-      std::cout << session.GetOverridableInitializerNameAllocated(i, Ort::AllocatorWithDefaultOptions()) << '\n';
+      std::cout << session.GetOverridableInitializerNameAllocated(
+                       i, Ort::AllocatorWithDefaultOptions())
+                << '\n';
     for (size_t i = 0; i < session.GetInputCount(); ++i)
       std::cout << describe(session.GetInputTypeInfo(i)) << '\n';
     for (size_t i = 0; i < session.GetOutputCount(); ++i)
