@@ -69,7 +69,7 @@ def sqnr_of_file(path, model, samples):
 
 
 def network(planted=False, opset=21):
-    """Three layers. If `planted`, the second takes the difference of two huge and nearly equal channels."""
+    """Three layers. If `planted`, the second subtracts two huge and nearly equal channels."""
     g = Graph(opset=opset)
     x = g.op("Relu", g.op("MatMul", g.input([32, WIDTH]), weights(g, WIDTH, WIDTH)))
     second = g.random((WIDTH, WIDTH)) / np.sqrt(WIDTH)
