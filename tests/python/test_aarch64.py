@@ -127,6 +127,8 @@ def test_the_library_needs_only_the_c_library_and_does_not_run_here(tmp_path):
     assert set(re.findall(r"\S+\.so\S*", needed)) <= {
         "libc.so.6",
         "libm.so.6",
+        "libpthread.so.0",
+        "libdl.so.2",
         "ld-linux-aarch64.so.1",
     }
     with pytest.raises(glassine.ModelError, match="it is for aarch64, and this machine is x86-64"):

@@ -15,6 +15,7 @@ from bench import models
 
 SEVEN = np.load(DIGITS.with_name("seven.npy"))
 SYSTEM_LIBRARIES = {"linux-vdso.so.1", "libc.so.6", "libm.so.6", "/lib64/ld-linux-x86-64.so.2"}
+SYSTEM_LIBRARIES |= {"libpthread.so.0", "libdl.so.2"}
 
 
 @pytest.fixture(scope="module")

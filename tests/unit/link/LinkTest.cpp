@@ -11,6 +11,7 @@
 #include "llvm-c/Target.h"
 #include "llvm-c/TargetMachine.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/TargetParser/Host.h"
 
 #include <dlfcn.h>
 #include <filesystem>
@@ -22,10 +23,19 @@ namespace {
 using namespace runtime;
 using testing::HasSubstr;
 
+#ifdef __x86_64__
+constexpr Architecture host = Architecture::X86;
+constexpr const char *loader = "ld-linux-x86-64.so.2\n";
+#else
+constexpr Architecture host = Architecture::AArch64;
+/// Thread-local storage needs no function of the loader here.
+constexpr const char *loader = "";
+#endif
+
 std::string compileToObject(const std::string &ir) {
   LLVMInitializeNativeTarget();
   LLVMInitializeNativeAsmPrinter();
-  const char *triple = "x86_64-unknown-linux-gnu";
+  std::string triple = llvm::sys::getProcessTriple();
   LLVMContextRef context = LLVMContextCreate();
   LLVMModuleRef module = nullptr;
   LLVMTargetRef target = nullptr;
@@ -33,10 +43,10 @@ std::string compileToObject(const std::string &ir) {
   char *error = nullptr;
   LLVMMemoryBufferRef text = LLVMCreateMemoryBufferWithMemoryRangeCopy(ir.data(), ir.size(), "");
   if (LLVMParseIRInContext(context, text, &module, &error) ||
-      LLVMGetTargetFromTriple(triple, &target, &error))
+      LLVMGetTargetFromTriple(triple.c_str(), &target, &error))
     throw std::runtime_error(error);
   LLVMTargetMachineRef machine = LLVMCreateTargetMachine(
-      target, triple, "x86-64", "", LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelDefault);
+      target, triple.c_str(), "", "", LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelDefault);
   if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &error, &object))
     throw std::runtime_error(error);
   std::string bytes(LLVMGetBufferStart(object), LLVMGetBufferSize(object));
@@ -53,8 +63,9 @@ define hidden void @exp_kernel(ptr %buffers, ptr, i64, i64, ptr, ptr %fault) {
   %second = getelementptr ptr, ptr %buffers, i64 1
   %y = load ptr, ptr %second
   %weight = load double, ptr %weights
-  %exp = call double @llvm.exp.f64(double %weight)
-  %narrow = fptrunc double %exp to half
+  %single = fptrunc double %weight to float
+  %exp = call float @llvm.exp.f32(float %single)
+  %narrow = fptrunc float %exp to half
   %wide = fpext half %narrow to float
   store float %wide, ptr %y
   call void @glassine_record_fault(ptr %fault, i64 9223372036854775807, i64 0, i64 0)
@@ -86,10 +97,9 @@ protected:
                                bytes.size(), escaped);
 
     std::string path = folder + "/lib" + name + ".so";
-    linkLibrary({compileToObject(kernel), compileToObject(image)}, Architecture::X86,
-                modelNameFor(path), path);
+    linkLibrary({compileToObject(kernel), compileToObject(image)}, host, modelNameFor(path), path);
     writeFile(folder + "/lib" + name + ".h",
-              modelHeader(modelNameFor(path), "x86_64-linux-gnu", program));
+              modelHeader(modelNameFor(path), llvm::sys::getProcessTriple(), program));
     writeFile(weightsPathFor(path),
               weightsHeader(name, 8) + std::string(reinterpret_cast<char *>(&weight), 8));
     return path;
@@ -130,10 +140,11 @@ TEST_F(Link, MakesALibraryThatLoadsRunsAndUnloads) {
 TEST_F(Link, NeedsOnlyTheCLibraryAndExportsOnlyTheApi) {
   build("a", 0);
   EXPECT_EQ(shell("llvm-objdump -p liba.so | awk '/NEEDED/ {print $2}'"),
-            "libc.so.6\nlibm.so.6\nld-linux-x86-64.so.2\n");
+            format("libc.so.6\nlibm.so.6\nlibpthread.so.0\nlibdl.so.2\n{0}", loader));
   EXPECT_EQ(shell("llvm-nm -Dj --defined-only liba.so"), "a_get_api\nglassine_get_api\n");
   EXPECT_THAT(shell("llvm-nm liba.so"), HasSubstr(" exp_kernel\n"));
-  EXPECT_THAT(shell("llvm-nm -D liba.so"), HasSubstr(" exp@GLIBC_2.29\n"));
+  // The newer of its two versions.
+  EXPECT_THAT(shell("llvm-nm -D liba.so"), HasSubstr(" expf@GLIBC_2.27\n"));
 }
 
 TEST_F(Link, PutsSeveralModelsInOneProgram) {
@@ -168,7 +179,7 @@ TEST_F(Link, PutsSeveralModelsInOneProgram) {
 TEST_F(Link, KeepsTheOlderLibraryWhenASymbolIsUndefined) {
   std::string path = folder + "/libm.so";
   writeFile(path, "older");
-  EXPECT_THAT([&] { linkLibrary({compileToObject(kernel)}, Architecture::X86, "m", path); },
+  EXPECT_THAT([&] { linkLibrary({compileToObject(kernel)}, host, "m", path); },
               testing::ThrowsMessage<InternalError>(HasSubstr("glassine_image")));
   EXPECT_EQ(mapFile(path).bytes, "older");
 }
