@@ -154,11 +154,15 @@ static Tensor fromProto(const onnx::OptionalProto &optional) {
   return Tensor::ofItems(DType::Optional, items);
 }
 
+static bool parse(google::protobuf::Message &message, StringRef bytes) {
+  return std::in_range<int>(bytes.size()) &&
+         message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+}
+
 template <typename Message>
 static NamedTensor parseList(StringRef bytes, DType kind) {
   Message message;
-  if (!message.ParseFromString(std::string_view(bytes)) ||
-      !message.GetReflection()->GetUnknownFields(message).empty())
+  if (!parse(message, bytes) || !message.GetReflection()->GetUnknownFields(message).empty())
     fail<Error>("it is not an ONNX {0}, or is cut short", nameOf(kind));
   return {message.name(), fromProto(message)};
 }
@@ -170,8 +174,7 @@ NamedTensor parseProto(StringRef bytes, DType wanted) {
             : wanted == DType::Map    ? parseList<onnx::MapProto>
                                       : parseList<onnx::OptionalProto>)(bytes, wanted);
   onnx::TensorProto proto;
-  if (!proto.ParseFromString(std::string_view(bytes)) ||
-      proto.data_type() == onnx::TensorProto::UNDEFINED)
+  if (!parse(proto, bytes) || proto.data_type() == onnx::TensorProto::UNDEFINED)
     fail<Error>("it is not an ONNX TensorProto, or is cut short");
   return {proto.name(), fromProto(proto)};
 }
@@ -187,7 +190,7 @@ onnx::TensorProto toProto(const NamedTensor &named) {
   proto.mutable_dims()->Add(named.tensor.shape().begin(), named.tensor.shape().end());
   if (named.tensor.dtype() == DType::String)
     for (int64_t i = 0; i < named.tensor.size(); ++i)
-      proto.add_string_data(std::string_view(named.tensor.stringAt(i)));
+      proto.add_string_data(named.tensor.stringAt(i).str());
   else
     proto.set_raw_data(rawDataOf(named.tensor));
   return proto;

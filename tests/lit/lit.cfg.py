@@ -1,6 +1,7 @@
 """Tests of passes and of the command line. Run them with `./dev test lit`."""
 
 import os
+import platform
 import shlex
 import sys
 from pathlib import Path
@@ -27,4 +28,5 @@ config.environment["GLASSINE_CACHE_DIR"] = str(build / "tests" / "cache")
 config.substitutions += [
     ("%{root}", shlex.quote(str(root))),
     ("%{python}", shlex.quote(sys.executable)),
+    ("%{baseline}", "x86-64" if platform.machine() == "x86_64" else "generic"),
 ]

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from cpus import BASELINE
 from onnx import numpy_helper
 
 import glassine
@@ -54,7 +55,7 @@ def test_a_hit_writes_nothing_whoever_compiled(cache, model, tmp_path):
     assert cache.stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("option", [{"opt_level": 0}, {"cpu": "x86-64"}, {"dims": {"n": 2000}}])
+@pytest.mark.parametrize("option", [{"opt_level": 0}, {"cpu": BASELINE}, {"dims": {"n": 2000}}])
 def test_options_are_in_the_key(cache, model, option):
     assert result(model) == result(model, **option) == 2
     assert len(list(cache.glob("*.so"))) == 2

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import test_kernels
+from cpus import BASELINE
 from graphs import Graph
 
 import glassine
@@ -42,7 +43,7 @@ def assert_each_dump_resumes(folder, model, **options):
     [
         {},
         {"opt_level": 0, "elide_larger_than": 0},
-        {"cpu": "x86-64", "disable_rewrite": "fuse-epilogue", "elide_larger_than": 5000},
+        {"cpu": BASELINE, "disable_rewrite": "fuse-epilogue", "elide_larger_than": 5000},
     ],
     ids=str,
 )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from cpus import MIDDLING
 from graphs import Graph, assert_close, onnx_type
 
 import glassine
@@ -17,7 +18,7 @@ def single(g, value):
     return g.constant(value, np.float32)
 
 
-@pytest.mark.parametrize("cpu", [None, "haswell"])
+@pytest.mark.parametrize("cpu", [None, MIDDLING])
 @pytest.mark.parametrize("side", [8, 30])
 @pytest.mark.parametrize("pixel", [np.inf, -np.inf, np.nan, 1e30, 3e38])
 def test_winograd_keeps_an_odd_pixel_to_the_windows_that_see_it(pixel, side, cpu):

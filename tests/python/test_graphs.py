@@ -5,6 +5,7 @@ import os
 import numpy as np
 import onnxruntime
 import pytest
+from cpus import BASELINE, MIDDLING
 from extreme_graphs import KINDS, ExtremeGraph, kinds_of_kernels
 from graphs import Graph, assert_close
 from random_graphs import RandomGraph
@@ -42,7 +43,7 @@ def test_extreme_graph(seed):
     """Infinities and NaNs must be just where the interpreter has them."""
     g = ExtremeGraph(seed)
     [y] = g.outputs
-    options = ({}, {}, {"cpu": "haswell"}, {"cpu": "x86-64"}, {"opt_level": 0})[seed // 20 % 5]
+    options = ({}, {}, {"cpu": MIDDLING}, {"cpu": BASELINE}, {"opt_level": 0})[seed // 20 % 5]
     assert_close(g.run(y, **options)[0], g.reference(y)[0], 2e-5, terms=g.terms[y])
 
 

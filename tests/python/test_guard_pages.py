@@ -11,6 +11,7 @@ import sys
 
 import numpy as np
 import pytest
+from cpus import BASELINE
 from faults import BUILD
 from graphs import Graph
 from random_graphs import RandomGraph
@@ -19,7 +20,7 @@ from test_kernels import PROBLEMS, SEEDS, assert_as_interpreted
 import glassine
 
 # Only AVX has masked loads of its own, and the baseline takes them apart.
-OPTIONS = ({}, {"cpu": "x86-64"}, {}, {"opt_level": 0})
+OPTIONS = ({}, {"cpu": BASELINE}, {}, {"opt_level": 0})
 
 
 def guarded(*command):

@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 from block_problems import BLOCK_PROBLEMS
+from cpus import BASELINE, MIDDLING
 from graphs import BFLOAT16, Graph, assert_close, is_float, onnx_type, root_mean_square
 from image_problems import IMAGE_PROBLEMS
 from integer_problems import INTEGER_PROBLEMS
@@ -295,7 +296,7 @@ def assert_as_interpreted(g, outputs, *runs):
 def test_kernel_matches_interpreter(problem, seed):
     g = Graph(seed, symbolic=seed % 2 == 1)
     outputs = problem(g)
-    other = ({"opt_level": 0}, {"cpu": "x86-64"}, {"cpu": "haswell"})[seed // 2 % 3]
+    other = ({"opt_level": 0}, {"cpu": BASELINE}, {"cpu": MIDDLING})[seed // 2 % 3]
     assert_as_interpreted(g, outputs, g.run(*outputs), g.run(*outputs, **other))
 
 

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 import pytest
+from cpus import BASELINE
 from graphs import BFLOAT16, Graph, is_float, onnx_type
 
 FLOATS = (np.float32, np.float64, np.float16, BFLOAT16)
 INTEGERS = (np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64)
-ENGINES = [{}, {"cpu": "x86-64"}, {"opt_level": 0}]
+ENGINES = [{}, {"cpu": BASELINE}, {"opt_level": 0}]
 
 
 def edge_values(dtype):
@@ -98,7 +99,7 @@ APPROXIMATIONS = {
 }
 
 
-@pytest.mark.parametrize("cpu", ["host", "x86-64"])
+@pytest.mark.parametrize("cpu", ["host", BASELINE])
 @pytest.mark.parametrize("op", APPROXIMATIONS)
 def test_vector_approximations_keep_their_bounds(op, cpu):
     exact, bound = APPROXIMATIONS[op]
@@ -122,7 +123,7 @@ def test_vector_approximations_keep_their_bounds(op, cpu):
         assert np.nanmax(np.abs(actual)) == 1
 
 
-@pytest.mark.parametrize("cpu", ["host", "x86-64"])
+@pytest.mark.parametrize("cpu", ["host", BASELINE])
 def test_powers_are_all_but_always_rounded_right(cpu):
     g = Graph()
     bases = np.arange(1, 2**31 - 2**23, 999_983).astype(np.uint32).view(np.float32)[:, None]

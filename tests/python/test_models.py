@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from cpus import BASELINE, MIDDLING
 from real_models import Pair, count_compilations, each, needs
 from sklearn.datasets import load_digits
 
@@ -17,7 +18,7 @@ from bench.agreement import INT8_MARGIN, int8_distances
 from bench.models.trees import TRAINING
 
 TOLERANCE = 1e-4
-ENGINES = [{}, {"cpu": "haswell"}, {"cpu": "x86-64"}, {"backend": "interp"}]
+ENGINES = [{}, {"cpu": MIDDLING}, {"cpu": BASELINE}, {"backend": "interp"}]
 ON_EVERY_ENGINE = ["resnet50", "mobilenetv2", "minilm"]
 NETWORKS = [name for name in models.REAL if name != "trees"]
 DIGITS = Path(__file__).parents[2] / "examples" / "digits"

@@ -1,11 +1,10 @@
 """The element types of 8 bits and fewer, against ml_dtypes."""
 
-import platform
-
 import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from cpus import BASELINE
 from graphs import Graph, onnx_type
 
 import glassine
@@ -22,8 +21,7 @@ INTEGERS = [ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.int2, ml_dtypes.uint2]
 SMALL = [*FLOAT8, *FINITE, SCALE, *INTEGERS]
 
 ENGINES = {"interp": {"backend": "interp"}, "O0": {"opt_level": 0}, "O2": {}}
-if "x86" in platform.machine():
-    ENGINES["x86-64"] = {"cpu": "x86-64"}
+ENGINES[BASELINE] = {"cpu": BASELINE}
 on_every_engine = pytest.mark.parametrize("options", ENGINES.values(), ids=ENGINES)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
