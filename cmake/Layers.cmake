@@ -2,12 +2,17 @@
 add_library(glassine_options INTERFACE)
 target_include_directories(glassine_options INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(glassine_options SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(glassine_options SYSTEM INTERFACE
+  ${PROJECT_BINARY_DIR}/generated ${LLVM_INCLUDE_DIRS})
 target_link_libraries(glassine_options INTERFACE Threads::Threads)
 # Contraction is off because the interpreter must round each operation as written.
 target_compile_options(glassine_options INTERFACE
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>"
   $<$<BOOL:${GLASSINE_WERROR}>:-Werror>)
+# Results must not depend on the host, and a plain char is unsigned on ARM.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  target_compile_options(glassine_options INTERFACE $<$<COMPILE_LANGUAGE:C,CXX>:-fsigned-char>)
+endif()
 
 # MLIR's headers take seconds to parse, so all targets that use them share one precompiled copy.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/Precompiled.cpp CONTENT "")

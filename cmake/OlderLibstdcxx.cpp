@@ -1,5 +1,5 @@
-// What this libstdc++'s headers call and GCC 12's library lacks. A wheel must use the system's
-// library, and in a conda environment any module that was imported earlier may have loaded it.
+// What this libstdc++'s headers call and GCC 12's library lacks. A build that is not packed in a
+// wheel has no private libstdc++, and a program that loads it may already have the system's.
 
 #include <ios>
 #include <string>

@@ -15,3 +15,14 @@ set_target_properties(glassine_shared PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON
   LINK_DEPENDS ${exports}
   LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,${public_names}")
+
+# A cross build has its system's own libstdc++.
+if(NOT CMAKE_CROSSCOMPILING)
+  # Waiting on an atomic is missing from GCC 12's too, and is one member of the static library.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a
+    OUTPUT_VARIABLE libstdcxx OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  add_custom_command(OUTPUT atomic.o COMMAND ${CMAKE_AR} x ${libstdcxx} atomic.o
+    DEPENDS ${libstdcxx} VERBATIM)
+  add_library(glassine_older_libstdcxx STATIC cmake/OlderLibstdcxx.cpp atomic.o)
+  target_link_libraries(glassine_shared PUBLIC glassine_older_libstdcxx)
+endif()

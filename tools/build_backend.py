@@ -1,65 +1,36 @@
-"""What `pip install` builds with: scikit-build-core, and the tools of the conda environment.
-
-Outside such an environment it refuses before anything is downloaded or compiled.
-"""
+"""What `pip install` builds with: `./dev wheel`, which makes or reuses the conda environment."""
 
 import os
+import shutil
+import subprocess
 import sys
-from importlib import import_module
+import sysconfig
+import tempfile
 from pathlib import Path
-from types import ModuleType
 
-# The base, so that a venv over the environment counts.
-PREFIX = Path(sys.base_prefix)
-NEEDED = {
-    "MLIR 21": "lib/libMLIR.so.21.1",
-    "LLD": "lib/cmake/lld",
-    "protobuf": "lib/cmake/protobuf",
-    "Clang": "bin/clang++",
-    "the aarch64 sysroot": "aarch64-conda-linux-gnu/sysroot",
-}
-# pip hides the environment's own copies from a build.
-REQUIREMENTS = ["scikit-build-core>=1.1,<2", "nanobind>=2.12,<3", "numpy>=2", "onnx==1.24.0"]
+from scikit_build_core.build import build_sdist, prepare_metadata_for_build_wheel
+
+__all__ = ["build_sdist", "build_wheel", "prepare_metadata_for_build_wheel"]
+
+DEV = Path(__file__).parents[1] / "dev"
+# These lead to the caller's packages, and the conda environment's Python and pip would obey them.
+CALLERS_OWN = ("PYTHONPATH", "PIP_PREFIX", "PIP_REQUIRE_VIRTUALENV", "PIP_TARGET", "PIP_USER")
 
 
-def use_environment() -> None:
-    if missing := [name for name, path in NEEDED.items() if not (PREFIX / path).exists()]:
-        sys.exit(
-            "error: Glassine builds only in a conda environment made from its environment.yml\n"
-            f"  the Python in '{PREFIX}' lacks {', '.join(missing)}\n"
-            "  hint: in a checkout, make one, and then run this command again:\n"
-            "    micromamba env create --file environment.yml && micromamba activate glassine\n"
-            "  mamba and conda take the same words. A wheel from `./dev wheel` installs anywhere."
-        )
-    # The environment need not be activated.
-    for variable, folder in (("PATH", PREFIX / "bin"), ("CMAKE_PREFIX_PATH", PREFIX)):
-        paths = [str(folder), os.environ.get(variable)]
-        os.environ[variable] = os.pathsep.join(filter(None, paths))
-
-
-def get_requires_for_build_wheel(config_settings: object = None) -> list[str]:
-    use_environment()
-    return REQUIREMENTS
-
-
-def get_requires_for_build_sdist(config_settings: object = None) -> list[str]:
-    return REQUIREMENTS[:1]
-
-
-def prepare_metadata_for_build_wheel(*args: object, **options: object) -> str:
-    use_environment()
-    return _delegate().prepare_metadata_for_build_wheel(*args, **options)
-
-
-def build_wheel(*args: object, **options: object) -> str:
-    use_environment()
-    return _delegate().build_wheel(*args, **options)
-
-
-def build_sdist(*args: object, **options: object) -> str:
-    return _delegate().build_sdist(*args, **options)
-
-
-def _delegate() -> ModuleType:
-    """It is installed only after this module has asked for it."""
-    return import_module("scikit_build_core.build")
+def build_wheel(
+    wheel_directory: str, config_settings: object = None, metadata_directory: object = None
+) -> str:
+    if sys.platform != "linux":
+        sys.exit(f"error: Glassine runs only on Linux, and this is {sys.platform}")
+    if sys.implementation.name != "cpython" or sysconfig.get_config_var("Py_GIL_DISABLED"):
+        sys.exit(f"error: Glassine needs CPython with the GIL, and this is {sys.version}")
+    abi = "abi3" if sys.version_info >= (3, 12) else "cp311"
+    env = {name: value for name, value in os.environ.items() if name not in CALLERS_OWN}
+    with tempfile.TemporaryDirectory() as folder:
+        if status := subprocess.run(
+            ["bash", DEV, "wheel", folder], env=env, check=False
+        ).returncode:
+            sys.exit(status)
+        [wheel] = Path(folder).glob(f"*-{abi}-*.whl")
+        shutil.move(wheel, Path(wheel_directory, wheel.name))
+        return wheel.name

@@ -1,35 +1,26 @@
-"""Makes a self-contained manylinux wheel from a finished build, and compiles none of it again."""
+"""Makes self-contained manylinux wheels from a finished build, and compiles none of it again."""
 
 import argparse
 import contextlib
-import importlib.metadata
-import json
 import os
-import platform
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import zipfile
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from auditwheel.elfutils import elf_file_filter
+from private_libraries import dynamic_symbols, make_private, needed_by, run
 from scikit_build_core.build import build_wheel
+from wheel_packages import Distribution, conda_forge, copy_licences, debian
 
 ROOT = Path(__file__).parents[1]
-PREFIX = Path(sys.prefix)
-# Ubuntu 22.04 is the oldest of these whose libstdc++ serves conda-forge's libraries.
-PLATFORM = f"manylinux_2_35_{platform.machine()}"
-# A process must have one copy of each, so they are the system's.
-SYSTEM_LIBRARIES = ("libstdc++.so.6", "libgcc_s.so.1")
+# What a wheel takes from the system: glibc, and the unwinder that glibc itself calls.
+SYSTEM_LIBRARY = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s))\.so\.\d")
 LLVM_SONAME, LLVM_SYMBOL_VERSION = "libLLVM.so.21.1", "LLVM_21.1"
-# The conda packages whose code is inside our own files.
-LINKED_IN = ("libllvm21", "mlir", "lld", "compiler-rt21_linux-64", "nanobind", "cli11")
-
-
-def run(*command: object) -> str:
-    return subprocess.check_output([str(word) for word in command], text=True)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> Path:
@@ -37,21 +28,7 @@ def write_lines(path: Path, lines: Iterable[str]) -> Path:
     return path
 
 
-def dynamic_symbols(files: Iterable[Path], *flags: str) -> set[str]:
-    """Each with its version after an @, if it has one."""
-    listing = run("llvm-nm", "--dynamic", "--format=just-symbols", *flags, *files)
-    return {line for line in listing.splitlines() if line and not line.endswith(":")}
-
-
-def defined_names(files: Iterable[Path]) -> set[str]:
-    return {symbol.partition("@")[0] for symbol in dynamic_symbols(files, "--defined-only")}
-
-
-def needed_by(file: Path) -> list[str]:
-    return run("patchelf", "--print-needed", file).split()
-
-
-def link_small_llvm(users: list[Path], library: Path, scratch: Path) -> None:
+def link_small_llvm(source: Distribution, users: list[Path], library: Path, scratch: Path) -> None:
     """Links only what `users` call. The packaged library has every backend, libxml2 and ICU."""
     suffix = f"@{LLVM_SYMBOL_VERSION}"
     names = {name.removesuffix(suffix) for name in dynamic_symbols(users) if name.endswith(suffix)}
@@ -63,107 +40,92 @@ def link_small_llvm(users: list[Path], library: Path, scratch: Path) -> None:
     wanted = write_lines(scratch / "wanted", (f"--undefined={name}" for name in names))
     flags = f"-Wl,@{wanted},--version-script={script},-soname={LLVM_SONAME}"
     flags += ",--gc-sections,--as-needed,--strip-all,-Bsymbolic-functions,-z,defs,-z,nodelete"
-    inputs = [write_lines(scratch / "stubs.cpp", stubs), *sorted(PREFIX.glob("lib/libLLVM*.a"))]
-    run("clang++", "-shared", "-fuse-ld=lld", flags, *inputs, "-lz", "-lzstd", "-o", library)
+    inputs = [write_lines(scratch / "stubs.cpp", stubs), *source.llvm_archives]
+    inputs += ["-lz", "-lzstd", "-lpthread", "-ldl", "-lrt"]
+    run(*source.compiler, "-shared", "-fuse-ld=lld", flags, *inputs, "-o", library)
 
 
-def copy_dependencies(files: list[Path], folder: Path) -> list[Path]:
-    """Brings all that `files` need of the environment into `folder`, and returns the originals."""
+def copy_dependencies(source: Distribution, files: list[Path], folder: Path) -> list[Path]:
+    """Brings all that `files` need of `source` into `folder`, and returns the originals."""
     originals, waiting = [], list(files)
     while waiting:
         for name in needed_by(waiting.pop()):
-            original, copy = PREFIX / "lib" / name, folder / name
-            if name not in SYSTEM_LIBRARIES and original.exists() and not copy.exists():
+            original, copy = source.libraries / name, folder / name
+            if not SYSTEM_LIBRARY.fullmatch(name) and not copy.exists():
                 run("llvm-strip", original, "-o", copy)
                 originals.append(original)
                 waiting.append(copy)
     return originals
 
 
-def make_private(ours: list[Path], bundled: list[Path], scratch: Path) -> None:
-    """Renames the bundled libraries and all their symbols.
-
-    New file names are not enough. Another copy that was loaded with RTLD_GLOBAL would take the
-    place of ours, and GCC's unique symbols, such as a template's static members, are shared however
-    a library was loaded.
-    """
-    system = defined_names(PREFIX / "lib" / name for name in SYSTEM_LIBRARIES)
-    names = defined_names(bundled) - system
-    # Demanglers accept such a suffix, so backtraces stay readable.
-    renames = write_lines(scratch / "renames", (f"{name} {name}.glassine" for name in names))
-    sonames = {file.name: file.name.replace(".so", "-glassine.so") for file in bundled}
-    for file in ours + bundled:
-        run("patchelf", "--rename-dynamic-symbols", renames, file)
-        changes = ["--set-soname", sonames[file.name]] if file in bundled else []
-        for name in sorted(sonames.keys() & needed_by(file)):
-            changes += ["--replace-needed", name, sonames[name]]
-        if changes:
-            run("patchelf", *changes, file)
-        # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH.
-        path = Path("$ORIGIN", os.path.relpath(bundled[0].parent, file.parent))
-        run("patchelf", "--remove-rpath", file)
-        run("patchelf", "--force-rpath", "--set-rpath", path, file)
-    for file in bundled:
-        file.rename(file.with_name(sonames[file.name]))
-
-
-def copy_licences(originals: list[Path], folder: Path) -> None:
-    files = {f"lib/{original.name}" for original in originals}
-    for record in PREFIX.glob("conda-meta/*.json"):
-        package = json.loads(record.read_text())
-        if package["name"] in LINKED_IN or files.intersection(package["files"]):
-            texts = Path(package["extracted_package_dir"], "info/licenses")
-            if not texts.is_dir():
-                sys.exit(
-                    f"error: the licence of {package['name']} is no longer in '{texts}'\n"
-                    f"  hint: remove '{PREFIX}', and ./dev downloads its packages again"
-                )
-            shutil.copytree(texts, folder / package["name"])
-    # ONNX's library is compiled from the sources in its Python package, which also has
-    # GGML's codebooks.
-    (folder / "onnx").mkdir()
-    for file in importlib.metadata.files("onnx") or []:
-        if file.parent.name == "licenses" or file.name == "GGML_LICENSE":
-            shutil.copy(str(file.locate()), folder / "onnx")
-    # The runtime of compiled models has parts of libstdc++ and libgcc.
-    shutil.copytree(PREFIX / "share/licenses/libstdc++", folder / "gcc")
-
-
-def make_wheel(build: Path, output: Path, scratch: Path) -> Path:
+def make_tree(source: Distribution, build: Path, scratch: Path) -> Path:
+    """The contents of a wheel, but with the modules for every Python."""
     tree = scratch / "tree"
-    settings = {"wheel.cmake": "false", "wheel.platlib": "true", "logging.level": "ERROR"}
-    with zipfile.ZipFile(scratch / build_wheel(str(scratch), settings)) as python_part:
-        python_part.extractall(tree)
+    with zipfile.ZipFile(
+        scratch / build_wheel(str(scratch), {"logging.level": "ERROR"})
+    ) as sources:
+        sources.extractall(tree)
     run("cmake", "--install", build, "--prefix", tree, "--strip")
 
-    package = tree / "glassine"
-    ours = [package / "bin/glassine", package / "lib/libglassine.so", *package.glob("*.so")]
-    llvm = package / "lib" / LLVM_SONAME
-    link_small_llvm(ours, llvm, scratch)
-    originals = copy_dependencies([*ours, llvm], llvm.parent)
-    make_private(ours, [llvm, *(llvm.with_name(file.name) for file in originals)], scratch)
-    copy_licences(originals, next(tree.glob("*.dist-info")) / "licenses")
+    files = (path for path in sorted(tree.rglob("*")) if path.is_file() and not path.is_symlink())
+    ours = [path for path, _ in elf_file_filter(files)]
+    llvm = tree / "glassine/lib" / LLVM_SONAME
+    link_small_llvm(source, ours, llvm, scratch)
+    originals = copy_dependencies(source, [*ours, llvm], llvm.parent)
+    make_private(ours, [llvm, *(llvm.with_name(file.name) for file in originals)])
+    copy_licences(source, originals, next(tree.glob("*.dist-info")) / "licenses")
+    return tree
 
-    run(sys.executable, "-m", "wheel", "pack", tree, "--dest-dir", scratch)
+
+def glibc_of(text: str) -> int | None:
+    """The minor version in a manylinux tag."""
+    found = re.search(r"manylinux_2_(\d+)", text)
+    return int(found[1]) if found else None
+
+
+def check_platform(wheel: Path, platform: str) -> None:
+    report = " ".join(run("auditwheel", "show", wheel).split())
+    oldest = re.search(r'consistent with the following platform tag: "(\w+)"', report)
+    needed = oldest and glibc_of(oldest[1])
+    if not needed or needed > glibc_of(platform):
+        sys.exit(f"error: the wheel needs more of the system than {platform} has\n  {report}")
+
+
+def pack(tree: Path, module: Path, platform: str, output: Path) -> Path:
+    """Makes the wheel for the Pythons that can import `module`."""
+    version = re.search(r"cpython-(\d+)", module.name)
+    tag = f"cp{version[1]}-cp{version[1]}" if version else "cp312-abi3"
+    scratch = tree.with_name(tag)
+    own = shutil.copytree(tree, scratch / "tree", ignore=shutil.ignore_patterns("_native.*.so"))
+    shutil.copy(module, own / "glassine")
+    [about] = own.glob("*.dist-info/WHEEL")
+    about.write_text(re.sub(r"Tag: .*", f"Tag: {tag}-{platform}", about.read_text()))
+    run(sys.executable, "-m", "wheel", "pack", own, "--dest-dir", scratch)
     [packed] = scratch.glob("*.whl")
-    # With nothing left to bundle, it checks the symbols' versions and sets the tag.
-    checked = scratch / "checked"
-    run("auditwheel", "repair", "--plat", PLATFORM, "--only-plat", "--wheel-dir", checked, packed)
-    [wheel] = checked.iterdir()
-    output.mkdir(parents=True, exist_ok=True)
-    return Path(shutil.move(wheel, output / wheel.name))
+    check_platform(packed, platform)
+    return Path(shutil.move(packed, output / packed.name))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=lambda text: Path(text).resolve())
     parser.add_argument("output", type=lambda text: Path(text).resolve())
+    parser.add_argument("--sysroot", type=Path, help="that of a cross build")
     arguments = parser.parse_args()
+    source = debian(arguments.sysroot.resolve()) if arguments.sysroot else conda_forge()
     os.chdir(ROOT)
+    arguments.output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="glassine-wheel") as scratch:
         with contextlib.redirect_stdout(sys.stderr):
-            wheel = make_wheel(arguments.build, arguments.output, Path(scratch))
-        print(wheel)
+            tree = make_tree(source, arguments.build, Path(scratch))
+        modules = sorted(tree.glob("glassine/_native.*.so"))
+        with ThreadPoolExecutor() as threads:
+            wheels = [
+                threads.submit(pack, tree, module, source.platform_tag, arguments.output)
+                for module in modules
+            ]
+        for wheel in wheels:
+            print(wheel.result())
 
 
 if __name__ == "__main__":

@@ -117,7 +117,7 @@ std::optional<Extents> cornerShape(nb::handle value, nb::handle whole) {
 
 nb::object cornerOf(nb::handle whole, ArrayRef<int64_t> shape) {
   PyArrayObject *all = asArray(whole);
-  Py_INCREF(PyArray_DESCR(all));
+  Py_INCREF(reinterpret_cast<PyObject *>(PyArray_DESCR(all)));
   nb::object view = checked(
       PyArray_NewFromDescr(&PyArray_Type, PyArray_DESCR(all), PyArray_NDIM(all), shape.data(),
                            PyArray_STRIDES(all), PyArray_DATA(all), NPY_ARRAY_WRITEABLE, nullptr));

@@ -1,5 +1,5 @@
 glassine_layer(import USES_MLIR LINKS glassine_formats glassine_interp)
-target_link_libraries(glassine_import PRIVATE onnx onnx_proto protobuf::libprotobuf utf8proc::utf8proc)
+target_link_libraries(glassine_import PRIVATE onnx onnx_proto protobuf::libprotobuf ${GLASSINE_UTF8PROC})
 
 set(codebooks ${CMAKE_CURRENT_BINARY_DIR}/GgufCodebooks.inc)
 set(printer ${PROJECT_SOURCE_DIR}/tools/gguf_codebooks.py)

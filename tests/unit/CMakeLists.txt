@@ -11,6 +11,11 @@ foreach(layer ${layers})
   target_compile_options(test_${layer} PRIVATE -O0)
 endforeach()
 
+# The environment has sanitizers only for its own architecture.
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
 # The runtime and its tests again, under ThreadSanitizer. They call no routine, and have their own
 # `operator new`.
 get_target_property(runtime glassine_runtime SOURCES)
