@@ -1,6 +1,7 @@
 """Each quantiser, with the settings that its manual advises."""
 
 import logging
+import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -61,6 +62,8 @@ def _dynamic(model: Path, output: Path, *_: object) -> None:
 def _nncf(model: Path, output: Path, samples: Sequence[Feeds], target: float, threads: int) -> None:
     """Its measure is the signal's share of the output, which may fall by what the target allows."""
     sources.install(Path(__file__).with_name("requirements.txt"), "quantization-peers")
+    # NNCF would otherwise report its use to its makers.
+    os.environ["NNCF_CI"] = "1"
     import nncf
 
     nncf.set_log_level(logging.ERROR)
