@@ -511,3 +511,19 @@ def test_a_real_model_makes_a_small_page(visit, tmp_path, name):
     shown = len(rows(panel))
     panel.get_by_role("button", name="Show more").click()
     assert len(rows(panel)) == 2 * shown
+
+
+def test_a_quantised_model_shows_error_against_time_saved(visit, write, tmp_path):
+    model = onnx.load(DIGITS / "digits.onnx")
+    next(node for node in model.graph.node if node.op_type == "Gemm").name = HOSTILE
+    noise = np.random.default_rng(0).normal(0, 0.1, (12, 1, 1, 8, 8))
+    samples = [{"image": SEVEN["image"] + one} for one in noise]
+    glassine.quantize(model, tmp_path / "int8.onnx", samples, weights="int8")
+    page = visit(
+        write(tmp_path / "int8.onnx", SEVEN, against=DIGITS / "digits.onnx").path, "#error"
+    )
+    drawing = page.get_by_role("application", name="Error against time saved")
+    expect(drawing.locator("circle.mark")).to_have_count(3)
+    drawing.press("End")
+    expect(page.locator("figcaption").first).to_contain_text(f"{HOSTILE} is ")
+    expect(page.get_by_role("columnheader", name="At outputs")).to_be_visible()
