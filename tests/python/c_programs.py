@@ -23,7 +23,7 @@ needs_qemu = pytest.mark.skipif(
 
 
 def build(source, program, *flags):
-    subprocess.run(["clang", *STRICT, source, "-o", program, *flags], check=True)
+    subprocess.run(["clang", *STRICT, source, "-o", program, *flags, "-ldl"], check=True)
     return program
 
 
