@@ -1,6 +1,7 @@
 """Quantises models in several ways, and measures each result on samples that none has seen."""
 
 import argparse
+import contextlib
 import itertools
 import math
 import sys
@@ -46,7 +47,9 @@ def compare(name: str, args: argparse.Namespace, folder: Path) -> str:
     for title in args.quantizers:
         print(f"quantising {name} with {title}", file=sys.stderr)
         start, files[title] = time.perf_counter(), folder / f"{title}.onnx"
-        QUANTIZERS[title](files["float32"], files[title], samples, args.min_sqnr, args.threads)
+        # NNCF draws its progress on stdout.
+        with contextlib.redirect_stdout(sys.stderr):
+            QUANTIZERS[title](files["float32"], files[title], samples, args.min_sqnr, args.threads)
         seconds[title] = time.perf_counter() - start
 
     runs = [open_in(engine, file, args.threads) for file in files.values() for engine in ENGINES]

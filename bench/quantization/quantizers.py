@@ -29,7 +29,8 @@ def _prepared(model: Path, output: Path) -> onnx.ModelProto:
     if proto.opset_import[0].version < 13:
         proto = onnx.version_converter.convert_version(proto, 13)
         proto.ir_version = max(proto.ir_version, 7)
-    quantization.quant_pre_process(proto, output, skip_symbolic_shape=True)
+    onnx.save(proto, output)
+    quantization.quant_pre_process(output, output, skip_symbolic_shape=True)
     return onnx.load(output)
 
 

@@ -12,7 +12,7 @@ from glassine._quantize.result import AccuracyError
 _EXAMPLES = """Examples:
   glassine quantize runs/model/model.onnx --samples runs/model -o int8.onnx
   glassine quantize bert.onnx --samples texts -o int8.onnx --min-sqnr 25 --keep module:pooler
-  glassine quantize llama.onnx --samples prompts -o int4.onnx --weights int4 --min-sqnr 10"""
+  glassine quantize llama.onnx --samples prompts -o int4.onnx --weights int4 --min-sqnr 0"""
 
 
 def _parser() -> Parser:
