@@ -94,7 +94,8 @@ def test_a_profile_has_every_kernel_and_rolls_them_up(tmp_path):
 
 def test_a_profile_names_causes():
     g = Graph()
-    tiny = g.feed(np.full([32, 32], 1e-41, np.float32))
+    # Only a kernel that wastes time gets a cause. One of four elements does so on any machine.
+    tiny = g.feed(np.full([2, 2], 1e-41, np.float32))
     outputs = g.op("Abs", tiny), g.op("Transpose", g.input([32, 32])), g.op("Tan", g.input([32]))
     profile = glassine.InferenceSession(g.model(*outputs)).profile(g.feeds, runs=1, by="op")
     causes = {group.name: " ".join(group.causes) for group in profile.groups}
