@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 /* Later versions only add to this header, so a library serves every version up to its own. */
-#define GLASSINE_API_VERSION 3
+#define GLASSINE_API_VERSION 4
 
 typedef enum glassine_status {
   GLASSINE_OK = 0,
@@ -199,6 +199,12 @@ typedef struct glassine_step {
      as `shapes_length` numbers. Each is a rank and then the extents. */
   const int64_t *shapes;
   size_t shapes_length;
+
+  /* From version 4. For each node, the "file:line" that it was exported from, or "". */
+  const char *const *sources;
+  /* From version 4. The rewrite that makes it round more than its nodes would one by one, such as
+     "winograd", or "". */
+  const char *approximation;
 } glassine_step;
 
 typedef enum glassine_phase { GLASSINE_BEFORE = 0, GLASSINE_AFTER = 1 } glassine_phase;

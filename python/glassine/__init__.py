@@ -28,7 +28,7 @@ from glassine._custom_ops import (
     register_custom_ops,
     unregister_custom_ops,
 )
-from glassine._diff import Diff
+from glassine._diff import Diff, Extract
 from glassine._errors import Error, GlassineWarning, InputError, InternalError, ModelError, RunError
 from glassine._generate import Generation, GenerationOptions, GenerationStep, TextGenerator
 from glassine._inspect import inspect
@@ -61,6 +61,7 @@ __all__ = [
     "Error",
     "ExecutionMode",
     "ExecutionOrder",
+    "Extract",
     "Finding",
     "Generation",
     "GenerationOptions",

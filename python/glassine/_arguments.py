@@ -3,7 +3,7 @@
 import copy
 import operator
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict, cast
 
 import numpy as np
@@ -25,6 +25,10 @@ Model = str | os.PathLike[str] | bytes | bytearray | memoryview | ModelProto
 Feeds = Mapping[str, Any]
 #: A map is its keys and its values.
 NativeValue = NDArray[Any] | list[Any] | tuple[NDArray[Any], NDArray[Any]] | None
+#: A folder with one .npz file for each run, or their feeds.
+Samples = str | os.PathLike[str] | Iterable[Feeds]
+#: The feeds of one run, a folder's path, or a function that starts an iteration over feeds.
+NativeSamples = dict[str, NativeValue] | bytes | Callable[[], Iterator[dict[str, NativeValue]]]
 
 
 class Options(TypedDict, total=False):
@@ -187,3 +191,14 @@ def as_array(name: str, value: ArrayLike, onnx_type: str = "") -> NDArray[Any]:
         if not wants_floats and array.size == 0:
             return array.astype(np.int64)
     return array
+
+
+def each_sample(samples: Iterable[Feeds]) -> Iterator[Feeds]:
+    """Refuses what is no list of feeds."""
+    if isinstance(samples, Mapping):
+        raise InputError("the samples are a list of dicts of inputs, and not one such dict")
+    for number, feeds in enumerate(samples):
+        if not isinstance(feeds, Mapping):
+            kind = type(feeds).__name__
+            raise InputError(f"sample {number} is a {kind}, and not a dict of inputs by name")
+        yield feeds

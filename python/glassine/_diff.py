@@ -1,24 +1,15 @@
-"""What `diff` takes and returns, and ONNX Runtime as its reference."""
+"""What `diff` takes and returns, and what `extract` returns."""
 
 import os
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from glassine._arguments import Feeds, Model, NativeValue, as_value
-from glassine._compat import unpatched_onnxruntime
-from glassine._errors import Error, RunError
+from glassine._arguments import Feeds, Model
 from glassine._results import Element, Result
-from glassine._settings import GraphOptimizationLevel
 
 Against = Model | Feeds
 NameMap = Mapping[str, str] | str | os.PathLike[str]
-OrtLevel = Literal["disable", "basic", "extended", "all"] | GraphOptimizationLevel
-
-_ORT_LEVELS = {"disable": 0, "basic": 1, "extended": 2, "all": 99}
 
 
 @dataclass(frozen=True)
@@ -42,6 +33,10 @@ class NodeError:
     total: Distance | None
     #: For a quantised model against its original: what the own error alone leaves at the outputs.
     output_sqnr_db: float | None = None
+    #: Where the exporter says that the node came from.
+    module: str | None = None
+    source: str | None = None
+    worst_sample: str | None = None
 
 
 @dataclass(frozen=True)
@@ -98,13 +93,39 @@ class Difference:
     #: The reference's modules that ran in that stretch, and of which the model has no node.
     missing_modules: list[str]
     epsilon: Epsilon | None
+    #: The "file:line" that the node was exported from.
+    source: str | None
+    #: Of several samples, the one that the rest is about, and all in which the tensor is wrong.
+    sample: str | None
+    faulty_samples: list[str]
 
 
 @dataclass(frozen=True)
 class Pair:
     reference: str
     tensor: str
-    by: Literal["name", "map", "value", "module"]
+    by: Literal["name", "map", "value", "module", "structure"]
+
+
+@dataclass(frozen=True)
+class WeightChange:
+    """A weight by its names in the two models. `error` is None if their shapes differ."""
+
+    name: str
+    other: str
+    error: Distance | None
+
+
+@dataclass(frozen=True)
+class Change:
+    """A node in which the model differs from the other, by its names in the two."""
+
+    kind: Literal["added", "removed", "changed"]
+    node: str | None
+    other: str | None
+    op: str
+    details: list[str]
+    weights: list[WeightChange]
 
 
 @dataclass(frozen=True)
@@ -127,86 +148,17 @@ class Diff(Result):
     repro: str | None
     outputs: list[OutputError]
     jumps: list[Jump]
+    samples: int
+    worst_sample: str | None
+    #: None unless the reference is another model.
+    changes: list[Change] | None
 
 
-@contextmanager
-def _blaming_onnxruntime() -> Iterator[None]:
-    try:
-        yield
-    # ONNX Runtime's errors share no narrower class.
-    except Exception as error:
-        raise RunError(f"ONNX Runtime could not run the model: {error}") from error
+@dataclass(frozen=True)
+class Extract(Result):
+    """The model that was written, and how many nodes it has."""
 
-
-def onnxruntime_tensors(
-    model: bytes, is_path: bool, feeds: Feeds, level: OrtLevel
-) -> dict[str, NativeValue]:
-    """The model's tensors that are left once ONNX Runtime has optimised it.
-
-    A tensor that is made an output is no longer fused away. So the model is optimised first, and
-    the result is run with all its tensors as outputs.
-    """
-    if isinstance(level, str) and level not in _ORT_LEVELS:
-        raise Error(f"there is no level '{level}'; choose from {', '.join(_ORT_LEVELS)}")
-    try:
-        import onnx
-
-        onnxruntime = unpatched_onnxruntime()
-    except ImportError as error:
-        raise Error(f"this needs the packages onnxruntime and onnx: {error}") from error
-
-    def open_at(source: str | bytes, number: int, saved: Path | None = None) -> Any:  # noqa: ANN401
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel(number)
-        options.log_severity_level = 3
-        if saved:
-            options.optimized_model_filepath = str(saved)
-            options.add_session_config_entry(
-                "session.optimized_model_external_initializers_file_name", "weights"
-            )
-        return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
-
-    source = os.fsdecode(model) if is_path else model
-    if isinstance(source, str) and source.endswith(".onnxtxt"):
-        source = onnx.parser.parse_model(Path(source).read_text("utf-8-sig")).SerializeToString()
-    with tempfile.TemporaryDirectory() as folder, _blaming_onnxruntime():
-        path = Path(folder, "optimized.onnx")
-        open_at(source, _ORT_LEVELS[level] if isinstance(level, str) else int(level), path)
-        optimized = onnx.load(path, load_external_data=False)
-        names = [name for node in optimized.graph.node for name in node.output if name]
-        _rename_inner_tensors(optimized.graph, set(names))
-        listed = {output.name for output in optimized.graph.output}
-        optimized.graph.output.extend(
-            onnx.ValueInfoProto(name=name) for name in names if name not in listed
-        )
-        path.write_bytes(optimized.SerializeToString())
-        names += sorted(listed - set(names))
-        session = open_at(str(path), 0)
-        tensors = session.run(names, dict(feeds))
-    types = {output.name: output.type for output in session.get_outputs()}
-    return {
-        name: as_value(name, tensor, types[name])
-        for name, tensor in zip(names, tensors, strict=True)
-    }
-
-
-def _rename_inner_tensors(graph: Any, outer: set[str]) -> None:  # noqa: ANN401 (a GraphProto)
-    """ONNX Runtime reorders nodes, and then refuses a loop that reuses a name from before it."""
-
-    def inner_graphs(parent: Any) -> Iterator[Any]:  # noqa: ANN401
-        for node in parent.node:
-            for attribute in node.attribute:
-                if attribute.HasField("g"):
-                    yield attribute.g
-                    yield from inner_graphs(attribute.g)
-
-    for number, inner in enumerate(inner_graphs(graph)):
-        made = {name for node in inner.node for name in node.output}
-        fresh = {name: f"{name}.inner{number}" for name in made & outer}
-        for scope in (inner, *inner_graphs(inner)):
-            for node in scope.node:
-                for listed in (node.input, node.output):
-                    listed[:] = [fresh.get(name, name) for name in listed]
-            for info in (*scope.output, *scope.value_info):
-                info.name = fresh.get(info.name, info.name)
-        outer = outer | (made - {""})
+    path: str
+    nodes: int
+    inputs: list[str]
+    outputs: list[str]

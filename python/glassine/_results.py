@@ -1,9 +1,11 @@
 """What `inspect`, `profile`, `trace` and `report` return, with the keys of the commands' JSON."""
 
 import dataclasses
+import html
 import json
 import typing
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import NoneType
 from typing import Any, Literal, Self
 
@@ -114,6 +116,9 @@ class ProfileRow:
     causes: list[str]
     #: Of the operands of a kernel's main op, and then of its result.
     shapes: list[list[int]]
+    #: Where the exporter says that its main node came from.
+    module: str | None
+    source: str | None
 
 
 @dataclass(frozen=True)
@@ -177,3 +182,15 @@ class Report(Result):
     bytes: int
     highlights: list[Highlight]
     error: str | None
+    _file: Path | None = field(repr=False, compare=False, default=None, kw_only=True)
+
+    def _repr_html_(self) -> str:
+        """Adds the page, at its graph. The frame keeps it apart from the notebook's own page."""
+        tables = super()._repr_html_()
+        if not self._file or not self._file.is_file():
+            return tables
+        page = self._file.read_text("utf-8").replace("<body>", '<body data-view="graph">', 1)
+        return (
+            f'<iframe title="Glassine report" sandbox="allow-scripts" srcdoc="{html.escape(page)}"'
+            f' style="width: 100%; height: 640px; border: 1px solid #8884"></iframe>{tables}'
+        )

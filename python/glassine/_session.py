@@ -1,11 +1,15 @@
 """Running models."""
 
+import copy
+import dataclasses
 import operator
 import os
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Unpack, cast
 
 import numpy as np
@@ -15,18 +19,22 @@ from glassine import _native
 from glassine._arguments import (
     Feeds,
     Model,
+    NativeSamples,
     NativeValue,
     Options,
+    Samples,
     as_value,
+    each_sample,
     lasting_options,
     native_model,
     native_options,
     native_path,
 )
 from glassine._compat import ModelMetadata, NodeArg
-from glassine._diff import Against, Diff, NameMap, OrtLevel, onnxruntime_tensors
+from glassine._diff import Against, Diff, Extract, NameMap
 from glassine._errors import Error, GlassineWarning, ModelError, RunError
 from glassine._interface import OrtInterface
+from glassine._onnxruntime import AllTensors, OrtLevel
 from glassine._probes import CheckResult, ProbedTensors
 from glassine._results import Profile, Report, Summary, Trace
 from glassine._settings import (
@@ -259,6 +267,7 @@ class InferenceSession(OrtInterface):
         input_feed: Feeds | None = None,
         against: "Against | InferenceSession" = "reference",
         *,
+        samples: Samples | None = None,
         map: NameMap | None = None,
         rtol: float | None = None,
         atol: float | None = None,
@@ -268,24 +277,26 @@ class InferenceSession(OrtInterface):
         """Finds the first node whose numbers are wrong, and whose fault that is.
 
         `against` is "reference" for the float64 interpreter, "onnxruntime" for that at `ort_level`,
-        tensors by name or the path of their `.npz` file, or another model. Without `input_feed`,
-        the inputs are those saved with the tensors, as `glassine.torch.capture` does.
+        tensors by name or the path of their `.npz` file, or another model. `samples` is a folder of
+        `.npz` files or an iterable of feeds. Without those or `input_feed`, the inputs are the ones
+        saved with the tensors, as `glassine.torch.capture` does.
         """
-        with self._writing():
-            options = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
+        with self._writing(), self._comparison(against, map, rtol, atol, ort_level) as options:
             options.set_repro_folder(native_path(save_repro or ""))
-            feeds = options.saved_inputs(self._sess) if input_feed is None else input_feed
-            return Diff._parse(*self._sess.diff(self._native_feeds(feeds), options))
+            if input_feed is None and samples is None:
+                input_feed = options.saved_inputs(self._sess)
+            given = self._native_samples(input_feed, samples)
+            return Diff._parse(*_native.diff(self._sess, given, options))
 
-    def _diff_options(
+    @contextmanager
+    def _comparison(
         self,
-        input_feed: Feeds | None,
         against: "Against | InferenceSession",
-        names: NameMap | None = None,
-        rtol: float | None = None,
-        atol: float | None = None,
-        ort_level: OrtLevel = "all",
-    ) -> _native.DiffOptions:
+        names: NameMap | None,
+        rtol: float | None,
+        atol: float | None,
+        ort_level: OrtLevel,
+    ) -> Iterator[_native.DiffOptions]:
         if not all(bound is None or bound >= 0 for bound in (rtol, atol)):
             raise Error(f"rtol and atol must be 0 or more, not {rtol} and {atol}")
         options = _native.DiffOptions()
@@ -295,28 +306,32 @@ class InferenceSession(OrtInterface):
         elif names is not None:
             options.read_map(native_path(names))
 
-        if isinstance(against, Mapping):
-            types = {port.name: port.type for port in self._sess.signature.outputs} | self.__types
-            saved = {key: as_value(key, item, types.get(key, "")) for key, item in against.items()}
-            options.set_tensors(saved, "the saved tensors", True)
-        elif against == "onnxruntime":
-            feeds = {**(self._options.get("bind") or {}), **(input_feed or {})}
-            tensors = onnxruntime_tensors(*self._sess.model(), feeds, ort_level)
-            options.set_tensors(tensors, "ONNX Runtime", False)
-        elif isinstance(against, str | os.PathLike):
-            options.open(native_path(against), self._sess)
-        else:
-            if not isinstance(against, InferenceSession):
-                against = InferenceSession(against, custom_ops=self._options["custom_ops"])
-            options.set_model(against._sess)
-        return options
+        with ExitStack() as stack:
+            if isinstance(against, Mapping):
+                types = {port.name: port.type for port in self._sess.signature.outputs}
+                types |= self.__types
+                options.set_tensors(
+                    {key: as_value(key, item, types.get(key, "")) for key, item in against.items()}
+                )
+            elif against == "onnxruntime":
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                engine = AllTensors(*self._sess.model(), ort_level, folder)
+                options.set_engine(engine, "ONNX Runtime")
+            elif isinstance(against, str | os.PathLike):
+                options.open(native_path(against), self._sess)
+            else:
+                if not isinstance(against, InferenceSession):
+                    against = InferenceSession(against, custom_ops=self._options["custom_ops"])
+                options.set_model(against._sess)
+            yield options
 
     def report(
         self,
         path: str | os.PathLike[str],
-        input_feed: Feeds,
+        input_feed: Feeds | None = None,
         against: "Against | InferenceSession | None" = None,
         *,
+        samples: Samples | None = None,
         runs: int = 20,
         warmup: int = 3,
         map: NameMap | None = None,
@@ -324,18 +339,47 @@ class InferenceSession(OrtInterface):
         atol: float | None = None,
         ort_level: OrtLevel = "all",
     ) -> Report:
-        """Writes time, memory, passes and ranges as one HTML page, even if the run fails.
+        """Writes the graph, time, memory, passes and ranges as one page, even if the run fails.
 
-        With `against`, it has the error along the network too, as `diff` finds it.
+        With `against`, it has the error along the network too, as `diff` finds it. A notebook shows
+        the result as the page itself.
         """
         if against is None and (map, rtol, atol) != (None, None, None):
             raise Error("there is nothing to compare with\n  hint: pass `against`")
-        file, feeds = native_path(path), self._native_feeds(input_feed)
-        with self._writing():
-            comparison = None
+        # A report goes through them several times, and an iterator may reuse their arrays.
+        if isinstance(samples, Iterator):
+            samples = [copy.deepcopy(feeds) for feeds in samples]
+        file, given = native_path(path), self._native_samples(input_feed, samples)
+        with self._writing(), ExitStack() as stack:
+            options = None
             if against is not None:
-                comparison = self._diff_options(input_feed, against, map, rtol, atol, ort_level)
-            return Report._parse(*self._sess.report(feeds, file, runs, warmup, comparison))
+                options = stack.enter_context(self._comparison(against, map, rtol, atol, ort_level))
+            result = Report._parse(*_native.report(self._sess, given, file, runs, warmup, options))
+        return dataclasses.replace(result, _file=Path(path).absolute())
+
+    def extract(
+        self,
+        folder: str | os.PathLike[str],
+        input_feed: Feeds,
+        *,
+        outputs: str | Sequence[str],
+        inputs: str | Sequence[str] = (),
+    ) -> Extract:
+        """Writes the nodes between the tensors as a model, with the values that its inputs have."""
+        starts, ends = ([x] if isinstance(x, str) else list(x) for x in (inputs, outputs))
+        feeds = self._native_feeds(input_feed)
+        with self._writing():
+            written = _native.extract(self._sess, feeds, starts, ends, native_path(folder))
+        return Extract._parse(*written)
+
+    def _native_samples(self, input_feed: Feeds | None, samples: Samples | None) -> NativeSamples:
+        if samples is None:
+            return self._native_feeds(input_feed or {})
+        if input_feed is not None:
+            raise Error("give either `input_feed` or `samples`, and not both")
+        if isinstance(samples, str | os.PathLike):
+            return native_path(samples)
+        return lambda: (self._native_feeds(feeds) for feeds in each_sample(samples))
 
     def _native_feeds(self, input_feed: Feeds) -> dict[str, NativeValue]:
         return {

@@ -5,6 +5,8 @@
 
 #include "compile/Options.h"
 
+#include <nanobind/stl/string.h>
+
 /// What all the module's calls into the compiler share.
 namespace glassine::python {
 
@@ -27,6 +29,12 @@ auto released(Call call, nanobind::handle check = {}) {
   });
   issueWarnings();
   return result;
+}
+
+/// A result in the two forms that the package builds its objects from.
+template <typename Result>
+nanobind::tuple described(const Result &result) {
+  return nanobind::make_tuple(format("{0}", toJson(result)), toText(result));
 }
 
 inline StringRef view(const nanobind::bytes &bytes) { return {bytes.c_str(), bytes.size()}; }

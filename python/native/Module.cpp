@@ -2,6 +2,7 @@
 
 #include "Arrays.h"
 #include "Calls.h"
+#include "Comparing.h"
 #include "CustomOps.h"
 #include "Exec.h"
 #include "Inputs.h"
@@ -18,10 +19,8 @@
 #include "support/FileLedger.h"
 #include "support/Printable.h"
 #include "tools/check/Checks.h"
-#include "tools/diff/Diff.h"
 #include "tools/probe/Prober.h"
 #include "tools/profile/Profile.h"
-#include "tools/report/Report.h"
 #include "tools/summary/Summary.h"
 #include "tools/trace/Trace.h"
 #include "transform/simplify/Simplify.h"
@@ -118,12 +117,6 @@ nb::tuple check(const Observer &observer, Check kind, const nb::dict &feeds) {
   return nb::make_tuple(format("{0}", llvm::json::Value(toJson(result))), formatFindings(result));
 }
 
-/// A result in the two forms that the package builds its objects from.
-template <typename Result>
-nb::tuple described(const Result &result) {
-  return nb::make_tuple(format("{0}", toJson(result)), toText(result));
-}
-
 nb::tuple inspectSession(const Session &session, bool withIR) {
   Options options = session.options();
   options.watch = {};
@@ -152,59 +145,6 @@ nb::tuple traceSession(const Session &session, const nb::dict &feeds, const std:
   if (at)
     request.at = Extents(ArrayRef(*at));
   return described(released([&] { return traceNode(session, inputs.tensors, request); }));
-}
-
-nb::tuple reportSession(const Session &session, const nb::dict &feeds, const nb::bytes &path,
-                        int64_t runs, int64_t warmup, std::optional<DiffOptions> comparison) {
-  Inputs inputs(feeds);
-  ReportRequest request{view(path).str(), {runs, warmup}, std::move(comparison)};
-  return described(
-      released([&] { return writeReport(session, inputs.tensors, request, reporter()); }));
-}
-
-nb::tuple diffSession(const Session &session, const nb::dict &feeds, const DiffOptions &options) {
-  Inputs inputs(feeds);
-  return described(released([&] { return diff(session, inputs.tensors, options, reporter()); }));
-}
-
-void defineDiffOptions(nb::module_ &module) {
-  nb::class_<DiffOptions>(module, "DiffOptions")
-      .def(nb::init<>())
-      .def_rw("map", &DiffOptions::map)
-      .def("read_map",
-           [](DiffOptions &self, const nb::bytes &path) { self.map = readNameMap(view(path)); })
-      .def(
-          "set_tolerance",
-          [](DiffOptions &self, std::optional<double> relative, std::optional<double> absolute) {
-            self.tolerance = {relative, absolute};
-          },
-          nb::arg().none(), nb::arg().none())
-      .def("set_repro_folder",
-           [](DiffOptions &self, const nb::bytes &path) { self.reproFolder = view(path); })
-      .def("open",
-           [](DiffOptions &self, const nb::bytes &path, const Session &session) {
-             self.against = released(
-                 [&, bytes = view(path)] { return Reference::open(bytes, session, reporter()); });
-           })
-      .def("set_model",
-           [](DiffOptions &self, std::shared_ptr<const Session> model) {
-             model->noteFiles();
-             self.against = {.title = "the other model", .model = std::move(model)};
-           })
-      .def("set_tensors",
-           [](DiffOptions &self, const nb::dict &tensors, const std::string &title, bool byValue) {
-             self.against = {
-                 .title = title, .saved = std::vector<NamedTensor>(), .pairsByValue = byValue};
-             for (Inputs views(tensors); const NamedTensor &view : views.tensors)
-               self.against.saved->push_back({view.name, view.tensor.copy()});
-           })
-      .def("saved_inputs", [](const DiffOptions &self, const Session &session) {
-        nb::dict feeds;
-        if (self.against.saved)
-          for (const auto &[name, tensor] : inputsAmong(*self.against.saved, session.signature()))
-            feeds[name.c_str()] = toArray(tensor.copy());
-        return feeds;
-      });
 }
 
 void defineOptions(nb::module_ &module) {
@@ -317,7 +257,6 @@ void defineCalls(nb::module_ &module) {
       .def("caches", listCaches)
       .def("inspect", inspectSession)
       .def("profile", profileSession)
-      .def("diff", diffSession)
       .def_prop_ro("is_library", &Session::isLibrary)
       .def_prop_ro("identity", [](const Session &self) { return self.source().identity().str(); })
       .def("model",
@@ -326,7 +265,6 @@ void defineCalls(nb::module_ &module) {
              StringRef either = path.empty() ? bytes : path;
              return nb::make_tuple(nb::bytes(either.data(), either.size()), !path.empty());
            })
-      .def("report", reportSession, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("trace", traceSession, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
   nb::enum_<Check>(module, "Check")
       .value("NAN", Check::NaN)
@@ -398,7 +336,7 @@ NB_MODULE(_native, module) {
   module.attr("claimed_ort_release") = glassine::claimedOrtRelease;
   defineOptions(module);
   defineCustomOps(module);
-  defineDiffOptions(module);
+  defineComparing(module);
   defineSignature(module);
   defineCalls(module);
   defineExec(module);

@@ -4,8 +4,6 @@
 #include "Calls.h"
 #include "Inputs.h"
 
-#include "compile/InputChecks.h"
-#include "formats/TensorFiles.h"
 #include "support/FileLedger.h"
 #include "support/Files.h"
 #include "tools/probe/Prober.h"
@@ -18,19 +16,6 @@
 namespace nb = nanobind;
 
 namespace glassine::python {
-
-/// Arrays that are no inputs of the model, such as labels, are left out.
-static nb::dict readFeeds(const Session &session, const nb::bytes &path) {
-  WantedTypes wanted;
-  for (const auto *inputs : {&session.signature().inputs, &session.signature().overridable})
-    for (const Declaration &input : *inputs)
-      wanted[input.name] = typePathOf(input);
-  nb::dict feeds;
-  for (const auto &[name, tensor] : readNpz(view(path), wanted))
-    if (wanted.contains(name))
-      feeds[name.c_str()] = toArray(tensor.copy());
-  return feeds;
-}
 
 static void stream(const Observer &observer, const std::vector<std::string> &names,
                    const nb::dict &feeds, const nb::callable &receive) {
@@ -75,7 +60,6 @@ static nb::tuple kernelTimes(const Session &session, const nb::dict &feeds, int6
 
 void defineQuantize(nb::module_ &module) {
   using Bytes = const nb::bytes &;
-  module.def("read_feeds", readFeeds);
   module.def("stream_tensors", stream);
   module.def("selected_nodes", selectedNodes);
   module.def("kernel_times", kernelTimes);

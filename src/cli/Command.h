@@ -85,6 +85,7 @@ std::unique_ptr<Command> makeInspectCommand();
 std::unique_ptr<Command> makeProfileCommand();
 std::unique_ptr<Command> makeTraceCommand();
 std::unique_ptr<Command> makeDiffCommand();
+std::unique_ptr<Command> makeExtractCommand();
 std::unique_ptr<Command> makeSimplifyCommand();
 std::unique_ptr<Command> makeReportCommand();
 std::unique_ptr<Command> makePythonCommand(StringRef name);

@@ -1,5 +1,7 @@
 #include "cli/DiffOptions.h"
 
+#include "cli/OnnxRuntimeReference.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -15,9 +17,13 @@ static double parseTolerance(StringRef text) {
 void DiffArguments::declare(Parser &parser) {
   parser.group("Diff");
   parser.option("--against", "WHAT",
-                "reference (the float64 interpreter), an .npz file of tensors, an ONNX test data "
-                "set, or another model",
+                "reference (the float64 interpreter), onnxruntime, an .npz file of tensors, an ONNX "
+                "test data set, or another model",
                 against);
+  parser.option("--ort-level", "LEVEL",
+                "How far ONNX Runtime optimises: disable, basic, extended or all (the default)",
+                ortLevel);
+  parser.option("--samples", "DIR", "Run on each .npz file of inputs in the folder", samplesFolder);
   parser.option("--map", "FILE", "A JSON object that pairs the reference's names with tensors",
                 mapPath);
   parser.option("--rtol", "X", "The error allowed, as a fraction of the expected element",
@@ -32,10 +38,15 @@ DiffOptions DiffArguments::resolve(const Session &session, StringRef modelPath,
   llvm::append_range(options.traceArguments, runOptions);
   if (!mapPath.empty())
     options.map = readNameMap(mapPath);
+  bool isOnnxRuntime = against == "onnxruntime";
+  if (!ortLevel.empty() && !isOnnxRuntime)
+    throw Error("--ort-level is for ONNX Runtime\n  hint: add --against onnxruntime");
   if (!hasReference())
     return options;
-  options.against = Reference::open(against, session, reporter);
-  if (!options.against.saved)
+  options.against = isOnnxRuntime
+                        ? onnxRuntimeReference(session, ortLevel.empty() ? "all" : ortLevel)
+                        : Reference::open(against, session, reporter);
+  if (!options.against.saved || !samplesFolder.empty())
     return options;
 
   ArrayRef<NamedTensor> saved = *options.against.saved;
@@ -50,6 +61,16 @@ DiffOptions DiffArguments::resolve(const Session &session, StringRef modelPath,
     for (const std::string &argument : arguments)
       llvm::append_values(options.traceArguments, "-i", argument);
   return options;
+}
+
+Samples DiffArguments::samples(const Session &session, const InputOptions &inputs,
+                               const Reporter &reporter) const {
+  if (samplesFolder.empty())
+    return oneSample(inputs.gather(session, reporter));
+  if (inputs.isUsed())
+    throw Error("--samples gives all the inputs, so it goes with no other option for them\n"
+                "  hint: --bind fixes an input for all samples");
+  return samplesIn(samplesFolder, session.signature());
 }
 
 } // namespace glassine

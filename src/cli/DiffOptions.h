@@ -19,8 +19,12 @@ public:
   DiffOptions resolve(const Session &session, StringRef modelPath, InputOptions &inputs,
                       const Reporter &reporter) const;
 
+  /// Those of `--samples`, or else the one set of inputs that `inputs` gathers.
+  Samples samples(const Session &session, const InputOptions &inputs,
+                  const Reporter &reporter) const;
+
 private:
-  std::string against, mapPath;
+  std::string against, ortLevel, mapPath, samplesFolder;
   Tolerance tolerance;
   std::vector<std::string> runOptions;
 };

@@ -13,6 +13,11 @@ class InputOptions {
 public:
   void declare(Parser &parser);
 
+  /// Whether the user gave, made up or saved any input.
+  bool isUsed() const {
+    return !arguments.empty() || !makeUp.fills.empty() || fillMissing || !savePath.empty();
+  }
+
   /// Takes these as the values of `-i`, unless the user gave any or asked for made-up inputs.
   /// Returns whether it did.
   bool defaultTo(std::vector<std::string> values);

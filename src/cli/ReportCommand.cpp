@@ -42,8 +42,8 @@ public:
       reporter.note(note);
       request.notes.push_back(note);
     };
-    std::vector<NamedTensor> inputs = inputOptions.gather(session, noting);
-    Report result = writeReport(session, inputs, request, reporter);
+    Samples samples = diffArguments.samples(session, inputOptions, noting);
+    Report result = writeReport(session, samples, request, reporter);
     json ? printJson(toJson(result)) : print(toText(result));
     if (!result.error.empty())
       throw RunError(result.error);

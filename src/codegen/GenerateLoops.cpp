@@ -106,6 +106,8 @@ static void generate(KernelOp op) {
   function->setAttr(shapesAttrName, DimsAttr::get(context, shapesOf(kernel)));
   function->setAttr(handicapAttrName,
                     builder.getStringAttr(causeOfSlowness(op, function, *generator)));
+  if (std::optional<Rewrite> rewrite = generator->approximation())
+    function->setAttr(approximationAttrName, builder.getStringAttr(nameOf(*rewrite)));
   op.erase();
 }
 

@@ -21,6 +21,9 @@ constexpr StringRef opAttrName = "gl.op", operationsAttrName = "gl.operations",
                     integerOperationsAttrName = "gl.integer_operations", bytesAttrName = "gl.bytes",
                     shapesAttrName = "gl.shapes", handicapAttrName = "gl.handicap";
 
+/// `Generator::approximation`, by its name. Most kernels have none.
+constexpr StringRef approximationAttrName = "gl.approximation";
+
 /// Loads the dialects of every stage, so that their IR can be made and parsed.
 void loadDialects(mlir::MLIRContext &context);
 

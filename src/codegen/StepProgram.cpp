@@ -98,7 +98,7 @@ private:
   runtime::NodeId nodeFor(NodeAttr node) {
     auto [entry, isNew] = nodes.try_emplace(node, program.nodes.size());
     if (isNew)
-      program.nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str()});
+      program.nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str(), shortSource(node.getSource()).str()});
     return entry->second;
   }
 
@@ -201,6 +201,8 @@ private:
     report.bytes = dims.slot(attribute(bytesAttrName));
     report.shapes = dims.slotsOf(attribute.operator()<DimsAttr>(shapesAttrName));
     report.handicap = attribute.operator()<mlir::StringAttr>(handicapAttrName).str();
+    if (auto rewrite = function->getAttrOfType<mlir::StringAttr>(approximationAttrName))
+      report.approximation = rewrite.str();
     for (auto check : op.getChecks().getAsRange<CheckAttr>())
       launch.checks.push_back(
           {check.getKind() == CheckKind::DivisionByZero ? runtime::Check::Kind::DivisionByZero

@@ -1,4 +1,4 @@
 glassine_layer(interp USES_MLIR LINKS glassine_ir)
 # Weights and whole models pass through these loops, so they are optimised in every kind of build.
 set_source_files_properties(ConstantReader.cpp Contractions.cpp Elementwise.cpp Movement.cpp
-  PROPERTIES COMPILE_OPTIONS -O2)
+  MultiplyAdd.cpp PROPERTIES COMPILE_OPTIONS -O2)

@@ -1,5 +1,6 @@
 #include "interp/Contractions.h"
 
+#include "interp/MultiplyAdd.h"
 #include "interp/Elementwise.h"
 #include "interp/Movement.h"
 #include "interp/Reductions.h"
@@ -7,35 +8,10 @@
 
 namespace glassine {
 
-/// Adds [batch, m, k] by [batch, k, n] to `sums`. Integers are unsigned here, so that they wrap.
-template <typename T>
-static void multiplyAdd(const Tensor &lhs, const Tensor &rhs, const Tensor &sums) {
-  int64_t batch = lhs.shape()[0], m = lhs.shape()[1], k = lhs.shape()[2], n = rhs.shape()[2];
-  for (int64_t b = 0; b < batch; ++b) {
-    for (int64_t i = 0; i < m; ++i) {
-      T *__restrict sum = sums.values<T>().data() + (b * m + i) * n;
-      for (int64_t p = 0; p < k; ++p) {
-        T left = lhs.values<T>()[(b * m + i) * k + p];
-        const T *right = rhs.values<T>().data() + (b * k + p) * n;
-        for (int64_t j = 0; j < n; ++j)
-          sum[j] += left * right[j];
-      }
-    }
-  }
-}
-
-static DType sumTypeOf(DType dtype) { return isFloat(dtype) ? DType::F64 : DType::U64; }
-
-static void multiplyAdd(const Tensor &lhs, const Tensor &rhs, const Tensor &sums) {
-  DType wide = sums.dtype();
-  auto typed = wide == DType::F64 ? multiplyAdd<double> : multiplyAdd<uint64_t>;
-  typed(castElements(lhs, wide), castElements(rhs, wide), sums);
-}
-
 Tensor matMul(const Tensor &lhs, const Tensor &rhs, ArrayRef<int64_t> shape) {
   if (elementCount(shape) == 0)
     return {lhs.dtype(), shape};
-  Tensor sums(sumTypeOf(lhs.dtype()), shape);
+  Tensor sums(sumTypeOf(lhs, rhs, lhs.shape().back()), shape);
   ArrayRef<int64_t> batch = shape.drop_back(2);
   auto batched = [&](const Tensor &operand) {
     ArrayRef<int64_t> matrix = operand.shape().take_back(2);
@@ -50,7 +26,7 @@ Tensor matMul(const Tensor &lhs, const Tensor &rhs, ArrayRef<int64_t> shape) {
   } else {
     multiplyAdd(batched(lhs), batched(rhs), sums);
   }
-  return castElements(sums, lhs.dtype());
+  return roundSums(sums, lhs.dtype());
 }
 
 Tensor decodeBlocks(const Tensor &codes, int64_t bits, const Tensor &scales, const Tensor &zeros,
@@ -103,14 +79,14 @@ Tensor conv(const Tensor &input, const Tensor &weights, const Window &window, in
   int64_t batch = shape[0], outputs = shape[1] / groups, channels = weights.shape()[1];
   int64_t positions = elementCount(shape.drop_front(2));
   Tensor byTap = weights.reshaped({groups, outputs, channels, elementCount(window.size)});
-  Tensor sums(sumTypeOf(input.dtype()), shape);
+  Tensor sums(sumTypeOf(input, weights, channels * elementCount(window.size)), shape);
   forEachTap(input, Tensor(input.dtype(), {}), window, shape, [&](int64_t tap, const Tensor &seen) {
     Tensor matrices = slice(byTap, {0, 0, 0, tap}, {1, 1, 1, 1}, {groups, outputs, channels, 1});
     multiplyAdd(broadcast(matrices, {batch, groups, outputs, channels, 1})
                     .reshaped({batch * groups, outputs, channels}),
                 seen.reshaped({batch * groups, channels, positions}), sums);
   });
-  return castElements(sums, input.dtype());
+  return roundSums(sums, input.dtype());
 }
 
 Tensor pool(Reduction kind, const Tensor &input, const Window &window, ArrayRef<int64_t> shape) {

@@ -1,5 +1,6 @@
 #include "ir/Origin.h"
 
+#include "runtime/Describe.h"
 #include "support/Error.h"
 
 #include "mlir/IR/Builders.h"
@@ -165,8 +166,14 @@ NodeAttr blamedNode(Location origin) {
   return nodes.empty() ? NodeAttr::get(origin.getContext(), 0, "?", "?", "", "") : nodes.front();
 }
 
+StringRef shortSource(StringRef source) { return source.substr(source.find_last_of("/\\") + 1); }
+
+std::string describeNode(StringRef name, StringRef op, StringRef module, StringRef source) {
+  return runtime::describeNode({name.str(), op.str(), module.str(), shortSource(source).str()});
+}
+
 std::string describe(NodeAttr node) {
-  return format("node '{0}' ({1})", node.getName(), node.getOp());
+  return describeNode(node.getName(), node.getOp(), node.getModule(), node.getSource());
 }
 
 } // namespace glassine

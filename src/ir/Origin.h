@@ -44,7 +44,11 @@ std::string identifierOf(Value value);
 /// duplicates of itself. A node named "?" stands in for an empty origin.
 NodeAttr blamedNode(Location origin);
 
-/// The node as errors show it: "node '/fc/Gemm' (Gemm)".
+/// A source line without its folders, which are of the machine that exported the model.
+StringRef shortSource(StringRef source);
+
+/// The node as errors show it: "node '/fc/Gemm' (Gemm)". See `runtime::describeNode`.
+std::string describeNode(StringRef name, StringRef op, StringRef module, StringRef source);
 std::string describe(NodeAttr node);
 
 } // namespace glassine

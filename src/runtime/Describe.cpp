@@ -30,7 +30,13 @@ std::string describeBytes(int64_t bytes) {
 }
 
 std::string describeNode(const Node &node) {
-  return concat("node '", node.name, "' (", node.op, "): ");
+  std::string origin;
+  // A name such as "/head/fc/Gemm" shows its module already.
+  if (!node.modulePath.empty() && !node.name.starts_with('/'))
+    origin += " in " + node.modulePath;
+  if (!node.source.empty())
+    origin += " at " + node.source;
+  return concat("node '", node.name, "' (", node.op, origin.empty() ? "" : ",", origin, ")");
 }
 
 std::string describeType(const glassine_tensor &tensor) {
@@ -59,7 +65,7 @@ static const char *spelling(CheckGuard::Relation relation) {
 
 std::string describeGuardFailure(const Program &program, const CheckGuard &guard,
                                  std::span<const int64_t> values) {
-  return concat(describeNode(program.nodes[guard.node]), guard.reason, "\n  it needs ",
+  return concat(describeNode(program.nodes[guard.node]), ": ", guard.reason, "\n  it needs ",
                 guard.lhsText, spelling(guard.relation), guard.rhsText, ", but they are ",
                 values[guard.lhs], " and ", values[guard.rhs], describeInputDims(program, values));
 }
@@ -77,7 +83,7 @@ std::string describeFault(const Program &program, const Check &check, const Faul
       indices.empty() ? ""
                       : " at element " + list(indices.size(), [&](size_t i) { return indices[i]; });
 
-  std::string node = describeNode(program.nodes[check.node]);
+  std::string node = describeNode(program.nodes[check.node]) + ": ";
   switch (check.kind) {
   case Check::Kind::DivisionByZero:
     return concat(node, "division by zero", place);

@@ -9,7 +9,8 @@
 /// The text of the runtime's errors. `values` is a run's table of dims.
 namespace glassine::runtime {
 
-/// As in "node 'fc' (Gemm): ".
+/// As in "node 'fc' (Gemm)", or with what the exporter left of its origin,
+/// "node 'node_addmm' (Gemm, in head.fc at model.py:12)".
 std::string describeNode(const Node &node);
 
 /// As "512 B" or "97.4 MiB".

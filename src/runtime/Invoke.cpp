@@ -67,7 +67,7 @@ void Context::work(const Invoke &step) {
   try {
     reinterpret_cast<Routine>(model->functions[step.routine])(invocation);
   } catch (Failure &failure) {
-    failure.message = describeNode(program.nodes[step.node]) + failure.message;
+    failure.message = describeNode(program.nodes[step.node]) + ": " + failure.message;
     throw;
   }
   if (objects.isCollectionDue())

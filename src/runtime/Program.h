@@ -31,6 +31,8 @@ struct DimExpr {
 /// An ONNX node.
 struct Node {
   std::string name, op, modulePath;
+  /// As in `glassine_step::sources`.
+  std::string source;
 };
 
 /// An input or output of the model: row-major, and dense unless it is a cache with room to grow.
@@ -147,7 +149,7 @@ struct Report {
   std::vector<TensorView> reads, writes;
   std::string op;
   Slot operations = 0, integerOperations = 0, bytes = 0;
-  std::string handicap;
+  std::string handicap, approximation;
   std::vector<Slot> iterations, shapes;
 };
 

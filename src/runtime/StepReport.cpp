@@ -10,9 +10,11 @@ glassine_step StepReport::describe(const Program &program, const Report &report,
                                    std::span<const int64_t> values,
                                    std::span<void *const> addresses) {
   nodes.clear();
+  sources.clear();
   for (NodeId id : report.nodes) {
     const Node &node = program.nodes[id];
     nodes.push_back({node.name.c_str(), node.op.c_str(), node.modulePath.c_str()});
+    sources.push_back(node.source.c_str());
   }
 
   // The views point into `numbers`, so it must not move while they are made.
@@ -62,7 +64,9 @@ glassine_step StepReport::describe(const Program &program, const Report &report,
           .loop_depth = report.iterations.size(),
           .integer_operations = values[report.integerOperations],
           .shapes = evaluate(report.shapes),
-          .shapes_length = report.shapes.size()};
+          .shapes_length = report.shapes.size(),
+          .sources = sources.data(),
+          .approximation = report.approximation.c_str()};
 }
 
 } // namespace glassine::runtime

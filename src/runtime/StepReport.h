@@ -16,6 +16,7 @@ public:
 
 private:
   std::vector<glassine_node> nodes;
+  std::vector<const char *> sources;
   std::vector<glassine_view> views;
   std::vector<int64_t> numbers;
 };

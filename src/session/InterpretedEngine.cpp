@@ -16,7 +16,7 @@ public:
   OpStep(std::string stepName, size_t index, Operation *op, mlir::ValueRange values, bool isInside)
       : index(index), name(std::move(stepName)) {
     for (NodeAttr node : nodesOf(op->getLoc()))
-      nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str()});
+      nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str(), shortSource(node.getSource()).str()});
     for (auto [position, value] : llvm::enumerate(values)) {
       SmallVector<StringRef> names = namesOf(namedValueOf(value).getLoc());
       std::string internal = isFlow(op) ? internalNameOf(value) : "";
@@ -36,6 +36,7 @@ public:
     auto described = llvm::map_to_vector(nodes, [](const Node &node) {
       return glassine_node{node.name.c_str(), node.op.c_str(), node.module.c_str()};
     });
+    auto sources = llvm::map_to_vector(nodes, [](const Node &node) { return node.source.c_str(); });
     std::deque<Extents> numbers;
     auto writes = llvm::map_to_vector(tensors, [&](const Written &tensor) {
       Tensor result = written.empty() ? Tensor() : written[tensor.position];
@@ -58,12 +59,14 @@ public:
            .op = described.empty() ? "" : described.front().op,
            .handicap = "interpreted",
            .iterations = iterations.data(),
-           .loop_depth = iterations.size()});
+           .loop_depth = iterations.size(),
+           .sources = sources.data(),
+           .approximation = ""});
   }
 
 private:
   struct Node {
-    std::string name, op, module;
+    std::string name, op, module, source;
   };
   struct Written {
     std::string name;

@@ -86,11 +86,18 @@ int callHook(void *user, glassine_phase phase, const glassine_step *step) {
   return !static_cast<NoexceptCallback<StepHook> *>(user)->call(phase, *step);
 }
 
-/// The same for a library of version 1, whose steps end before the fields that later ones added.
-int callHookFromVersion1(void *user, glassine_phase phase, const glassine_step *step) {
+/// The same for an older library, whose steps end after `Bytes`. The later fields are zero.
+template <size_t Bytes>
+int callHookWithShorterStep(void *user, glassine_phase phase, const glassine_step *step) {
   glassine_step whole{};
-  std::memcpy(&whole, step, offsetof(glassine_step, integer_operations));
+  std::memcpy(&whole, step, Bytes);
   return callHook(user, phase, &whole);
+}
+
+glassine_hook hookFor(uint32_t version) {
+  return version >= 4   ? callHook
+         : version >= 2 ? callHookWithShorterStep<offsetof(glassine_step, sources)>
+                        : callHookWithShorterStep<offsetof(glassine_step, integer_operations)>;
 }
 
 class LoadedLibrary : public NativeEngine {
@@ -164,8 +171,7 @@ public:
     if (!cachePorts.empty())
       api->set_cache_capacity(context, inPlace.capacity);
     NoexceptCallback<StepHook> callback{hook};
-    glassine_hook forward = api->version >= 2 ? callHook : callHookFromVersion1;
-    api->set_hook(context, hook ? forward : nullptr, &callback);
+    api->set_hook(context, hook ? hookFor(api->version) : nullptr, &callback);
     auto onPoll = [] { tick(); };
     NoexceptCallback<decltype(onPoll)> polled{onPoll};
     api->set_poll(

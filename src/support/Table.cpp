@@ -43,6 +43,10 @@ std::string Table::str() const {
   return text;
 }
 
+std::string counted(size_t count, StringRef noun) {
+  return format("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string formatBytes(int64_t bytes) { return runtime::describeBytes(bytes); }
 
 } // namespace glassine

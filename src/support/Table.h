@@ -23,6 +23,9 @@ private:
   std::vector<std::vector<std::string>> rows;
 };
 
+/// As "1 node" or "3 nodes".
+std::string counted(size_t count, StringRef noun);
+
 /// As "512 B" or "97.4 MiB".
 std::string formatBytes(int64_t bytes);
 

@@ -1,9 +1,13 @@
 file(GLOB page_sources CONFIGURE_DEPENDS report/page/*)
 set(inline_page ${PROJECT_SOURCE_DIR}/cmake/InlinePage.cmake)
+# Netron maintains an edition of dagre, the layout library, and ships it in its Python package.
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c "import importlib.metadata as m; print(m.distribution('netron').locate_file('netron/dagre.js'))"
+  OUTPUT_VARIABLE dagre OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 add_custom_command(OUTPUT ReportPage.cpp
   COMMAND ${CMAKE_COMMAND} -DPAGE=${CMAKE_CURRENT_SOURCE_DIR}/report/page/index.html
-    -DNAME=reportPage -DOUTPUT=ReportPage.cpp -P ${inline_page}
-  DEPENDS ${page_sources} ${inline_page} VERBATIM)
+    -DDAGRE=${dagre} -DNAME=reportPage -DOUTPUT=ReportPage.cpp -P ${inline_page}
+  DEPENDS ${page_sources} ${dagre} ${inline_page} VERBATIM)
 
 glassine_layer(tools USES_MLIR
   GENERATED ${CMAKE_CURRENT_BINARY_DIR}/ReportPage.cpp

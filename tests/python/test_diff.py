@@ -67,7 +67,7 @@ def test_only_the_node_that_makes_an_error_is_blamed():
     assert inherited.own.sqnr_db > 100
     assert inherited.total.sqnr_db == pytest.approx(20, abs=0.01)
 
-    ours, theirs = tensors_of(g, y)["t2"], tensors_of(other, y, **INTERPRETED)["t2"]
+    ours, theirs = tensors_of(g, y)["t2"], tensors_of(other, y)["t2"]
     index = tuple(result.first.index)
     assert index == np.unravel_index(np.abs(ours - theirs).argmax(), ours.shape)
     assert (result.first.actual, result.first.expected) == (ours[index], theirs[index])
@@ -339,9 +339,9 @@ def test_reproducer_of_a_difference_loads_in_onnxruntime(tmp_path):
         for side in ("input", "output")
     )
     [actual] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"t1": given})
-    np.testing.assert_array_equal(expected, tensors_of(other, y, **INTERPRETED)["t2"])
+    np.testing.assert_array_equal(expected, tensors_of(other, y)["t2"])
     np.testing.assert_allclose(actual, given / 3, rtol=1e-6)
-    np.testing.assert_array_equal(given, tensors_of(other, y, **INTERPRETED)["t1"])
+    np.testing.assert_array_equal(given, tensors_of(other, y)["t1"])
 
 
 def test_a_dead_node_that_would_fail_is_left_out():

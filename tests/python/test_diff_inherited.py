@@ -51,10 +51,10 @@ def test_a_far_output_is_named_with_the_node_that_amplifies(against):
     g = Graph()
     wave = g.op("Sin", phase(g))
     outputs = g.op("Identity", g.op("Neg", wave)), g.op("Exp", g.input([4]))
+    exact = glassine.InferenceSession(g.model(*outputs), backend="interp", opt_level=0)
     if against == "model":
-        against = g.model(*outputs)
+        against = exact
     elif against == "tensors":
-        exact = glassine.InferenceSession(g.model(*outputs), backend="interp", opt_level=0)
         against = dict(exact.probe("*", g.feeds))
     result = diff(g, *outputs, against=against)
     assert result.match

@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal, Unpack
 
-from glassine._arguments import Model, Options
+from glassine._arguments import Model, Options, Samples
 from glassine._errors import Error
 from glassine._quantize.result import Quantized
-from glassine._quantize.samples import Samples
 from glassine._session import InferenceSession
 
 #: The options of a session that do not change the model itself.

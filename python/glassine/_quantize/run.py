@@ -11,7 +11,7 @@ from pathlib import Path
 import onnx
 
 from glassine import _native
-from glassine._arguments import Options
+from glassine._arguments import Options, Samples
 from glassine._console import plain
 from glassine._errors import Error, GlassineWarning, ModelError
 from glassine._quantize import output, timing
@@ -22,7 +22,7 @@ from glassine._quantize.protos import all_tensors
 from glassine._quantize.quantizer import Quantizer
 from glassine._quantize.reasons import explain
 from glassine._quantize.result import AccuracyError, Quantized
-from glassine._quantize.samples import Sample, Samples, gather, split
+from glassine._quantize.samples import Sample, gather, split
 from glassine._session import InferenceSession
 
 #: The target must hold for further samples, so it is met with this many standard errors to spare.

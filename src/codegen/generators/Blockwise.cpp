@@ -54,6 +54,10 @@ public:
     roundingTasks = ceilDiv(tiles, grain);
   }
 
+  std::optional<Rewrite> approximation() const override {
+    return dot.kind == DotKind::Fma ? std::nullopt : std::optional(Rewrite::RoundActivations);
+  }
+
   Dim unitCount() const override {
     return roundingTasks * grain + ceilDiv(rows, blockRows) * panels;
   }

@@ -46,6 +46,7 @@ public:
   Dim unitCount() const override { return blocks * schedule.getShares(); }
 
   std::string handicap() const override { return idleLanes(columns, width); }
+  std::optional<Rewrite> approximation() const override { return Rewrite::Winograd; }
 
   void emitUnit(Index unit, Index firstUnit) override {
     Index shares = emit.dim(schedule.getShares()), block = unit / shares, share = unit % shares;

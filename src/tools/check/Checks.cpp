@@ -2,6 +2,7 @@
 
 #include "tools/check/Checks.h"
 
+#include "ir/Origin.h"
 #include "formats/JsonOutput.h"
 #include "support/Error.h"
 #include "support/Printable.h"
@@ -17,7 +18,7 @@ namespace json = llvm::json;
 //===--- Text -------------------------------------------------------------------------------===//
 
 std::string summarize(const Finding &finding) {
-  std::string node = format("node '{0}' ({1})", finding.node, finding.op);
+  std::string node = describeNode(finding.node, finding.op, finding.module, finding.source);
   std::string place = format("{0} at [{1}] of '{2}'", finding.valueText,
                              llvm::iterator_range(finding.index), finding.tensor);
   if (finding.cause == Finding::Cause::Given)

@@ -38,6 +38,8 @@ struct Finding {
   Cause cause = Cause::Node;
   /// The node, or empty for a given tensor that no node reads.
   std::string node, op;
+  /// As in `ModelNode`.
+  std::string module, source;
   std::string tensor, type;
   /// The first element at fault.
   Extents index;

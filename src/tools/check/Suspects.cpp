@@ -48,6 +48,8 @@ struct Source {
     Finding result{.cause = cause,
                    .node = named.node ? named.node->name : "",
                    .op = named.node ? named.node->op : "",
+ .module = named.node ? named.node->module : "",
+ .source = named.node ? named.node->source : "",
                    .tensor = named.name.str(),
                    .type = tensor.describeType(),
                    .value = tensor.floatAt(element),
@@ -417,7 +419,7 @@ CheckResult checkRun(const Observer &observer, ArrayRef<NamedTensor> inputs, Che
   try {
     observer.run(inputs, [&](const Attempt &attempt) -> StepListener & {
       finder.reset();
-      graph = observer.graphFor(attempt);
+      graph = observer.graphFor(attempt.variant, attempt.options);
       return finder.emplace(*graph, attempt, check);
     });
   } catch (const RunError &) {

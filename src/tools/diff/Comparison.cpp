@@ -1,7 +1,11 @@
 #include "tools/diff/Comparison.h"
 
+#include "tensor/Print.h"
+#include "tools/diff/noise/Ties.h"
 #include "tools/check/Masking.h"
 #include "tools/diff/noise/Arrays.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 #include <numeric>
 
@@ -16,6 +20,10 @@ double Distance::cosine() const {
 
 double Distance::sqnr() const {
   return errorSquares == 0 ? INFINITY : 10 * std::log10(expectedSquares / errorSquares);
+}
+
+double levelOf(const std::optional<Distance> &distance) {
+  return distance && !std::isnan(distance->sqnr()) ? distance->sqnr() : -INFINITY;
 }
 
 Distance &Distance::operator+=(const Distance &other) {
@@ -46,6 +54,13 @@ Tensor elementOf(const Tensor &tensor, ArrayRef<int64_t> index) {
                    std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0}));
 }
 
+std::string formatValues(const Tensor &tensor) {
+  std::vector<std::string> elements;
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    elements.push_back(formatElement(tensor, i));
+  return tensor.rank() == 0 ? elements.front() : "[" + llvm::join(elements, ", ") + "]";
+}
+
 static Comparison differentShapes(ArrayRef<int64_t> expected, ArrayRef<int64_t> actual,
                                   const Standard &standard) {
   auto listed = [](ArrayRef<int64_t> shape) { return Tensor::of(std::ssize(shape), shape); };
@@ -73,36 +88,31 @@ static Comparison compareLists(const Tensor &expected, const Tensor &actual, Sta
   return all;
 }
 
-namespace {
-/// Both tensors as numbers. Strings become 1, or 0 where they differ.
-struct Numbers {
-  Numbers(const Tensor &wanted, const Tensor &found) {
-    if (wanted.dtype() == DType::String) {
-      expected = noise::filled(wanted.shape(), 1);
-      actual = Tensor(DType::F64, wanted.shape());
-      for (auto [position, same] : llvm::enumerate(actual.values<double>()))
-        same = wanted.stringAt(position) == found.stringAt(position);
-      return;
+/// Calls `visit(position, expected, actual, error)` on each element. Strings count as 1, and the
+/// actual one as 0 where they differ.
+template <typename Visit>
+static void forEachError(const Tensor &expected, const Tensor &actual, Visit visit) {
+  if (expected.dtype() == DType::String) {
+    for (int64_t i = 0; i < expected.size(); ++i) {
+      bool isSame = expected.stringAt(i) == actual.stringAt(i);
+      visit(i, 1, isSame, !isSame);
     }
-    expected = castElements(wanted, DType::F64);
-    actual = castElements(found, DType::F64);
-    // Large integers may differ and yet round to one float64.
-    if (byteWidth(wanted.dtype()) == 8 && isInteger(wanted.dtype()) && isInteger(found.dtype())) {
-      wantedBits = wanted;
-      foundBits = castElements(found, wanted.dtype());
-    }
+    return;
   }
-
-  double errorAt(size_t i) const {
-    double a = expected.values<double>()[i], b = actual.values<double>()[i];
-    if (a == b || (std::isnan(a) && std::isnan(b)))
-      return wantedBits && wantedBits.values<uint64_t>()[i] != foundBits.values<uint64_t>()[i];
-    return std::isnan(a - b) ? INFINITY : std::abs(a - b);
-  }
-
-  Tensor expected, actual, wantedBits, foundBits;
-};
-} // namespace
+  // Large integers may differ and yet round to one float64.
+  Tensor bits;
+  if (byteWidth(expected.dtype()) == 8 && isInteger(expected.dtype()) && isInteger(actual.dtype()))
+    bits = castElements(actual, expected.dtype());
+  int64_t i = 0;
+  noise::forEach(
+      [&](double a, double b) {
+        double error = std::isnan(a - b) ? INFINITY : std::abs(a - b);
+        if (a == b || (std::isnan(a) && std::isnan(b)))
+          error = bits && expected.values<uint64_t>()[i] != bits.values<uint64_t>()[i];
+        visit(i++, a, b, error);
+      },
+      expected, actual);
+}
 
 Comparison compare(const Tensor &expected, const Tensor &actual, const Standard &standard) {
   bool isSameKind = isReference(expected.dtype()) ? expected.dtype() == actual.dtype()
@@ -112,33 +122,32 @@ Comparison compare(const Tensor &expected, const Tensor &actual, const Standard 
   if (isList(expected.dtype()))
     return compareLists(expected, actual, standard);
 
-  Numbers numbers(expected, actual);
-  std::span<double> wanted = numbers.expected.values<double>();
-  std::span<double> found = numbers.actual.values<double>();
   bool isFloating = isFloat(expected.dtype()) || isFloat(actual.dtype());
   // How low a mask is does not matter, and differs from one type to the next.
-  bool hasMasks = isFloating && llvm::any_of(wanted, [](double x) { return x <= greatestMask; }) &&
-                  standard.value && reachesSoftmax(standard.value);
-  auto isMask = [&](size_t i) {
-    return hasMasks && wanted[i] <= greatestMask && found[i] <= greatestMask;
+  std::optional<bool> hasMasks;
+  auto isMask = [&](double wanted, double found) {
+    if (!(wanted <= greatestMask && found <= greatestMask))
+      return false;
+    if (!hasMasks)
+      hasMasks = isFloating && standard.value && reachesSoftmax(standard.value);
+    return *hasMasks;
   };
 
   Comparison result;
   Distance &distance = result.distance;
   double counted = 0;
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    if (isMask(i))
-      continue;
-    double error = numbers.errorAt(i);
+  forEachError(expected, actual, [&](int64_t, double wanted, double found, double error) {
+    if (isMask(wanted, found))
+      return;
     distance.maxError = std::max(distance.maxError, error);
     distance.errorSquares += error * error;
-    if (std::abs(wanted[i]) < standInForInfinity && std::isfinite(found[i])) {
-      distance.expectedSquares += wanted[i] * wanted[i];
-      distance.actualSquares += found[i] * found[i];
-      distance.products += wanted[i] * found[i];
+    if (std::abs(wanted) < standInForInfinity && std::isfinite(found)) {
+      distance.expectedSquares += wanted * wanted;
+      distance.actualSquares += found * found;
+      distance.products += wanted * found;
       ++counted;
     }
-  }
+  });
   if (distance.maxError == 0)
     return result;
 
@@ -149,13 +158,14 @@ Comparison compare(const Tensor &expected, const Tensor &actual, const Standard 
   double fine = std::min(stored.unit, Precision::of(DType::F32).unit);
   double ofElement = std::max(elementUnits * fine, narrowUnits * stored.unit);
   double ofScale = std::max(scaleUnits * fine, narrowUnits * stored.unit) * scale + stored.tiny;
-  auto [relative, absolute] = standard.tolerance;
+  const auto &[relative, absolute] = standard.tolerance;
 
   int64_t worst = 0;
   double worstError = 0;
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    double error = isMask(i) ? 0 : numbers.errorAt(i);
-    double size = std::isfinite(wanted[i]) ? std::abs(wanted[i]) : 0;
+  forEachError(expected, actual, [&](int64_t i, double wanted, double found, double error) {
+    if (isMask(wanted, found))
+      return;
+    double size = std::isfinite(wanted) ? std::abs(wanted) : 0;
     double noise = standard.noise ? standard.noise.values<double>()[i] : 0;
     double allowance = ofScale + ofElement * size;
     bool isJump = standard.hasTie && error > leastJump * allowance;
@@ -163,19 +173,19 @@ Comparison compare(const Tensor &expected, const Tensor &actual, const Standard 
         absolute.value_or(std::max((isJump ? 0 : noise) + ofScale, relative.value_or(0) * scale)) +
         relative.value_or(ofElement) * size;
     if (error <= limit || (noise >= unbounded && !standard.hasTie))
-      continue;
+      return;
     if (isJump && (noise >= unbounded || error <= noise + allowance)) {
       result.verdict = std::max(result.verdict, Verdict::Tie);
-      continue;
+      return;
     }
     result.verdict = Verdict::Fault;
     ++result.worst.count;
     if (error > worstError) {
       worstError = error;
-      worst = static_cast<int64_t>(i);
+      worst = i;
       result.worst.tolerance = isJump && !absolute ? limit + noise : limit;
     }
-  }
+  });
   if (result.verdict == Verdict::Fault) {
     for (auto [stride, extent] : llvm::zip(rowMajorStrides(expected.shape()), expected.shape()))
       result.worst.index.push_back(worst / stride % extent);
@@ -183,6 +193,23 @@ Comparison compare(const Tensor &expected, const Tensor &actual, const Standard 
     result.worst.actual = elementAt(actual, worst);
     result.worst.total = expected.size();
   }
+  return result;
+}
+
+Comparison judge(const Estimate &computed, const Tensor &observed, Expected expected,
+                 Standard standard) {
+  auto against = [&](const Estimate &estimate) {
+    standard.noise = estimate.noise;
+    standard.hasTie = estimate.hasTie;
+    return expected == Expected::Computed ? compare(estimate.tensor, observed, standard)
+                                          : compare(observed, estimate.tensor, standard);
+  };
+  Comparison result = against(computed);
+  if (result.verdict != Verdict::Tie)
+    return result;
+  std::optional<Estimate> nearest = resolveTies(computed, observed);
+  if (Comparison closer = nearest ? against(*nearest) : result; closer.verdict == Verdict::Fault)
+    return closer;
   return result;
 }
 

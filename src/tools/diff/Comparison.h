@@ -29,8 +29,19 @@ struct Standard {
 /// The two may differ in type. The items of lists are compared in turn.
 Comparison compare(const Tensor &expected, const Tensor &actual, const Standard &standard);
 
+/// Which of two tensors is taken to be right.
+enum class Expected : uint8_t { Computed, Observed };
+
+/// Compares a tensor with the interpreter's, whose noise replaces that of `standard`. A tie
+/// excuses only the values that could follow from it.
+Comparison judge(const Estimate &computed, const Tensor &observed, Expected expected,
+                 Standard standard);
+
 /// The finding for tensors that differ as a whole, though each element is within its tolerance.
 Mismatch worstElement(const Tensor &expected, const Tensor &actual);
+
+/// All the elements of a scalar or a short vector.
+std::string formatValues(const Tensor &tensor);
 
 /// The element at `index`, as a tensor of rank 0.
 Tensor elementOf(const Tensor &tensor, ArrayRef<int64_t> index);

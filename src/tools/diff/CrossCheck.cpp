@@ -1,11 +1,11 @@
 #include "tools/diff/CrossCheck.h"
 
+#include "support/Table.h"
 #include "compile/InputChecks.h"
 #include "ir/Origin.h"
 #include "session/inputs/Feeds.h"
 #include "support/Suggest.h"
 #include "tools/diff/OutputEffects.h"
-#include "tools/diff/Pairing.h"
 #include "tools/diff/noise/Epsilon.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -14,6 +14,8 @@ namespace glassine {
 
 /// In decibels. An error that is further below its tensor than this is only that of float32.
 constexpr double roundingSqnr = 100;
+/// The most bytes of the layers' errors to hold, for measuring their effects.
+constexpr int64_t maxErrorBytes = 256 << 20;
 
 void requireSameInputs(const Reference &reference, const Signature &signature,
                        ArrayRef<NamedTensor> inputs) {
@@ -27,69 +29,20 @@ void requireSameInputs(const Reference &reference, const Signature &signature,
                        name, reference.title);
 }
 
-/// Our inputs under the other model's names. They are matched by name or, if the other model has as
-/// many inputs under other names, by order.
-static std::vector<NamedTensor> inputsFor(const Signature &other, const Session &session,
-                                          ArrayRef<NamedTensor> inputs) {
-  const Signature &ours = session.signature();
-  auto has = [](ArrayRef<Declaration> ports, StringRef name) {
-    return llvm::any_of(ports, [&](const Declaration &port) { return port.name == name; });
-  };
-  bool byOrder =
-      other.inputs.size() == ours.inputs.size() &&
-      llvm::none_of(other.inputs, [&](auto &port) { return has(ours.inputs, port.name); });
-  std::vector<NamedTensor> fed;
-  for (const NamedTensor &input : inputs) {
-    if (size_t index = inputIndex(ours, input.name); byOrder && index < ours.inputs.size())
-      fed.push_back({other.inputs[index].name, input.tensor});
-    else if (has(other.inputs, input.name) || has(other.overridable, input.name))
-      fed.push_back(input);
-  }
-  for (const auto &[name, tensor] : session.options().specialization.bound)
-    if (has(other.inputs, name) || has(other.overridable, name))
-      fed.push_back({name, tensor});
-  return fed;
-}
-
-static std::vector<NamedTensor> tensorsOfModel(const Reference &reference, const Session &ours,
-                                               ArrayRef<NamedTensor> inputs) try {
-  const Session &other = *reference.model;
-  std::vector<NamedTensor> fed = inputsFor(other.signature(), ours, inputs), tensors;
-  if (other.isLibrary()) {
-    std::vector<Tensor> outputs = other.run(fed);
-    for (auto [port, tensor] : llvm::zip(other.signature().outputs, outputs))
-      tensors.push_back({port.name, tensor});
-    return tensors;
-  }
-  RecordedRun run(other, fed);
-  if (run.failure())
-    std::rethrow_exception(run.failure());
-  run.keepOnlyDraws();
-  if (std::optional<ReplayFailure> failure = run.complete())
-    throw RunError(failure->message);
-  for (const NodeTensor &tensor : nodeTensorsOf(run))
-    tensors.push_back({tensor.key, tensor.tensor});
-  return tensors;
-} catch (const InputError &error) {
-  fail<InputError>("in {0}: {1}", reference.title, error.what());
-} catch (const RunError &error) {
-  fail<RunError>("in {0}: {1}", reference.title, error.what());
-}
-
 /// The precision of the coarsest type that the other side computes in where we use a finer one.
 /// Types of under 16 bits are only cast to, and do not count.
 static Precision storageOf(ArrayRef<Pairing::Pair> pairs) {
   Precision storage;
   for (const Pairing::Pair &pair : pairs)
-    if (DType dtype = pair.theirs->tensor.dtype();
+    if (DType dtype = pair.theirs->dtype;
         bitWidth(dtype) >= 16 &&
-        Precision::of(dtype).unit > Precision::of(pair.ours->tensor.dtype()).unit &&
-        isFloat(pair.ours->tensor.dtype()))
+        Precision::of(dtype).unit > Precision::of(dtypeOf(pair.ours->value)).unit &&
+        isFloat(dtypeOf(pair.ours->value)))
       storage = storage | Precision::of(dtype);
   return storage;
 }
 
-[[noreturn]] static void refuseForNoPair(const Reference &reference, ArrayRef<NamedTensor> theirs) {
+[[noreturn]] static void refuseForNoPair(const Reference &reference, ArrayRef<OtherTensor> theirs) {
   auto names = llvm::map_to_vector(theirs, [](auto &one) { return StringRef(one.name); });
   fail<InputError>("no tensor of {0} could be paired with one that the model computes\n"
                    "  it has {1}\n"
@@ -110,140 +63,175 @@ static void checkEpsilon(const Tensor &expected, const Estimate &computed,
                        computed.byEpsilon->epsilon, *implied};
 }
 
-static CrossCheck checkPairs(const RecordedRun &run, const Pairing &pairing,
-                             const DiffOptions &options) {
-  CrossCheck result{.unpaired = pairing.unpaired};
-  std::vector<CheckedTensor> &rows = result.checked.tensors;
+CrossCheck::CrossCheck(const ObservedRun &run, const OtherSide &other, const DiffOptions &options,
+                       const llvm::StringMap<std::string> &renamed)
+    : run(run), other(other), options(options), ours(nodeTensorsOf(run)),
+      pairing(pairTensors(run, ours, other.tensors(), options, renamed)) {
+  if (pairing.pairs.empty())
+    refuseForNoPair(options.against, other.tensors());
+  do
+    checkPairs();
+  while (dropRefutedPairs());
+}
+
+void CrossCheck::keepOwnError(size_t row, const OtherTensor &theirs, const Tensor &expected,
+                              const Tensor &computed) {
+  errorBytes += expected.byteSize();
+  if (errorBytes > maxErrorBytes)
+    ownErrors.clear();
+  else
+    ownErrors[row] = {theirs.name, errorOf(expected, computed)};
+}
+
+void CrossCheck::checkPairs() {
+  checked = {};
+  paired.clear();
+  ownErrors.clear();
+  errorBytes = 0;
+  std::vector<CheckedTensor> &rows = checked.tensors;
   struct Due {
-    const Pairing::Pair *pair;
+    const OtherTensor *theirs;
     size_t row;
   };
   llvm::DenseMap<Value, std::map<Extents, SmallVector<Due, 1>>> due;
-  const NodeTensor *last = nullptr;
+  std::vector<Pairing::Pair> distinct;
   for (const Pairing::Pair &pair : pairing.pairs) {
     const NodeTensor &tensor = *pair.ours;
-    result.pairs.push_back({pair.theirs->name, tensor.key, pair.basis});
-    if (std::exchange(last, &tensor) == &tensor)
+    if (!distinct.empty() && distinct.back().ours == &tensor)
       continue;
+    distinct.push_back(pair);
     if (rows.empty() || rows.back().name != tensor.name)
       rows.push_back({tensor.node, tensor.name});
-    due[tensor.value][tensor.iterations].push_back({&pair, rows.size() - 1});
-    if (Tensor &substitute = result.theirs.at(tensor.value, tensor.iterations); !substitute)
-      substitute = pair.theirs->tensor;
+    due[tensor.value][tensor.iterations].push_back({pair.theirs, rows.size() - 1});
+    paired.insert(tensor.value);
   }
 
   Precision storage = storageOf(pairing.pairs);
-  const Reference &reference = options.against;
-  bool keepsErrors =
-      reference.model && !reference.model->isLibrary() && isQuantized(run.graph().outline());
-  auto visit = [&](Value value, ArrayRef<int64_t> iterations, const Estimate &computed) {
-    auto found = due.find(value);
-    if (found == due.end())
-      return;
-    for (auto [pair, row] : found->second[Extents(iterations)]) {
-      const Tensor &expected = pair->theirs->tensor, &real = pair->ours->tensor;
-      Tally &tally = rows[row].tally;
-      tally.addTotal(compare(expected, real, {value}));
+  bool keepsErrors = other.run() && isQuantized(run.graph().outline());
+  OtherSide::Reader reader(other, distinct);
+  // The other side's tensors for the value that the replay has come to, one for each of its names.
+  SmallVector<std::pair<Due, Substitute>, 1> current;
+  auto substitute = [&](Value value, ArrayRef<int64_t> iterations, const Tensor &) {
+    if (auto found = due.find(value); found != due.end())
+      for (Due one : found->second[Extents(iterations)])
+        if (Substitute theirs = reader.take(*one.theirs); theirs.tensor)
+          current.emplace_back(one, std::move(theirs));
+    return current.empty() ? Substitute() : current.front().second;
+  };
+  auto visit = [&](Value value, ArrayRef<int64_t> iterations, const Estimate &computed,
+                   const Tensor &real) {
+    for (const auto &[one, theirs] : std::exchange(current, {})) {
+      const Tensor &expected = theirs.tensor;
+      Tally &tally = rows[one.row].tally;
+      if (real)
+        tally.addTotal(compare(expected, real, {value}));
       if (computed.isUnrelated)
         continue;
-      Comparison own =
-          compare(expected, computed.tensor,
-                  {value, options.tolerance, computed.noise, computed.hasTie, storage});
+      Comparison own = judge(computed, expected, Expected::Observed,
+                             {.value = value, .tolerance = options.tolerance, .storage = storage});
       checkEpsilon(expected, computed, options.tolerance, own);
       // What the user can probe and trace is the real run's element.
-      if (own.verdict == Verdict::Fault && real.shape() == expected.shape() &&
+      if (own.verdict == Verdict::Fault && real && real.shape() == expected.shape() &&
           !isList(real.dtype()))
         own.worst.actual = elementOf(real, own.worst.index);
-      if (!tally.isFinding())
-        result.expected[rows[row].name] = expected;
       tally.addOwn(own, iterations);
       if (keepsErrors && iterations.empty() && own.hasOneShape && expected.dtype() == DType::F32 &&
           own.distance.sqnr() < roundingSqnr)
-        result.ownErrors[row] = {pair->theirs->name, errorOf(expected, computed.tensor)};
+        keepOwnError(one.row, *one.theirs, expected, computed.tensor);
     }
   };
-  result.checked.failure = run.replay({.substitutes = &result.theirs,
-                                       .hasOtherDraws = true,
-                                       .storage = storage,
-                                       .followsEpsilons = true,
-                                       .visit = visit});
-  return result;
+  checked.failure = replay(run, {.watched = {paired.begin(), paired.end()},
+                                 .substitute = substitute,
+                                 .isForeign = true,
+                                 .storage = storage,
+                                 .visit = visit});
 }
 
-/// Drops pairs that were made by module path alone and prove wrong, and returns whether there were
-/// any. If our tensor is faulty, continuing from theirs brings the next paired tensors nearer. If
+/// Drops pairs that were made by module path or structure alone and prove wrong, and returns whether
+/// there were any. If our tensor is faulty, continuing from theirs brings the next paired tensors nearer. If
 /// it takes them further off, the exporter has only moved work across the module's border.
-static bool dropRefutedPairs(const SourceGraph &graph, const CrossCheck &cross, Pairing &pairing) {
+bool CrossCheck::dropRefutedPairs() {
+  const SourceGraph &graph = run.graph();
   // The factor in squared error that refutes a pair. A tensor that is merely wrong itself stays
   // below it.
   constexpr double worsening = 4;
   llvm::DenseSet<Value> refuted;
-  for (const auto &[node, name, tally] : cross.checked.tensors) {
+  for (const auto &[node, name, tally] : checked.tensors) {
     if (!tally.isFinding() || !tally.own || !tally.total ||
         tally.own->errorSquares <= worsening * tally.total->errorSquares)
       continue;
-    auto isPaired = [&](Value value) { return cross.theirs.has(value); };
-    for (const ModelNode *between : nodesBehind(graph, name.str(), isPaired))
+    for (const ModelNode *between : regionBehind(name))
       for (const std::string &input : tensorsReadBy(*between))
         refuted.insert(graph.valueOf(input));
   }
   return std::erase_if(pairing.pairs, [&](const Pairing::Pair &pair) {
-           bool drops =
-               pair.basis == TensorPair::Basis::Module && refuted.contains(pair.ours->value);
+           using enum TensorPair::Basis;
+           bool drops = (pair.basis == Module || pair.basis == Structure) && refuted.contains(pair.ours->value);
            if (drops)
              pairing.unpaired.push_back(pair.theirs->name);
            return drops;
          }) > 0;
 }
 
-static void addOutputEffects(const Session &original, const Session &ours,
-                             ArrayRef<NamedTensor> inputs, CrossCheck &cross) try {
+void CrossCheck::addOutputEffects(const Reporter &reporter) try {
+  if (errorBytes > maxErrorBytes)
+    reporter.note(format("the layers' effects on the outputs are not measured, since their errors "
+                         "take over {0}\n  hint: give a smaller input to see them",
+                         formatBytes(maxErrorBytes)));
+  if (ownErrors.empty())
+    return;
   llvm::StringMap<Tensor> errors;
-  for (const auto &[name, error] : llvm::make_second_range(cross.ownErrors))
+  for (const auto &[name, error] : llvm::make_second_range(ownErrors))
     errors[name] = error;
   llvm::StringMap<double> effects =
-      measureEffects(original, inputsFor(original.signature(), ours, inputs), errors);
-  for (const auto &[row, error] : cross.ownErrors)
+      measureEffects(other.run()->session(), other.run()->given(), errors);
+  for (const auto &[row, error] : ownErrors)
     if (effects.contains(error.name))
-      cross.checked.tensors[row].tally.outputSqnr = effects.at(error.name);
+      checked.tensors[row].tally.outputSqnr = effects.at(error.name);
 } catch (const RunError &) {
   // An error can make a run fail, as by moving an index. The own errors then give the ranking.
 }
 
-CrossCheck checkAgainstReference(const RecordedRun &run, const Session &session,
-                                 ArrayRef<NamedTensor> inputs, const DiffOptions &options) {
-  const Reference &reference = options.against;
-  std::vector<NamedTensor> theirs =
-      reference.model ? tensorsOfModel(reference, session, inputs) : *reference.saved;
-  std::vector<NodeTensor> ours = nodeTensorsOf(run);
-  Pairing pairing = pairTensors(run.graph(), ours, theirs, options.map, reference.pairsByValue);
-  if (pairing.pairs.empty())
-    refuseForNoPair(reference, theirs);
-  CrossCheck result = checkPairs(run, pairing, options);
-  while (dropRefutedPairs(run.graph(), result, pairing))
-    result = checkPairs(run, pairing, options);
-  if (!result.ownErrors.empty())
-    addOutputEffects(*reference.model, session, inputs, result);
-
-  llvm::DenseMap<const NamedTensor *, StringRef> partners;
-  for (const Pairing::Pair &pair : pairing.pairs)
-    partners[pair.theirs] = pair.ours->name;
-  llvm::SmallSetVector<StringRef, 2> pending;
-  for (const NamedTensor &tensor : theirs) {
-    if (auto module = pairing.withoutNodes.find(&tensor); module != pairing.withoutNodes.end())
-      pending.insert(module->second);
-    else if (partners.contains(&tensor))
-      for (StringRef path : pending.takeVector())
-        result.modulesBefore[partners.at(&tensor)].push_back(path.str());
-  }
-  return result;
+Nodes CrossCheck::regionBehind(StringRef tensor) const {
+  return nodesBehind(run.graph(), tensor.str(),
+                     [&](StringRef name) { return isPaired(run.graph().valueOf(name)); });
 }
 
-std::vector<std::string> missingModules(const CrossCheck &cross, const Nodes &region) {
+std::vector<TensorPair> CrossCheck::pairs() const {
+  std::vector<TensorPair> pairs;
+  for (const Pairing::Pair &pair : pairing.pairs)
+    pairs.push_back({pair.theirs->name, pair.ours->key, pair.basis});
+  return pairs;
+}
+
+llvm::DenseMap<Value, Tensor> CrossCheck::theirTensors(ArrayRef<Value> values,
+                                                       ArrayRef<int64_t> iterations) const {
+  llvm::DenseSet<Value> missing(llvm::from_range, values);
+  std::vector<Pairing::Pair> wanted;
+  for (const Pairing::Pair &pair : pairing.pairs)
+    if (isWithin(iterations, pair.ours->iterations) && missing.erase(pair.ours->value))
+      wanted.push_back(pair);
+  OtherSide::Reader reader(other, wanted);
+  llvm::DenseMap<Value, Tensor> tensors;
+  for (const Pairing::Pair &pair : wanted)
+    tensors[pair.ours->value] = reader.take(*pair.theirs).tensor;
+  return tensors;
+}
+
+std::vector<std::string> CrossCheck::missingModules(const Nodes &region) const {
+  llvm::DenseMap<const OtherTensor *, const ModelNode *> makers;
+  for (const Pairing::Pair &pair : pairing.pairs)
+    makers[pair.theirs] = pair.ours->node;
   std::vector<std::string> modules;
-  for (const ModelNode *node : region)
-    for (const std::string &name : node->outputs)
-      llvm::append_range(modules, cross.modulesBefore.lookup(name));
+  llvm::SmallSetVector<StringRef, 2> pending;
+  for (const OtherTensor &tensor : other.tensors()) {
+    if (auto module = pairing.withoutNodes.find(&tensor); module != pairing.withoutNodes.end())
+      pending.insert(module->second);
+    else if (makers.contains(&tensor))
+      for (StringRef path : pending.takeVector())
+        if (llvm::binary_search(region, makers.at(&tensor)))
+          modules.push_back(path.str());
+  }
   return modules;
 }
 

@@ -1,35 +1,56 @@
 #pragma once
 
+#include "tools/diff/OtherSide.h"
 #include "tools/diff/SelfCheck.h"
 #include "tools/diff/reduce/Cut.h"
 
 namespace glassine {
 
 /// A run compared with tensors from elsewhere.
-struct CrossCheck {
+class CrossCheck {
+public:
+  /// Compares each tensor of the reference with what our graph makes of the reference's earlier
+  /// ones. `renamed` is as for `pairTensors`. Throws `InputError` if nothing can be paired.
+  CrossCheck(const ObservedRun &run, const OtherSide &other, const DiffOptions &options,
+             const llvm::StringMap<std::string> &renamed);
+  CrossCheck(const CrossCheck &) = delete;
+
+  bool isPaired(Value value) const { return paired.contains(value); }
+  /// The nodes that make the tensor from the nearest paired ones.
+  Nodes regionBehind(StringRef tensor) const;
+  std::vector<TensorPair> pairs() const;
+  ArrayRef<std::string> unpaired() const { return pairing.unpaired; }
+
+  /// The other side's tensors for those of our values that it has, in those iterations.
+  llvm::DenseMap<Value, Tensor> theirTensors(ArrayRef<Value> values,
+                                             ArrayRef<int64_t> iterations) const;
+  /// The other side's modules that ran just before a tensor of the region, and that the model
+  /// lacks.
+  std::vector<std::string> missingModules(const Nodes &region) const;
+
+  /// For a quantised model against its original, sets each row's `outputSqnr`. That takes a run of
+  /// the original for each.
+  void addOutputEffects(const Reporter &reporter);
+
   CheckedRun checked;
-  /// The other side's tensors, as values of our graph.
-  TensorLog theirs;
-  /// The other side's tensor for each of our names, from the first iteration with a finding.
-  llvm::StringMap<Tensor> expected;
-  /// For a quantised model, each row's own error that is more than rounding, by its number. The
-  /// names are the other side's.
+
+private:
+  void checkPairs();
+  bool dropRefutedPairs();
+  void keepOwnError(size_t row, const OtherTensor &theirs, const Tensor &expected,
+                    const Tensor &computed);
+
+  const ObservedRun &run;
+  const OtherSide &other;
+  const DiffOptions &options;
+  std::vector<NodeTensor> ours;
+  Pairing pairing;
+  llvm::DenseSet<Value> paired;
+  /// Each row's own error that is more than rounding, by its number. The names are the other
+  /// side's. It is emptied if their bytes are too many.
   std::map<size_t, NamedTensor> ownErrors;
-  std::vector<TensorPair> pairs;
-  std::vector<std::string> unpaired;
-  /// The modules that have no node in the model, keyed by the next paired tensor that the other
-  /// side made.
-  llvm::StringMap<std::vector<std::string>> modulesBefore;
+  int64_t errorBytes = 0;
 };
-
-/// The other side's modules that ran just before a tensor of the region, and that the model lacks.
-std::vector<std::string> missingModules(const CrossCheck &cross, const Nodes &region);
-
-/// Compares each tensor of the reference with what our graph makes of the reference's earlier ones.
-/// The run must be complete. Throws `InputError` if nothing can be paired, or if the reference had
-/// other inputs.
-CrossCheck checkAgainstReference(const RecordedRun &run, const Session &session,
-                                 ArrayRef<NamedTensor> inputs, const DiffOptions &options);
 
 /// Throws `InputError` if saved tensors include inputs, and those are not `inputs`.
 void requireSameInputs(const Reference &reference, const Signature &signature,

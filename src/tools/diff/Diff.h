@@ -1,10 +1,13 @@
 #pragma once
 
 #include "tools/diff/Reference.h"
+#include "tools/observe/Samples.h"
 
 #include "llvm/Support/JSON.h"
 
 namespace glassine {
+
+struct ModelChanges;
 
 /// An element agrees within `absolute + relative * |expected|`. What is not given suits the type
 /// and the sums that made the element.
@@ -19,8 +22,8 @@ struct DiffOptions {
   Tolerance tolerance;
   /// Where to write a reproducer of the first finding, or empty.
   std::string reproFolder;
-  /// The arguments with which `glassine trace` would run the same model on the same inputs. Without
-  /// them, Python's call is shown.
+  /// The arguments with which `glassine trace` would run the same model on the same inputs, apart
+  /// from a sample's file. Without them, Python's call is shown.
   std::vector<std::string> traceArguments;
 };
 
@@ -34,6 +37,10 @@ struct Distance {
   double sqnr() const;
   Distance &operator+=(const Distance &other);
 };
+
+/// The SQNR by which errors are ordered. One that no number expresses, as from a NaN or another
+/// shape, is the lowest.
+double levelOf(const std::optional<Distance> &distance);
 
 /// In rising order of gravity.
 enum class Verdict : uint8_t {
@@ -60,7 +67,7 @@ struct Mismatch {
   std::optional<Epsilon> epsilon;
 };
 
-/// One tensor of one node.
+/// One tensor of one node, over all samples.
 struct DiffRow {
   std::string node, op, tensor;
   Verdict verdict = Verdict::Ok;
@@ -72,6 +79,10 @@ struct DiffRow {
   /// For a quantised model against its original: the SQNR at the original's worst float output, if
   /// it had this tensor's own error and no other.
   std::optional<double> outputSqnr;
+  /// As in `ModelNode`.
+  std::string module, source;
+  /// Of several samples, the one with the gravest verdict, and then the greatest error.
+  std::string worstSample;
 
   bool isJudged() const { return own || verdict != Verdict::Ok; }
 };
@@ -92,8 +103,20 @@ struct ErrorJump {
   double before, after;
 };
 
+/// A node that may be the cause of a finding.
+struct Suspect {
+  std::string node, op;
+  /// As `describeOrigin` gives it.
+  std::string origin;
+};
+
 struct DiffFinding {
   std::string node, op, tensor;
+  /// The node as errors show it, and the line that it was exported from, or empty.
+  std::string label, source;
+  /// Of several samples, the one that the rest is about, and all in which the tensor is wrong.
+  std::string sample;
+  std::vector<std::string> faultySamples;
   Verdict verdict = Verdict::Fault;
   Mismatch worst;
   /// The iterations of the loops around the node.
@@ -106,8 +129,9 @@ struct DiffFinding {
   bool isRepeatable = true;
   /// The latest tensor before it that both sides have, or empty.
   std::string lastGood;
-  /// The nodes from `lastGood` to this one, as name and op, and the small constants that they read.
-  std::vector<std::pair<std::string, std::string>> between;
+  /// The nodes from `lastGood` to this one, and the small constants that they read. Those that only
+  /// work out shapes are left out, unless a shape is what is wrong.
+  std::vector<Suspect> between;
   std::vector<NamedTensor> constants;
   /// The innermost module that has all those nodes, or empty.
   std::string module;
@@ -125,14 +149,40 @@ struct GuiltyRewrite {
 };
 
 struct TensorPair {
-  enum class Basis : uint8_t { Name, Map, Value, Module };
+  enum class Basis : uint8_t { Name, Map, Value, Module, Structure };
   std::string reference, tensor;
   Basis basis = Basis::Name;
+};
+
+struct WeightChange {
+  /// Its names in the model and in the other.
+  std::string name, other;
+  /// Absent if the shapes differ.
+  std::optional<Distance> distance;
+};
+
+/// A node of the model or of the other, and how the two differ in it.
+struct NodeChange {
+  enum class Kind : uint8_t { Same, Added, Removed, Changed };
+  Kind kind;
+  /// Its names in the model and in the other. Each is empty where it has no such node.
+  std::string node, other;
+  std::string op;
+  /// Its first result in the model, which tells it from a namesake, and its position in the other.
+  std::string tensor;
+  std::optional<int64_t> otherPosition;
+  /// What has changed, in words.
+  std::vector<std::string> details;
+  std::vector<WeightChange> weights;
 };
 
 struct DiffResult {
   /// What the run was compared with.
   std::string against;
+  /// How many samples there were, and the one that `first` and `jumps` are about. Without a fault,
+  /// that is the one whose outputs are furthest off. Its name is empty for a single run.
+  size_t samples = 0;
+  Sample worstSample;
   /// In the order of the nodes.
   std::vector<DiffRow> rows;
   std::vector<DiffOutput> outputs;
@@ -144,20 +194,22 @@ struct DiffResult {
   std::vector<TensorPair> pairs;
   /// The reference's tensors that the model has no counterpart of.
   std::vector<std::string> unpaired;
+  /// Null unless the reference is another model.
+  std::shared_ptr<const ModelChanges> changes;
   /// The reproducer's folder, if one was written, and how many nodes it has.
   std::string reproFolder;
   size_t reproNodes = 0;
 };
 
-/// Compares the session's run with a reference, tensor by tensor. Throws as `Session::run` does,
+/// Compares the session's runs with a reference, tensor by tensor. Throws as `Session::run` does,
 /// having written a reproducer of the failure if one is asked for. Throws `InputError` if no tensor
 /// can be paired, and `Error` for a library.
-DiffResult diff(const Session &session, ArrayRef<NamedTensor> inputs, const DiffOptions &options,
+DiffResult diff(const Session &session, const Samples &samples, const DiffOptions &options,
                 const Reporter &reporter);
 
 /// The verdict, such as "matches the float64 interpreter".
 std::string headlineOf(const DiffResult &result);
-std::string toText(const DiffResult &result);
+std::string toText(const DiffResult &result, bool withPairs = false);
 llvm::json::Value toJson(const DiffResult &result);
 
 } // namespace glassine

@@ -3,8 +3,8 @@
 #include "formats/JsonOutput.h"
 #include "support/Printable.h"
 #include "support/Table.h"
-#include "tensor/Print.h"
-#include "tools/diff/Diff.h"
+#include "tools/diff/Changes.h"
+#include "tools/diff/Comparison.h"
 #include "tools/diff/reduce/Reproducer.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -16,7 +16,7 @@ namespace glassine {
 namespace json = llvm::json;
 
 /// How much of each list the text shows. JSON has it all.
-constexpr size_t maxRanked = 15, maxJumps = 8, maxListed = 40;
+constexpr size_t maxRanked = 15, maxJumps = 8, maxChanges = 10, maxListed = 40;
 
 static StringRef nameOf(Verdict verdict) {
   constexpr StringRef names[] = {"ok", "tie", "fault", "shape"};
@@ -24,8 +24,13 @@ static StringRef nameOf(Verdict verdict) {
 }
 
 static StringRef nameOf(TensorPair::Basis basis) {
-  constexpr StringRef names[] = {"name", "map", "value", "module"};
+  constexpr StringRef names[] = {"name", "map", "value", "module", "structure"};
   return names[static_cast<size_t>(basis)];
+}
+
+StringRef nameOf(NodeChange::Kind kind) {
+  constexpr StringRef names[] = {"same", "added", "removed", "changed"};
+  return names[static_cast<size_t>(kind)];
 }
 
 /// The rows with findings first, and then in order of the error that each adds. If the effects of
@@ -36,26 +41,14 @@ static std::vector<const DiffRow *> ranked(const DiffResult &result) {
     if (row.verdict != Verdict::Ok || (row.own && row.own->maxError > 0))
       rows.push_back(&row);
   auto rank = [](const DiffRow *row) {
-    double sqnr = row->own ? row->own->sqnr() : -INFINITY;
     return std::tuple(row->outputSqnr.value_or(INFINITY), row->verdict < Verdict::Fault,
-                      std::isnan(sqnr) ? -INFINITY : sqnr);
+                      levelOf(row->own));
   };
   llvm::stable_sort(rows, [&](auto *a, auto *b) { return rank(a) < rank(b); });
   return rows;
 }
 
 //===--- Text -------------------------------------------------------------------------------===//
-
-static std::string counted(size_t count, StringRef noun) {
-  return format("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
-}
-
-static std::string describeValues(const Tensor &tensor) {
-  std::vector<std::string> elements;
-  for (int64_t i = 0; i < tensor.size(); ++i)
-    elements.push_back(formatElement(tensor, i));
-  return tensor.rank() == 0 ? elements.front() : "[" + llvm::join(elements, ", ") + "]";
-}
 
 /// The texts, one to a line. A long list keeps its end, which is nearest to the finding.
 static std::string listed(ArrayRef<std::string> lines) {
@@ -83,7 +76,7 @@ static std::string describePairs(const DiffResult &result) {
     text +=
         format("{0} of the reference not paired: {1}\n", counted(result.unpaired.size(), "tensor"),
                printable(abbreviated(result.unpaired)));
-  return text.empty() ? text : text + "\n";
+  return text.empty() ? text : "\n" + text;
 }
 
 static std::string describeBlame(const DiffResult &result) {
@@ -104,12 +97,17 @@ static std::string describeFinding(const DiffFinding &first) {
   const Mismatch &worst = first.worst;
   bool isShape = first.verdict == Verdict::Shape;
   std::string text =
-      format("first {0}: node '{1}' ({2}), in '{3}'", isShape ? "wrong shape" : "fault",
-             printable(first.node), printable(first.op), printable(first.tensor));
+      format("first {0}: {1}, in '{2}'", isShape ? "wrong shape" : "fault", printable(first.label),
+             printable(first.tensor));
   if (!first.iterations.empty())
     text += format(", in iteration {0}", llvm::iterator_range(first.iterations));
-  std::string values = format("expected {0}, actual {1}", printable(describeValues(worst.expected)),
-                              printable(describeValues(worst.actual)));
+  if (!first.sample.empty())
+    text += format("\n  in sample '{0}', {1}", printable(first.sample),
+                   first.faultySamples.size() == 1
+                       ? "the only one that shows it"
+                       : format("the worst of {0} that show it", first.faultySamples.size()));
+  std::string values = format("expected {0}, actual {1}", printable(formatValues(worst.expected)),
+                              printable(formatValues(worst.actual)));
   if (isShape)
     text += format("\n  {0}\n", values);
   else if (worst.count == 0)
@@ -135,10 +133,10 @@ static std::string describeFinding(const DiffFinding &first) {
   if (!first.lastGood.empty())
     text += format("  last good tensor: '{0}'\n", printable(first.lastGood));
   std::vector<std::string> nodes, constants;
-  for (const auto &[name, op] : first.between)
-    nodes.push_back(format("{0} ({1})", name, op));
+  for (const auto &[name, op, origin] : first.between)
+    nodes.push_back(format("{0} ({1}){2}{3}", name, op, origin.empty() ? "" : "  ", origin));
   for (const auto &[name, tensor] : first.constants)
-    constants.push_back(format("{0} = {1}", name, describeValues(tensor)));
+    constants.push_back(format("{0} = {1}", name, formatValues(tensor)));
   if (nodes.size() > 1)
     text += "  nodes between them, any of which may be the cause:\n" + listed(nodes);
   if (!constants.empty())
@@ -191,17 +189,62 @@ static std::string describeRanking(const DiffResult &result) {
     return distance ? inDecibels(distance->sqnr()) : "";
   };
   bool hasEffects = rows.front()->outputSqnr.has_value();
-  Table table({"node", "op", "verdict", "max error", "cosine", "SQNR dB", "with inherited",
-               hasEffects ? "at outputs" : ""});
-  for (const DiffRow *row : ArrayRef(rows).take_front(maxRanked))
-    table.add({row->node, row->op, nameOf(row->verdict).str(),
-               row->own ? format("{0:e2}", row->own->maxError) : "",
-               row->own ? format("{0:f6}", row->own->cosine()) : "", decibels(row->own),
-               decibels(row->total), row->outputSqnr ? inDecibels(*row->outputSqnr) : ""});
+  size_t count = rows.size();
+  rows.resize(std::min(count, maxRanked));
+  auto originOf = [](const DiffRow *row) {
+    return describeOrigin(row->node, row->module, row->source);
+  };
+  bool hasSamples = !result.worstSample.name.empty();
+  bool hasOrigins = llvm::any_of(rows, [&](auto *row) { return !originOf(row).empty(); });
+  auto cells = [&](std::vector<std::string> all, auto effect, auto sample, auto origin) {
+    if (hasEffects)
+      all.emplace_back(effect);
+    if (hasSamples)
+      all.emplace_back(sample);
+    if (hasOrigins)
+      all.emplace_back(origin);
+    return all;
+  };
+  Table table(cells({"node", "op", "verdict", "max error", "cosine", "SQNR dB", "with inherited"},
+                    "at outputs", "worst sample", "from"));
+  for (const DiffRow *row : rows)
+    table.add(cells({row->node, row->op, nameOf(row->verdict).str(),
+                     row->own ? format("{0:e2}", row->own->maxError) : "",
+                     row->own ? format("{0:f6}", row->own->cosine()) : "", decibels(row->own),
+                     decibels(row->total)},
+                    row->outputSqnr ? inDecibels(*row->outputSqnr) : "", row->worstSample,
+                    originOf(row)));
   return format("\nnodes by {0}{1}:\n{2}",
                 hasEffects ? "their own error's effect on the outputs" : "their own error",
-                rows.size() > maxRanked ? format(", {0} of {1}", maxRanked, rows.size()) : "",
-                table.str());
+                count > maxRanked ? format(", {0} of {1}", maxRanked, count) : "", table.str());
+}
+
+std::string summarizeChanges(const ModelChanges &changes) {
+  using enum NodeChange::Kind;
+  std::vector<std::string> counts;
+  for (NodeChange::Kind kind : {Added, Removed, Changed})
+    if (size_t count = llvm::count_if(changes.nodes, [&](auto &one) { return one.kind == kind; }))
+      counts.push_back(format("{0} {1}", counted(count, "node"), nameOf(kind)));
+  return counts.empty() ? "the same nodes and weights" : llvm::join(counts, ", ");
+}
+
+static std::string describeChanges(const DiffResult &result) {
+  if (!result.changes)
+    return "";
+  // A changed node is likelier to be the mistake than the many that a quantiser adds.
+  auto nodes = llvm::to_vector<0>(result.changes->differing());
+  std::ranges::stable_sort(nodes, std::greater(), &NodeChange::kind);
+  Table table({"node", "op", "change"});
+  for (const NodeChange &change : ArrayRef(nodes).take_front(maxChanges))
+    table.add({change.node.empty() ? change.other : change.node, change.op,
+               change.details.empty() ? nameOf(change.kind).str()
+                                      : llvm::join(change.details, "; ")});
+  return format("\nbeside {0}, the model has {1}{2}\n{3}", printable(result.against),
+                summarizeChanges(*result.changes),
+                nodes.size() > maxChanges ? "; --json lists them all:"
+                : nodes.empty()           ? ""
+                                          : ":",
+                nodes.empty() ? "" : table.str());
 }
 
 std::string headlineOf(const DiffResult &result) {
@@ -215,13 +258,15 @@ std::string headlineOf(const DiffResult &result) {
                 far.size() == 1 ? "output" : "outputs", abbreviated(far));
 }
 
-std::string toText(const DiffResult &result) {
+std::string toText(const DiffResult &result, bool withPairs) {
   auto count = [&](auto test) { return static_cast<size_t>(llvm::count_if(result.rows, test)); };
   size_t judged = count(std::mem_fn(&DiffRow::isJudged));
   size_t ties = count([](const DiffRow &row) { return row.verdict == Verdict::Tie; });
   size_t faults = count([](const DiffRow &row) { return row.verdict >= Verdict::Fault; });
-  std::string text = describePairs(result);
-  text += format("{0}: {1} compared", printable(headlineOf(result)), counted(judged, "tensor"));
+  std::string text =
+      format("{0}: {1} compared", printable(headlineOf(result)), counted(judged, "tensor"));
+  if (!result.worstSample.name.empty())
+    text += format(" in {0}", counted(result.samples, "sample"));
   if (faults > 0)
     text += format(", {0} wrong", faults);
   if (ties > 0)
@@ -230,6 +275,12 @@ std::string toText(const DiffResult &result) {
     text += format(", {0} not judged, being past a random draw or a tie in a shape",
                    result.rows.size() - judged);
   text += "\n";
+  if (!withPairs && !result.unpaired.empty())
+    text += format("{0} of the reference found no partner; --pairs lists the pairing\n",
+                   counted(result.unpaired.size(), "tensor"));
+  if (!result.first && !result.worstSample.name.empty())
+    text += format("the outputs are furthest off in sample '{0}'\n",
+                   printable(result.worstSample.name));
   if (result.first)
     text += "\n" + describeFinding(*result.first);
   if (result.first && result.first->isOurs)
@@ -237,7 +288,9 @@ std::string toText(const DiffResult &result) {
   if (result.first && result.first->isUnsteadyOp)
     text += "\nThe custom op gave another result when it was called again on the same inputs.\n"
             "  hint: if it is meant to, set its is_random\n";
-  text += describeOutputs(result) + describeJumps(result.jumps) + describeRanking(result);
+  text += describeOutputs(result) + describeJumps(result.jumps) + describeRanking(result) + describeChanges(result);
+  if (withPairs)
+    text += describePairs(result);
   if (!result.reproFolder.empty())
     text += format("\n{0}\n", printable(describeReproducer(result.reproFolder, result.reproNodes)));
   return text;
@@ -263,6 +316,9 @@ static json::Value toJson(const DiffRow &row) {
   return json::Object{{"node", jsonText(row.node)},
                       {"op", jsonText(row.op)},
                       {"tensor", jsonText(row.tensor)},
+                      {"module", textOrNull(row.module)},
+                      {"source", textOrNull(row.source)},
+                      {"worst_sample", textOrNull(row.worstSample)},
                       {"verdict", nameOf(row.verdict)},
                       {"own", toJson(row.own)},
                       {"total", toJson(row.total)},
@@ -286,6 +342,9 @@ static json::Value toJson(const DiffFinding &first) {
       {"node", jsonText(first.node)},
       {"op", jsonText(first.op)},
       {"tensor", jsonText(first.tensor)},
+      {"source", textOrNull(first.source)},
+      {"sample", textOrNull(first.sample)},
+      {"faulty_samples", jsonArray(first.faultySamples, jsonText)},
       {"kind", isShape ? "shape" : "value"},
       {"index", isShape ? json::Value(nullptr) : json::Array(first.worst.index)},
       {"expected", valuesOf(first.worst.expected)},
@@ -294,12 +353,26 @@ static json::Value toJson(const DiffFinding &first) {
       {"iterations", json::Array(first.iterations)},
       {"glassine_at_fault", first.isOurs},
       {"last_good", textOrNull(first.lastGood)},
-      {"between", jsonArray(first.between, [](auto &node) { return jsonText(node.first); })},
+      {"between", jsonArray(first.between, [](auto &one) { return jsonText(one.node); })},
       {"constants", std::move(constants)},
       {"module", textOrNull(first.module)},
       {"missing_modules", jsonArray(first.missingModules, jsonText)},
       {"epsilon", toJson(first.worst.epsilon)},
       {"trace", textOrNull(first.trace)}};
+}
+
+static json::Value toJson(const NodeChange &change) {
+  auto weightToJson = [](const WeightChange &weight) {
+    return json::Object{{"name", jsonText(weight.name)},
+                        {"other", jsonText(weight.other)},
+                        {"error", toJson(weight.distance)}};
+  };
+  return json::Object{{"kind", nameOf(change.kind)},
+                      {"node", textOrNull(change.node)},
+                      {"other", textOrNull(change.other)},
+                      {"op", jsonText(change.op)},
+                      {"details", jsonArray(change.details, jsonText)},
+                      {"weights", jsonArray(change.weights, weightToJson)}};
 }
 
 json::Value toJson(const DiffResult &result) {
@@ -329,6 +402,9 @@ json::Value toJson(const DiffResult &result) {
       {"rewrite_nodes", jsonArray(rewrite.application.nodes, jsonText)},
       {"disable_rewrites", jsonArray(rewrite.toDisable, jsonText)},
       {"against", jsonText(result.against)},
+      {"samples", result.samples},
+      {"worst_sample", textOrNull(result.worstSample.name)},
+      {"changes", result.changes ? json::Value(jsonArray(result.changes->differing(), [](const NodeChange &one) { return toJson(one); })) : nullptr},
       {"nodes", jsonArray(result.rows, [](const DiffRow &row) { return toJson(row); })},
       {"ranking", jsonArray(ranked(result), [](const DiffRow *row) { return toJson(*row); })},
       {"pairs", jsonArray(result.pairs, pairToJson)},

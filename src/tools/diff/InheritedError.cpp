@@ -14,8 +14,7 @@ constexpr size_t lesserFalls = 3;
 using Tallies = llvm::DenseMap<Value, const Tally *>;
 
 static double levelOf(const Tally &tally) {
-  double sqnr = tally.hasTwoShapes ? NAN : tally.total->sqnr();
-  return std::isnan(sqnr) ? -INFINITY : sqnr;
+  return tally.hasTwoShapes ? -INFINITY : levelOf(tally.total);
 }
 
 static bool isFar(const Tally &tally, const Tolerance &tolerance) {
@@ -28,7 +27,7 @@ static bool isFar(const Tally &tally, const Tolerance &tolerance) {
 /// the result of Neg, so that is where the error shows. If the kernel's own rounding explains the
 /// error, this is the node inside it at which the estimated noise grows most.
 static std::pair<const ModelNode *, StringRef>
-findAmplifier(const RecordedRun &run, const Tallies &own, const ModelNode &node,
+findAmplifier(const ObservedRun &run, const Tallies &own, const ModelNode &node,
               const std::string &tensor, double sqnr) {
   // In decibels: the kernel must have made at least half of the error.
   constexpr double half = 6;
@@ -41,7 +40,7 @@ findAmplifier(const RecordedRun &run, const Tallies &own, const ModelNode &node,
   llvm::DenseMap<Value, double> levels;
   double steepest = 0;
   for (const ModelNode *inner :
-       nodesBehind(graph, tensor, [&](Value value) { return run.stored().has(value); })) {
+       kernelBehind(run, tensor)) {
     double before = harmlessSqnr;
     for (const std::string &name : tensorsReadBy(*inner))
       before = std::min(before, levels.lookup_or(graph.valueOf(name), before));
@@ -60,7 +59,7 @@ findAmplifier(const RecordedRun &run, const Tallies &own, const ModelNode &node,
 }
 
 /// Every node whose result has a lower SQNR than the nearest compared tensors before it.
-static std::vector<ErrorJump> findFalls(const RecordedRun &run, const Tallies &own,
+static std::vector<ErrorJump> findFalls(const ObservedRun &run, const Tallies &own,
                                         const Tallies &tallies) {
   const SourceGraph &graph = run.graph();
   std::vector<ErrorJump> falls;
@@ -93,7 +92,7 @@ static std::vector<ErrorJump> findFalls(const RecordedRun &run, const Tallies &o
   return falls;
 }
 
-void describeInheritedError(const RecordedRun &run, const Signature &signature,
+void describeInheritedError(const ObservedRun &run, const Signature &signature,
                             const CheckedRun &own, const CheckedRun &checked,
                             const Tolerance &tolerance, DiffResult &result) {
   const SourceGraph &graph = run.graph();

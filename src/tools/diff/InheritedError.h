@@ -8,7 +8,7 @@ namespace glassine {
 
 /// Sets `result.outputs` and `result.jumps` from `checked`, the comparison with the reference.
 /// `own` is the comparison with the interpreter.
-void describeInheritedError(const RecordedRun &run, const Signature &signature,
+void describeInheritedError(const ObservedRun &run, const Signature &signature,
                             const CheckedRun &own, const CheckedRun &checked,
                             const Tolerance &tolerance, DiffResult &result);
 

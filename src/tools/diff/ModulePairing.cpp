@@ -16,7 +16,7 @@ namespace {
 using Basis = TensorPair::Basis;
 
 /// Tensors are told apart by this many elements.
-constexpr int64_t sampleSize = 512;
+constexpr int64_t excerptSize = 512;
 /// The relative distance up to which two float32 tensors are taken for the same.
 constexpr double nearness = 1e-3;
 /// The relative distance up to which two are taken for the same tensor with a fault. Unrelated
@@ -25,21 +25,21 @@ constexpr double resemblance = 0.5;
 /// How many modules may wrap the network on one side alone.
 constexpr size_t maxWrappers = 2;
 
-using Sample = std::vector<double>;
+using Excerpt = std::vector<double>;
 
-Sample sampleOf(const Tensor &tensor) {
-  // The stride is a prime, so that the sample has elements of all rows and channels.
+Excerpt excerptOf(const Tensor &tensor) {
+  // The stride is a prime, so that the excerpt has elements of all rows and channels.
   constexpr int64_t stride = 1000003;
-  Sample sample(isReference(tensor.dtype()) ? 0 : std::min(tensor.size(), sampleSize));
-  for (auto [index, element] : llvm::enumerate(sample)) {
+  Excerpt excerpt(isReference(tensor.dtype()) ? 0 : std::min(tensor.size(), excerptSize));
+  for (auto [index, element] : llvm::enumerate(excerpt)) {
     auto i = static_cast<int64_t>(index);
-    element = tensor.floatAt(tensor.size() > sampleSize ? i * stride % tensor.size() : i);
+    element = tensor.floatAt(tensor.size() > excerptSize ? i * stride % tensor.size() : i);
     element = std::abs(element) < standInForInfinity ? element : 0;
   }
-  return sample;
+  return excerpt;
 }
 
-double distanceOf(const Sample &a, const Sample &b) {
+double distanceOf(const Excerpt &a, const Excerpt &b) {
   double errors = 0, squares = 0;
   for (auto [x, y] : llvm::zip(a, b)) {
     errors += (x - y) * (x - y);
@@ -50,7 +50,7 @@ double distanceOf(const Sample &a, const Sample &b) {
 
 /// Whether they agree in how their elements vary. Tensors that hardly vary, such as the weights of
 /// an even attention, are near each other whatever went before.
-bool varyAlike(Sample a, Sample b, double limit) {
+bool varyAlike(Excerpt a, Excerpt b, double limit) {
   if (llvm::all_equal(a))
     return false;
   double mean = std::reduce(a.begin(), a.end()) / static_cast<double>(a.size());
@@ -86,17 +86,18 @@ std::string pathOf(StringRef name) {
 struct Theirs {
   bool isInput() const { return StringRef(path).ends_with(entrance); }
 
-  const NamedTensor *named;
+  const OtherTensor *named;
   /// Empty for the outermost module.
   std::string path;
-  Sample sample;
+  Excerpt excerpt;
   /// Whether it has found its tensor, or one that another is nearer to.
   bool isSettled = false;
 };
 
 struct Ours {
   const NodeTensor *named;
-  Sample sample;
+  Extents shape;
+  Excerpt excerpt;
   /// The modules that make it, and of those the ones whose result it is.
   llvm::StringSet<> within, leaves;
   const Theirs *holder = nullptr;
@@ -106,21 +107,32 @@ struct Ours {
 
 class Matcher {
 public:
-  Matcher(const SourceGraph &graph, ArrayRef<NodeTensor> ourTensors,
-          ArrayRef<const NamedTensor *> theirTensors, std::vector<Pairing::Pair> &pairs)
+  Matcher(const ObservedRun &run, ArrayRef<NodeTensor> ourTensors,
+          ArrayRef<const OtherTensor *> theirTensors, std::vector<Pairing::Pair> &pairs)
       : pairs(pairs) {
-    for (const NamedTensor *tensor : theirTensors)
+    for (const OtherTensor *tensor : theirTensors)
       if (!isReference(tensor->tensor.dtype()))
-        theirs.push_back({tensor, pathOf(tensor->name), sampleOf(tensor->tensor)});
+        theirs.push_back({tensor, pathOf(tensor->name), excerptOf(tensor->tensor)});
     llvm::DenseSet<const NodeTensor *> taken;
     for (const Pairing::Pair &pair : pairs)
       taken.insert(pair.ours);
+    llvm::DenseMap<Value, std::map<Extents, Ours>> seen;
+    std::vector<Value> values;
     for (const NodeTensor &tensor : ourTensors)
-      if (!isReference(tensor.tensor.dtype()))
-        ours.push_back({.named = &tensor,
-                        .sample = sampleOf(tensor.tensor),
-                        .isTaken = taken.contains(&tensor)});
-    place(graph, alignPaths(graph));
+      if (!isReference(dtypeOf(tensor.value)))
+        values.push_back(tensor.value);
+    run.stream(values, [&](Value value, ArrayRef<int64_t> iterations, const Tensor &tensor) {
+      seen[value][Extents(iterations)] = {.shape = Extents(tensor.shape()),
+                                          .excerpt = excerptOf(tensor)};
+    });
+    for (const NodeTensor &tensor : ourTensors) {
+      if (!seen[tensor.value].contains(tensor.iterations))
+        continue;
+      Ours &one = ours.emplace_back(seen[tensor.value][tensor.iterations]);
+      one.named = &tensor;
+      one.isTaken = taken.contains(&tensor);
+    }
+    place(run.graph(), alignPaths(run.graph()));
   }
 
   void run() {
@@ -136,7 +148,7 @@ public:
     // for ours, the comparison will show which it is.
     auto isCleared = [&](const Theirs &one, const Ours &tensor) {
       return cleared.contains(tensor.named->value) &&
-             !(haveOneShape(one, tensor) && isFloat(tensor.named->tensor.dtype()));
+             !(haveOneShape(one, tensor) && isFloat(dtypeOf(tensor.named->value)));
     };
     for (auto [position, one] : llvm::enumerate(theirs))
       if (Ours *tensor = one.isSettled ? nullptr : resultOfModule(one);
@@ -153,8 +165,8 @@ public:
   }
 
   /// Leaves out what has found a tensor, as a folded BatchNorm has, and what changed nothing.
-  llvm::DenseMap<const NamedTensor *, std::string> withoutNodes() const {
-    llvm::DenseMap<const NamedTensor *, std::string> paths;
+  llvm::DenseMap<const OtherTensor *, std::string> withoutNodes() const {
+    llvm::DenseMap<const OtherTensor *, std::string> paths;
     for (auto [before, one] : llvm::zip(theirs, llvm::drop_begin(theirs)))
       if (!one.isSettled && !one.path.empty() && !one.isInput() && !modules.empty() &&
           !modules.contains(one.path) && one.named->tensor.bytes() != before.named->tensor.bytes())
@@ -236,7 +248,7 @@ private:
   //===--- Values ---------------------------------------------------------------------------===//
 
   static bool haveOneShape(const Theirs &one, const Ours &tensor) {
-    return one.named->tensor.shape() == tensor.named->tensor.shape();
+    return one.named->tensor.shape() == ArrayRef(tensor.shape);
   }
 
   static double nearnessFor(const Theirs &one) {
@@ -245,14 +257,14 @@ private:
 
   Ours *nearestByValue(const Theirs &one) {
     // Many tensors are all zeros or all ones, and the whole network's result is an output.
-    bool mayBeElsewhere = !llvm::all_equal(one.sample) && !one.path.empty();
+    bool mayBeElsewhere = !llvm::all_equal(one.excerpt) && !one.path.empty();
     Ours *best = nullptr;
     std::pair least(nearnessFor(one), 0);
     for (Ours &tensor : ours) {
       bool isWithin = tensor.within.contains(one.path);
       if (!haveOneShape(one, tensor) || (!isWithin && !mayBeElsewhere))
         continue;
-      std::pair rank(distanceOf(one.sample, tensor.sample),
+      std::pair rank(distanceOf(one.excerpt, tensor.excerpt),
                      tensor.leaves.contains(one.path) ? 0 : 2 - isWithin);
       if (rank < least)
         std::tie(least, best) = std::pair(rank, &tensor);
@@ -267,7 +279,7 @@ private:
     for (Ours &tensor : ours)
       if (tensor.named->node->module.empty() && !modules.contains(one.path) &&
           haveOneShape(one, tensor))
-        if (double distance = distanceOf(one.sample, tensor.sample); distance < least)
+        if (double distance = distanceOf(one.excerpt, tensor.excerpt); distance < least)
           std::tie(least, best) = std::pair(distance, &tensor);
     return best;
   }
@@ -277,8 +289,8 @@ private:
   llvm::SetVector<Value> upstreamOfMatches() const {
     llvm::SetVector<Value> values;
     for (const Ours &tensor : ours)
-      if (tensor.holder && isFloat(tensor.named->tensor.dtype()) &&
-          varyAlike(tensor.sample, tensor.holder->sample, nearnessFor(*tensor.holder)))
+      if (tensor.holder && isFloat(dtypeOf(tensor.named->value)) &&
+          varyAlike(tensor.excerpt, tensor.holder->excerpt, nearnessFor(*tensor.holder)))
         values.insert(tensor.named->value);
     for (size_t next = 0; next < values.size(); ++next)
       if (Operation *op = values[next].getDefiningOp())
@@ -292,7 +304,7 @@ private:
     SmallVector<Ours *> results;
     for (Ours &tensor : ours)
       if (tensor.leaves.contains(one.path) &&
-          isFloat(tensor.named->tensor.dtype()) == isFloat(one.named->tensor.dtype()))
+          isFloat(dtypeOf(tensor.named->value)) == isFloat(one.named->tensor.dtype()))
         results.push_back(&tensor);
     SmallVector<const Theirs *> calls;
     for (const Theirs &other : theirs)
@@ -306,7 +318,7 @@ private:
       return other->named->tensor.shape() != one.named->tensor.shape();
     });
     auto isNearer = [&](Ours *a, Ours *b) {
-      return distanceOf(one.sample, a->sample) < distanceOf(one.sample, b->sample);
+      return distanceOf(one.excerpt, a->excerpt) < distanceOf(one.excerpt, b->excerpt);
     };
     // Calls come in the order of the nodes, but the parts of one call's result need not.
     if (results.size() == calls.size() && !StringRef(one.named->name).contains(':'))
@@ -322,11 +334,11 @@ private:
                                              tensor.named->node->op))
       return one;
     auto next = std::find_if(&one, theirs.data() + theirs.size(),
-                             [&](const Theirs &other) { return other.sample != one.sample; });
+                             [&](const Theirs &other) { return other.excerpt != one.excerpt; });
     if (next == theirs.data() + theirs.size() || next->isSettled || next->path.empty() ||
         next->isInput() || modules.contains(next->path) || !haveOneShape(*next, tensor))
       return one;
-    return distanceOf(one.sample, tensor.sample) < distanceOf(next->sample, tensor.sample) / 2
+    return distanceOf(one.excerpt, tensor.excerpt) < distanceOf(next->excerpt, tensor.excerpt) / 2
                ? one
                : *next;
   }
@@ -334,7 +346,7 @@ private:
   /// Each tensor goes to the nearest that claims it, and to those that equal that.
   void grant(ArrayRef<std::pair<Theirs *, Ours *>> claims, Basis basis) {
     for (auto [one, tensor] : claims)
-      if (double distance = distanceOf(one->sample, tensor->sample);
+      if (double distance = distanceOf(one->excerpt, tensor->excerpt);
           !tensor->isTaken && distance < tensor->distance)
         std::tie(tensor->holder, tensor->distance) = std::pair(one, distance);
     llvm::DenseSet<const Theirs *> granted;
@@ -356,11 +368,11 @@ private:
 
 } // namespace
 
-void pairByModule(const SourceGraph &graph, ArrayRef<NodeTensor> ours,
-                  ArrayRef<const NamedTensor *> theirs, Pairing &pairing) {
+void pairByModule(const ObservedRun &run, ArrayRef<NodeTensor> ours,
+                  ArrayRef<const OtherTensor *> theirs, Pairing &pairing) {
   if (theirs.empty())
     return;
-  Matcher matcher(graph, ours, theirs, pairing.pairs);
+  Matcher matcher(run, ours, theirs, pairing.pairs);
   matcher.run();
   pairing.withoutNodes = matcher.withoutNodes();
 }

@@ -5,18 +5,19 @@
 
 namespace glassine {
 
-std::vector<NodeTensor> nodeTensorsOf(const RecordedRun &run) {
+std::vector<NodeTensor> nodeTensorsOf(const ObservedRun &run) {
   const SourceGraph &graph = run.graph();
   std::vector<NodeTensor> tensors;
   for (const ModelNode &node : graph.outline().nodes) {
     for (StringRef name : node.outputs) {
       Value value = graph.valueOf(name);
-      if (!run.tensors().has(value) ||
-          (run.isConstant(value) && llvm::none_of(value.getUsers(), llvm::IsaPred<ReturnOp>)))
+      if (!value || !isNamedResult(value) || !isWorthStreaming(value) ||
+          run.isDead(value.getDefiningOp()) ||
+          (graph.isConstant(value) && llvm::none_of(value.getUsers(), llvm::IsaPred<ReturnOp>)))
         continue;
-      for (const auto &[iterations, tensor] : run.tensors().entriesOf(value)) {
+      for (const Extents &iterations : run.iterationsOf(value.getParentBlock())) {
         Probe probe{.name = graph.outline().spellingOf(name), .iterations = iterations};
-        tensors.push_back({&node, name, value, iterations, tensor, probe.key()});
+        tensors.push_back({&node, name, value, iterations, probe.key()});
       }
     }
   }
@@ -31,15 +32,15 @@ static bool areComparable(DType a, DType b) {
   return !(isFloat(a) && isCode(b)) && !(isCode(a) && isFloat(b));
 }
 
-Pairing pairTensors(const SourceGraph &graph, ArrayRef<NodeTensor> ours,
-                    ArrayRef<NamedTensor> theirs, const std::map<std::string, std::string> &map,
-                    bool byValue) {
+Pairing pairTensors(const ObservedRun &run, ArrayRef<NodeTensor> ours, ArrayRef<OtherTensor> theirs,
+                    const DiffOptions &options, const llvm::StringMap<std::string> &renamed) {
+  const SourceGraph &graph = run.graph();
   using Basis = TensorPair::Basis;
   llvm::StringMap<const NodeTensor *> oursByKey;
-  llvm::StringMap<const NamedTensor *> theirsByName;
+  llvm::StringMap<const OtherTensor *> theirsByName;
   for (const NodeTensor &tensor : ours)
     oursByKey[tensor.key] = &tensor;
-  for (const NamedTensor &tensor : theirs)
+  for (const OtherTensor &tensor : theirs)
     theirsByName[tensor.name] = &tensor;
   // A module that is called once needs no call number in a map.
   auto findTheirs = [&](const std::string &name) {
@@ -48,19 +49,19 @@ Pairing pairTensors(const SourceGraph &graph, ArrayRef<NodeTensor> ours,
 
   Pairing pairing;
   llvm::DenseSet<const void *> taken;
-  auto add = [&](const NamedTensor *one, const NodeTensor *other, Basis basis) {
+  auto add = [&](const OtherTensor *one, const NodeTensor *other, Basis basis) {
     pairing.pairs.push_back({one, other, basis});
     taken.insert(one);
     taken.insert(other);
   };
-  for (const auto &[left, right] : map) {
+  for (const auto &[left, right] : options.map) {
     // A map may have either side first, since the names tell which is which.
     bool isTurned = !(findTheirs(left) && oursByKey.contains(right)) &&
                     (findTheirs(right) && oursByKey.contains(left));
     auto [reference, tensor] = isTurned ? std::pair(right, left) : std::pair(left, right);
     if (!findTheirs(reference))
       fail<InputError>("the map names '{0}', which the reference does not have\n  it has {1}",
-                       reference, quoteAll(llvm::map_to_vector(theirs, [](const NamedTensor &one) {
+                       reference, quoteAll(llvm::map_to_vector(theirs, [](const OtherTensor &one) {
                          return StringRef(one.name);
                        })));
     if (!oursByKey.contains(tensor))
@@ -69,25 +70,33 @@ Pairing pairTensors(const SourceGraph &graph, ArrayRef<NodeTensor> ours,
     add(findTheirs(reference), oursByKey[tensor], Basis::Map);
   }
 
-  std::vector<const NamedTensor *> others;
-  for (const NamedTensor &tensor : theirs) {
+  std::vector<const OtherTensor *> others;
+  for (const OtherTensor &tensor : theirs) {
     const NodeTensor *namesake = oursByKey.lookup(tensor.name);
     if (taken.contains(&tensor) || isCapturedInput(tensor.name))
       continue;
     if (namesake && !taken.contains(namesake) &&
-        areComparable(tensor.tensor.dtype(), namesake->tensor.dtype()))
+        areComparable(tensor.dtype, dtypeOf(namesake->value)))
       add(&tensor, namesake, Basis::Name);
     // One of the model's own names that is not paired is an input or a weight.
     else if (!graph.valueOf(tensor.name) &&
              !graph.valueOf(StringRef(tensor.name).rsplit('@').first))
       others.push_back(&tensor);
   }
-  if (byValue)
-    pairByModule(graph, ours, others, pairing);
+  for (const NodeTensor &tensor : ours) {
+    if (!renamed.contains(tensor.name) || taken.contains(&tensor))
+      continue;
+    Probe probe{.name = renamed.at(tensor.name), .iterations = tensor.iterations};
+    if (const OtherTensor *other = theirsByName.lookup(probe.key());
+        other && !taken.contains(other) && areComparable(other->dtype, dtypeOf(tensor.value)))
+      add(other, &tensor, Basis::Structure);
+  }
+  if (options.against.pairsByValue)
+    pairByModule(run, ours, others, pairing);
 
   for (const Pairing::Pair &pair : pairing.pairs)
     taken.insert(pair.theirs);
-  for (const NamedTensor *tensor : others)
+  for (const OtherTensor *tensor : others)
     if (!taken.contains(tensor))
       pairing.unpaired.push_back(tensor->name);
   llvm::stable_sort(pairing.pairs, [](auto &a, auto &b) { return a.ours < b.ours; });

@@ -1,28 +1,36 @@
 #pragma once
 
 #include "tools/diff/Diff.h"
-#include "tools/diff/RecordedRun.h"
+#include "tools/diff/Replay.h"
 
 namespace glassine {
 
-/// A tensor that a node made in a run.
+/// A tensor that a node makes in a run.
 struct NodeTensor {
   const ModelNode *node;
   StringRef name;
   Value value;
   Extents iterations;
-  Tensor tensor;
   /// As `Probe::key`.
   std::string key;
 };
 
-/// The tensors of a completed run, in the order of the nodes. Weights, and what is made of them
-/// alone, are left out unless they are outputs: they belong to the nodes that read them.
-std::vector<NodeTensor> nodeTensorsOf(const RecordedRun &run);
+/// The tensors of a run, in the order of the nodes. Weights, and what is made of them alone, are
+/// left out unless they are outputs: they belong to the nodes that read them.
+std::vector<NodeTensor> nodeTensorsOf(const ObservedRun &run);
+
+/// A tensor of the reference. It has either its elements, or its place in another model's run.
+struct OtherTensor {
+  std::string name;
+  DType dtype;
+  Tensor tensor;
+  Value value;
+  Extents iterations;
+};
 
 struct Pairing {
   struct Pair {
-    const NamedTensor *theirs;
+    const OtherTensor *theirs;
     const NodeTensor *ours;
     TensorPair::Basis basis;
   };
@@ -30,18 +38,18 @@ struct Pairing {
   std::vector<Pair> pairs;
   std::vector<std::string> unpaired;
   /// The other side's tensors from a module that has no node in the model, with the module's path.
-  llvm::DenseMap<const NamedTensor *, std::string> withoutNodes;
+  llvm::DenseMap<const OtherTensor *, std::string> withoutNodes;
 };
 
-/// Pairs by `map`, then by name, and then if `byValue` as `pairByModule` does. Throws `InputError`
-/// for a name in the map that neither side has.
-Pairing pairTensors(const SourceGraph &graph, ArrayRef<NodeTensor> ours,
-                    ArrayRef<NamedTensor> theirs, const std::map<std::string, std::string> &map,
-                    bool byValue);
+/// Pairs by the options' map, by name, by `renamed`, which has the other side's name for some of
+/// ours, and then as `pairByModule` does if the reference allows it. Throws `InputError` for a name
+/// in the map that neither side has.
+Pairing pairTensors(const ObservedRun &run, ArrayRef<NodeTensor> ours, ArrayRef<OtherTensor> theirs,
+                    const DiffOptions &options, const llvm::StringMap<std::string> &renamed);
 
-/// Adds pairs for tensors that are named as PyTorch's modules are, by their paths, shapes and
+/// Adds pairs for saved tensors that are named as PyTorch's modules are, by their paths, shapes and
 /// values. `theirs` are in the order in which they were made.
-void pairByModule(const SourceGraph &graph, ArrayRef<NodeTensor> ours,
-                  ArrayRef<const NamedTensor *> theirs, Pairing &pairing);
+void pairByModule(const ObservedRun &run, ArrayRef<NodeTensor> ours,
+                  ArrayRef<const OtherTensor *> theirs, Pairing &pairing);
 
 } // namespace glassine

@@ -39,6 +39,14 @@ std::vector<NamedTensor> readDataSetInputs(StringRef folder, const Signature &si
   return readDataSet(folder, "input", ports);
 }
 
+WantedTypes portTypesOf(const Signature &signature) {
+  WantedTypes wanted;
+  for (const auto *ports : {&signature.inputs, &signature.outputs})
+    for (const Declaration &port : *ports)
+      wanted[port.name] = typePathOf(port);
+  return wanted;
+}
+
 Reference Reference::open(StringRef path, const Session &session, const Reporter &reporter) {
   if (path == "reference")
     return {};
@@ -48,11 +56,7 @@ Reference Reference::open(StringRef path, const Session &session, const Reporter
     if (fs::exists(path + "/input_0.pb"))
       llvm::append_range(*reference.saved, readDataSetInputs(path, session.signature()));
   } else if (path.ends_with_insensitive(".npz")) {
-    std::map<std::string, SmallVector<DType>> wanted;
-    for (const auto *ports : {&session.signature().inputs, &session.signature().outputs})
-      for (const Declaration &port : *ports)
-        wanted[port.name] = typePathOf(port);
-    reference.saved = readNpz(path, wanted);
+    reference.saved = readNpz(path, portTypesOf(session.signature()));
     reference.pairsByValue = true;
   } else if (path.ends_with_insensitive(".npy") || path.ends_with_insensitive(".pb")) {
     reference.saved = {readTensorFile(path, DType::F32)};

@@ -1,14 +1,13 @@
 #include "tools/diff/Replay.h"
 
-#include "glassine/custom_ops.h"
 #include "interp/Interpreter.h"
 #include "interp/Movement.h"
 #include "ir/ScalarFn.h"
 #include "support/Progress.h"
 #include "tools/diff/noise/Arrays.h"
 #include "tools/diff/noise/Epsilon.h"
-
-#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "tools/diff/noise/Ties.h"
+#include "tools/observe/TensorStream.h"
 
 namespace glassine {
 
@@ -21,63 +20,55 @@ static SmallVector<LoopOp> loopsAround(mlir::Block *block) {
   return loops;
 }
 
-Tensor TensorLog::find(Value value, ArrayRef<int64_t> iterations) const {
-  auto entries = tensors.find(value);
-  if (entries == tensors.end())
-    return {};
-  auto found =
-      entries->second.find(Extents(iterations.take_front(entries->second.begin()->first.size())));
-  return found == entries->second.end() ? Tensor() : found->second;
+ReplayRequest ReplayRequest::fromStored(const ObservedRun &run) {
+  return {.watched = run.storedValues(),
+          .substitute = [](Value, auto, const Tensor &real) { return Substitute{real, true}; }};
 }
 
-bool isDraw(Value value) {
-  auto call = value.getDefiningOp<CallOp>();
-  if (const glassine_custom_op *custom = customOpOf(call))
-    return custom->is_random;
-  return call && call.getRoutine().starts_with("random_");
+static std::vector<Value> withDraws(const ObservedRun &run, std::vector<Value> values) {
+  llvm::copy_if(run.storedValues(), std::back_inserter(values), isDraw);
+  return values;
 }
 
-bool isWorthComparing(Value value) {
-  if (isFlow(value.getDefiningOp()) || nameOf(value).empty())
-    return false;
-  return !value.getDefiningOp<ConstantOp>() ||
-         llvm::any_of(value.getUsers(), llvm::IsaPred<ReturnOp>);
+/// Whether a saved float tensor is the interpreter's to the last bit or so, as a probe's is if it
+/// was recomputed. A kernel's sums are further off.
+static bool looksRecomputed(const Tensor &saved, const Tensor &computed) {
+  double unit = 2 * Precision::of(computed.dtype()).unit;
+  bool isNear = unit > 0;
+  noise::forEach([&](double a, double b) { isNear &= !(std::abs(a - b) > unit * std::abs(b)); },
+                 saved, computed);
+  return isNear;
 }
 
-/// Adds to `dead` the ops that the real run neither did nor needed. Running them might fail.
-static void findDeadOps(mlir::Block &block, const TensorLog &stored,
-                        llvm::DenseSet<Operation *> &dead) {
-  for (Operation &op : llvm::reverse(block)) {
-    if (mlir::wouldOpBeTriviallyDead(&op) &&
-        llvm::none_of(op.getResults(), [&](Value value) { return stored.has(value); }) &&
-        llvm::all_of(op.getUsers(), [&](Operation *user) { return dead.contains(user); }))
-      dead.insert(&op);
-    else
-      for (mlir::Region &region : op.getRegions())
-        findDeadOps(region.front(), stored, dead);
-  }
+/// The noise that may be left in a tensor that only looks recomputed. Without a cap it would grow
+/// through a whole file of such tensors, and hide faults.
+static Tensor cappedNoise(const Estimate &estimate) {
+  constexpr double share = 0x1p-13;
+  double typical = noise::rootMeanSquare(estimate.tensor);
+  return noise::zipWith(
+      [&](double e, double x) { return std::fmin(e, share * (typical + std::abs(x))); },
+      estimate.noise, estimate.tensor);
 }
 
 namespace {
 
 class Replayer {
 public:
-  explicit Replayer(const ReplayRequest &request) : request(request) {}
+  Replayer(const ObservedRun &run, const ReplayRequest &request)
+      : run(run), request(request), stream(run, withDraws(run, request.watched)) {}
 
-  std::optional<ReplayFailure> run(GraphOp graph, ArrayRef<Tensor> inputs) {
-    for (auto [argument, input] : llvm::zip_equal(graph.getBody()->getArguments(), inputs)) {
-      Estimate given{input};
-      settle(argument, given);
-    }
-    llvm::DenseSet<Operation *> dead;
-    if (request.skipsDeadOps)
-      findDeadOps(*graph.getBody(), *request.stored, dead);
+  std::optional<ReplayFailure> replay() {
+    auto graph = cast<GraphOp>(run.graph().body().getParentOp());
     InterpreterHooks hooks{.before = std::bind_front(&Replayer::before, this),
                            .after = std::bind_front(&Replayer::after, this),
                            .enter = std::bind_front(&Replayer::enter, this),
-                           .skips = [&](Operation *op) { return dead.contains(op); }};
+                           .skips = [&](Operation *op) { return run.isDead(op); }};
     try {
-      interpret(graph, inputs, hooks);
+      for (auto [argument, input] : llvm::zip(graph.getBody()->getArguments(), run.arguments())) {
+        Estimate given{input};
+        settle(argument, given);
+      }
+      interpret(graph, run.arguments(), hooks);
     } catch (const Error &error) {
       return ReplayFailure{error.what(), blamedNode(running ? running->getLoc() : graph.getLoc()),
                            iterations};
@@ -122,8 +113,7 @@ private:
       estimate.tensor = tensor;
       estimate.isConstant = false;
       keep(argument, estimate);
-      if (request.visit && isWorthComparing(argument))
-        request.visit(argument, iterations, estimate);
+      report(argument, estimate);
     }
     entered[block.getParentOp()] = &block;
   }
@@ -165,63 +155,78 @@ private:
   SmallVector<Estimate> estimate(Operation *op, ArrayRef<Tensor> tensors,
                                  const Bindings &bindings) {
     SmallVector<Estimate> operands = estimatesOf(op->getOperands()), results;
-    Estimate inherited{
-        .isUnrelated = hasDiverged && isa<DimsOp>(op), .isConstant = true, .hasData = false};
+    Estimate inherited{.isUnrelated = hasDiverged && isa<DimsOp>(op)};
     for (const Estimate &operand : operands) {
       inherited.hasTie |= operand.hasTie && operand.noise;
       inherited.isUnrelated |= operand.isUnrelated;
-      inherited.isConstant &= operand.isConstant;
-      inherited.hasData |= operand.hasData;
     }
     if (isa<ReadDimOp>(op))
       hasTiedDims |= operands[0].noise || operands[0].isUnrelated;
-    inherited.isConstant &= !isa<DimsOp>(op);
 
     for (auto [value, tensor] : llvm::zip(op->getResults(), tensors)) {
       Estimate &result = results.emplace_back(inherited);
       result.tensor = refined(op, operands, tensor);
-      result.isConstant &= llvm::all_of(shapeOf(value), [](auto &dim) { return dim.isConstant(); });
+      result.isConstant = run.graph().isConstant(value);
+      result.hasData = run.graph().dependenceOf(value) == Dependence::Data;
       if (!isDraw(value))
         continue;
-      result.isConstant = false;
-      result.hasData = true;
-      result.isUnrelated |= request.hasOtherDraws;
-      if (Tensor drawn = request.stored->find(value, iterations);
-          drawn && drawn.shape() == tensor.shape())
+      result.isUnrelated |= request.isForeign;
+      if (Tensor drawn = stream.take(value, iterations); drawn && drawn.shape() == tensor.shape())
         result.tensor = drawn;
     }
-    if (request.storage && !inherited.isUnrelated && !results.empty() && !isDraw(op->getResult(0)))
-      addNoise(op, operands, results, bindings, *request.storage);
-    if (request.followsEpsilons && results.size() == 1)
+    if (!request.storage || results.empty())
+      return results;
+    Arithmetic arithmetic{*request.storage,
+                          request.isForeign ? mayBeApproximated(op) : run.approximates(op)};
+    if (!inherited.isUnrelated && !isDraw(op->getResult(0)))
+      addNoise(op, operands, results, bindings, arithmetic);
+    // Another outcome of a tie is tried in the same shapes.
+    if (!hasTiedDims)
+      followTies(op, operands, results[0], bindings, arithmetic);
+    if (request.isForeign && results.size() == 1)
       followEpsilon(op, operands, results[0], bindings, *request.storage);
     return results;
   }
 
-  /// Reports a value to the caller, and then replaces it with its substitute if it has one.
-  void settle(Value value, Estimate &estimate) {
-    Tensor substitute =
-        request.substitutes ? request.substitutes->find(value, iterations) : Tensor();
-    bool fits = substitute && substitute.shape() == estimate.tensor.shape();
-    if (substitute && !fits) {
+  /// Shows a value to the caller, and returns its substitute.
+  Substitute report(Value value, Estimate estimate) {
+    if (!isNamedResult(value))
+      return {};
+    Tensor real = stream.take(value, iterations);
+    Substitute substitute =
+        request.substitute ? request.substitute(value, iterations, real) : Substitute();
+    if (substitute.tensor && substitute.tensor.shape() != estimate.tensor.shape()) {
       estimate.isUnrelated |= hasDiverged;
       estimate.hasTie |= hasTiedDims;
     }
-    if (request.visit && isWorthComparing(value))
-      request.visit(value, iterations, estimate);
-    if (substitute && !fits) {
+    if (request.visit)
+      request.visit(value, iterations, estimate, real);
+    return substitute;
+  }
+
+  void settle(Value value, Estimate &estimate) {
+    Substitute substitute = report(value, estimate);
+    const Tensor &tensor = substitute.tensor;
+    if (tensor && tensor.shape() != estimate.tensor.shape())
       estimate.isUnrelated = hasDiverged = true;
-    } else if (fits && !isReference(substitute.dtype()) && !isReference(estimate.tensor.dtype())) {
-      estimate.tensor = castElements(substitute, estimate.tensor.dtype());
-      estimate.isUnrelated = false;
-      estimate.byEpsilon = {};
-      // The noise of a tensor inside one of our kernels is kept: the other side may have fused it
-      // too, and then its later tensors were not made from this one.
-      if (request.stored->has(value)) {
-        estimate.noise = {};
-        estimate.hasTie = false;
-      }
-    }
+    else if (tensor && !isReference(tensor.dtype()) && !isReference(estimate.tensor.dtype()))
+      goOnFrom(substitute, value, estimate);
     keep(value, estimate);
+  }
+
+  /// The noise stays unless the substitute's run made its later tensors from it.
+  void goOnFrom(const Substitute &substitute, Value value, Estimate &estimate) const {
+    // If nothing is known, the other side may well fuse what we do.
+    if (substitute.isStored.value_or(run.stores(value))) {
+      bool isDoubtful = estimate.noise && !substitute.isStored.has_value() &&
+                        looksRecomputed(substitute.tensor, estimate.tensor);
+      estimate.noise = isDoubtful ? cappedNoise(estimate) : Tensor();
+      estimate.hasTie = false;
+      estimate.byTie = {};
+    }
+    estimate.tensor = castElements(substitute.tensor, estimate.tensor.dtype());
+    estimate.isUnrelated = false;
+    estimate.byEpsilon = {};
   }
 
   void keep(Value value, const Estimate &estimate) {
@@ -229,7 +234,9 @@ private:
       live[value] = {estimate, value.getNumUses()};
   }
 
+  const ObservedRun &run;
   const ReplayRequest &request;
+  TensorStream stream;
   llvm::DenseMap<Value, Live> live;
   /// The region of each branch or loop that ran last.
   llvm::DenseMap<Operation *, mlir::Block *> entered;
@@ -243,10 +250,9 @@ private:
 
 } // namespace
 
-std::optional<ReplayFailure> replay(const SourceGraph &graph, ArrayRef<Tensor> inputs,
-                                    const ReplayRequest &request) {
+std::optional<ReplayFailure> replay(const ObservedRun &run, const ReplayRequest &request) {
   beginActivity("interpreting");
-  return Replayer(request).run(cast<GraphOp>(graph.body().getParentOp()), inputs);
+  return Replayer(run, request).replay();
 }
 
 } // namespace glassine

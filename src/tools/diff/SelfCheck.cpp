@@ -34,29 +34,28 @@ static void addNoiseOf(const Estimate &computed, std::optional<Distance> &sum) {
   if (!computed.noise || !isFloat(computed.tensor.dtype()))
     return;
   sum = sum.value_or(Distance());
-  Tensor values = noise::wide(computed);
-  for (auto [value, bound] : llvm::zip(values.values<double>(), computed.noise.values<double>())) {
-    if (!std::isfinite(value) || !std::isfinite(bound))
-      continue;
-    sum->expectedSquares += noise::squared(value);
-    sum->errorSquares += noise::squared(bound);
-  }
+  auto count = [&](double value, double bound) {
+    if (std::isfinite(value) && std::isfinite(bound)) {
+      sum->expectedSquares += noise::squared(value);
+      sum->errorSquares += noise::squared(bound);
+    }
+  };
+  noise::forEach(count, computed.tensor, computed.noise);
 }
 
-CheckedRun checkAgainstInterpreter(RecordedRun &run, const Tolerance &tolerance) {
+CheckedRun checkAgainstInterpreter(const ObservedRun &run, const Tolerance &tolerance) {
   llvm::DenseMap<Value, Tally> tallies;
-  CheckedRun checked;
-  checked.failure = run.complete([&](Value value, auto iterations, const Estimate &computed) {
-    Tensor real = run.stored().find(value, iterations);
+  ReplayRequest request = ReplayRequest::fromStored(run);
+  request.storage.emplace();
+  request.visit = [&](Value value, auto iterations, const Estimate &computed, const Tensor &real) {
     if (!real && computed.isConstant)
       return;
     Tally &tally = tallies[value];
     addNoiseOf(computed, tally.noise);
     if (real && !computed.isUnrelated)
-      tally.addOwn(
-          compare(computed.tensor, real, {value, tolerance, computed.noise, computed.hasTie}),
-          iterations);
-  });
+      tally.addOwn(judge(computed, real, Expected::Computed, {value, tolerance}), iterations);
+  };
+  CheckedRun checked{.failure = replay(run, request)};
   // A value with several names counts for the node that makes it.
   for (const ModelNode &node : run.graph().outline().nodes) {
     for (StringRef name : node.outputs) {
@@ -69,17 +68,19 @@ CheckedRun checkAgainstInterpreter(RecordedRun &run, const Tolerance &tolerance)
   return checked;
 }
 
-void addInheritedErrors(const RecordedRun &run, CheckedRun &checked) {
+void addInheritedErrors(const ObservedRun &run, CheckedRun &checked) {
   llvm::DenseMap<Value, Tally *> tallies;
+  ReplayRequest request;
   for (CheckedTensor &tensor : checked.tensors)
-    tallies[run.graph().valueOf(tensor.name)] = &tensor.tally;
-  auto visit = [&](Value value, ArrayRef<int64_t> iterations, const Estimate &computed) {
-    if (Tensor real = run.tensors().find(value, iterations); real && tallies.contains(value))
+    if (Value value = run.graph().valueOf(tensor.name); isWorthStreaming(value))
+      tallies[request.watched.emplace_back(value)] = &tensor.tally;
+  request.visit = [&](Value value, auto, const Estimate &computed, const Tensor &real) {
+    if (real)
       tallies[value]->addTotal(compare(computed.tensor, real, {value}));
   };
   // After a tie, the interpreter may take another path and fail on it. The errors up to there still
   // hold.
-  std::ignore = run.replay({.visit = visit});
+  std::ignore = replay(run, request);
 }
 
 } // namespace glassine

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tools/diff/Comparison.h"
-#include "tools/diff/RecordedRun.h"
+#include "tools/diff/Replay.h"
 
 namespace glassine {
 
@@ -40,11 +40,11 @@ struct CheckedRun {
   std::optional<ReplayFailure> failure;
 };
 
-/// Completes the run, and compares each tensor that it stored with what the interpreter makes of
-/// those that it stored before.
-CheckedRun checkAgainstInterpreter(RecordedRun &run, const Tolerance &tolerance);
+/// Compares each tensor that the run stores with what the interpreter makes of those that it stored
+/// before.
+CheckedRun checkAgainstInterpreter(const ObservedRun &run, const Tolerance &tolerance);
 
 /// Adds each tensor's error against an interpreter that runs from the inputs alone.
-void addInheritedErrors(const RecordedRun &run, CheckedRun &checked);
+void addInheritedErrors(const ObservedRun &run, CheckedRun &checked);
 
 } // namespace glassine

@@ -13,10 +13,6 @@ namespace json = llvm::json;
 
 constexpr size_t shownKernels = 5;
 
-static std::string counted(int64_t runs) {
-  return format("{0} run{1}", runs, runs == 1 ? "" : "s");
-}
-
 static std::string describeComparison(const ModelSummary &model) {
   const ModelSummary::Comparison &both = model.comparison;
   if (both.runs == 0)
@@ -24,7 +20,7 @@ static std::string describeComparison(const ModelSummary &model) {
   std::string text =
       format("  Compared    {0:F1} ms in Glassine and {1:F1} ms in ONNX Runtime, for {2}: {3:F2}x\n"
              "              {4:F0} ms and {5:F0} ms to start\n  Difference  ",
-             both.ms, both.peerMs, counted(both.runs), both.peerMs / both.ms, model.startMs,
+             both.ms, both.peerMs, counted(both.runs, "run"), both.peerMs / both.ms, model.startMs,
              both.peerStartMs);
   if (both.difference == 0)
     return text + "none\n";
@@ -58,18 +54,18 @@ std::string toText(const ExecSummary &summary) {
            "that is started with -I, -E or -S\n";
   std::string text;
   for (const ModelSummary &model : summary.models) {
-    text += format("\n{0}: {1}", model.name, counted(model.runs));
+    text += format("\n{0}: {1}", model.name, counted(model.runs, "run"));
     if (model.failedRuns > 0)
       text += format(", and {0} that failed", model.failedRuns);
     text +=
         format("\n  Model       {0}\n", model.path.empty() ? "in memory" : printable(model.path));
     if (!model.recording.empty())
-      text += format("  Recorded    {0} in {1}\n", counted(model.recordedRuns),
+      text += format("  Recorded    {0} in {1}\n", counted(model.recordedRuns, "run"),
                      printable(model.recording));
     if (summary.options.checkNaN)
       text += format("  NaN check   {0}\n", model.runsWithNaN == 0
                                                 ? "nothing found"
-                                                : "findings in " + counted(model.runsWithNaN));
+                                                : "findings in " + counted(model.runsWithNaN, "run"));
     if (summary.options.compare && model.runs > 0)
       text += describeComparison(model);
     if (summary.options.profile)

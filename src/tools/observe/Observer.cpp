@@ -39,11 +39,11 @@ static std::string describeKernel(const glassine_step &step) {
                 nodes.empty() ? "no node" : llvm::join(nodes, ", "));
 }
 
-std::shared_ptr<const SourceGraph> Observer::graphFor(const Attempt &attempt) const {
+std::shared_ptr<const SourceGraph> Observer::graphFor(size_t variant, const Options &options) const {
   std::scoped_lock lock(mutex);
-  if (!lastGraph || lastVariant != attempt.variant) {
-    lastGraph = std::make_shared<SourceGraph>(session.source(), attempt.options);
-    lastVariant = attempt.variant;
+  if (!lastGraph || lastVariant != variant) {
+    lastGraph = std::make_shared<SourceGraph>(session.source(), options);
+    lastVariant = variant;
   }
   return lastGraph;
 }

@@ -52,8 +52,8 @@ public:
                           function_ref<StepListener &(const Attempt &)> listen,
                           const std::function<void(const std::string &)> &running = {}) const;
 
-  /// The imported graph of an attempt's variant. Throws `Error` for a library.
-  std::shared_ptr<const SourceGraph> graphFor(const Attempt &attempt) const;
+  /// The imported graph of the variant that an `Attempt` describes so. Throws `Error` for a library.
+  std::shared_ptr<const SourceGraph> graphFor(size_t variant, const Options &options) const;
 
   const Session &session;
 

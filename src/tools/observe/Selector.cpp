@@ -1,6 +1,5 @@
 #include "tools/observe/Selector.h"
 
-#include "import/model/Protos.h"
 #include "support/Error.h"
 #include "support/Suggest.h"
 
@@ -8,26 +7,6 @@
 #include "llvm/Support/GlobPattern.h"
 
 namespace glassine {
-
-onnx::NodeProto protoOf(const ModelNode &node) {
-  onnx::NodeProto found = *node.proto;
-  found.set_name(node.name);
-  auto rename = [](auto &written, ArrayRef<std::string> names) {
-    for (std::string &name : written)
-      if (!name.empty() && !names.empty())
-        name = names.consume_front();
-  };
-  rename(*found.mutable_input(), node.inputs);
-  rename(*found.mutable_output(), node.outputs);
-  return found;
-}
-
-std::vector<StringRef> Outline::tensorNames() const {
-  std::vector<StringRef> names(sources.begin(), sources.end());
-  for (const ModelNode &node : nodes)
-    llvm::append_range(names, node.outputs);
-  return names;
-}
 
 namespace {
 /// A name by which something can be selected. `item` counts through the nodes and then the sources.

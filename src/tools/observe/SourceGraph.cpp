@@ -1,9 +1,17 @@
 #include "tools/observe/SourceGraph.h"
 
+#include "glassine/custom_ops.h"
 #include "import/Import.h"
 #include "import/model/Protos.h"
 
 namespace glassine {
+
+bool isDraw(Value value) {
+  auto call = value.getDefiningOp<CallOp>();
+  if (const glassine_custom_op *custom = customOpOf(call))
+    return custom->is_random;
+  return call && call.getRoutine().starts_with("random_");
+}
 
 /// Whether the blocks are in different branches of one If.
 static bool areExclusive(mlir::Block *a, mlir::Block *b) {
@@ -25,7 +33,8 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
                            std::move(imported.inputs),
                            std::move(imported.outputs),
                            node.getPosition(),
-                           {model, imported.proto}});
+                           {model, imported.proto},
+ node.getSource().str()});
   };
   source.whileUnchanged([&] {
     module =
@@ -66,6 +75,34 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
           first && areExclusive(blockOf(*first), blockOf(node)))
         names.spellings[name] = spelling;
   }
+  findDependences();
+}
+
+void SourceGraph::findDependences() {
+  forEachOpIn(body(), [&](Operation *op) {
+    Dependence ofOp = op->getNumRegions() > 0 ? Dependence::Data
+                      : isa<DimsOp>(op)       ? Dependence::Shapes
+                                              : Dependence::None;
+    for (Value operand : op->getOperands())
+      ofOp = std::max(ofOp, dependenceOf(operand));
+    for (Value result : op->getResults()) {
+      bool isStatic = llvm::all_of(shapeOf(result), [](auto &dim) { return dim.isConstant(); });
+      dependences[result] = isDraw(result) ? Dependence::Data
+                            : isStatic     ? ofOp
+                                           : std::max(ofOp, Dependence::Shapes);
+      drawsRandomly |= isDraw(result);
+    }
+  });
+}
+
+bool SourceGraph::isShapeArithmetic(const ModelNode &node) const {
+  // Longer vectors are positions or indices.
+  constexpr int64_t longestShape = 16;
+  return llvm::all_of(node.outputs, [&](StringRef name) {
+    Value value = valueOf(name);
+    return value && dependenceOf(value) != Dependence::Data && !isFloat(dtypeOf(value)) &&
+           rankOf(value) <= 1 && provablyAtMost(product(shapeOf(value)), longestShape);
+  });
 }
 
 } // namespace glassine

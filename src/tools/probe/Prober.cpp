@@ -27,7 +27,7 @@ static std::vector<Tensor> runProbed(const Observer &observer, ArrayRef<NamedTen
     unknownName = nullptr;
     if (observer.session.isLibrary())
       return *(listener = probeLibrary(attempt, wanted, receive));
-    graph = observer.graphFor(attempt);
+    graph = observer.graphFor(attempt.variant, attempt.options);
     try {
       listener = probeModel(*graph, attempt, wanted, receive);
     } catch (const InputError &) {

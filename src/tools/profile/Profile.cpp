@@ -55,8 +55,12 @@ static ProfileRow describe(const glassine_step &step) {
   for (const glassine_node &node : nodes)
     row.nodes.emplace_back(node.name);
   const auto *main = llvm::find_if(nodes, [&](auto &node) { return node.op == row.op; });
-  if (!nodes.empty())
-    row.module = (main == nodes.end() ? nodes.back() : *main).module_path;
+  if (!nodes.empty()) {
+    size_t place = std::min<size_t>(main - nodes.begin(), nodes.size() - 1);
+    row.module = nodes[place].module_path;
+    // An older library has no sources.
+    row.source = step.sources ? step.sources[place] : "";
+  }
   for (ArrayRef<int64_t> rest(step.shapes, step.shapes_length); !rest.empty();
        rest = rest.drop_front(rest.front() + 1))
     row.shapes.emplace_back(rest.slice(1, rest.front()));
@@ -130,6 +134,9 @@ static std::vector<ProfileRow> rollUp(ArrayRef<ProfileRow> kernels, const Profil
     llvm::append_range(row.nodes, kernel.nodes);
     ++row.steps;
     row.shapes.clear();
+    for (auto field : {&ProfileRow::module, &ProfileRow::source})
+      if (row.*field != kernel.*field)
+        (row.*field).clear();
     row.ms += kernel.ms;
     row.spreadMs += kernel.spreadMs;
     row.wasteMs += kernel.wasteMs;

@@ -30,8 +30,9 @@ struct ProfileRequest {
 struct ProfileRow {
   std::string name;
   std::vector<std::string> nodes;
-  /// The op and the module of the node that the kernel is built around.
-  std::string op, module;
+  /// The op, the module and the source line of the node that the kernel is built around. A group
+  /// has the last two only if its kernels agree in them.
+  std::string op, module, source;
   /// The number of its first step, and how many it has.
   size_t number = 0;
   int64_t steps = 1;

@@ -1,4 +1,5 @@
 #include "formats/JsonOutput.h"
+#include "tools/observe/Outline.h"
 #include "support/Error.h"
 #include "support/Table.h"
 #include "tools/profile/Profile.h"
@@ -24,6 +25,12 @@ static std::string describeShapes(ArrayRef<Extents> shapes) {
   return text;
 }
 
+/// What the row's name and nodes do not tell of where it is in the user's code.
+static std::string describeOrigin(const ProfileRow &row) {
+  return describeOrigin(row.nodes.empty() ? "" : row.nodes.front(),
+                        row.module == row.name ? "" : row.module, row.source);
+}
+
 std::string describeTotals(const Startup &startup, StringRef inference, int64_t peakBytes) {
   return format("Load         {0:F1} ms\nCompile      {1}\nInference    {2}\nPeak memory  {3}\n",
                 startup.loadMs,
@@ -34,9 +41,6 @@ std::string describeTotals(const Startup &startup, StringRef inference, int64_t 
 
 std::string toText(const Profile &profile) {
   const MachineLimits &limits = profile.limits;
-  auto counted = [](int64_t count, StringRef noun) {
-    return format("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
-  };
   std::string inference =
       format("{0:F3} ms, the median of {1} on {2} (spread {3:F3}); {4:F3} in {5}", profile.totalMs,
              counted(profile.request.runs, "run"), counted(profile.threads, "thread"),
@@ -51,11 +55,13 @@ std::string toText(const Profile &profile) {
 
   using enum ProfileRequest::Grouping;
   bool byKernel = profile.request.by == Kernel;
+  bool hasOrigins =
+      llvm::any_of(profile.rows, [](const ProfileRow &row) { return !describeOrigin(row).empty(); });
   Table table({byKernel                   ? "Kernel"
                : profile.request.by == Op ? "Op"
                                           : "Module",
                "ms", "Spread", "Share", "GFLOP/s", "Of limit", "GB/s", "Of limit", "Waste ms",
-               "Cause", "Shapes", byKernel ? "Nodes" : "Kernels"});
+               "Cause", "Shapes", byKernel ? "Nodes" : "Kernels", hasOrigins ? "From" : ""});
   auto percent = [](double fraction) { return format("{0:F0}%", 100 * fraction); };
   for (const ProfileRow &row : profile.rows) {
     double gigaflops = rate(row.operations, row.ms), gigabytes = rate(row.bytes, row.ms);
@@ -65,7 +71,7 @@ std::string toText(const Profile &profile) {
                percent(row.ms > 0 ? leastMs / row.ms : 0), format("{0:F1}", gigabytes),
                percent(gigabytes / limits.gigabytesPerSecond), format("{0:F3}", row.wasteMs),
                abbreviated(row.causes), describeShapes(row.shapes),
-               byKernel ? abbreviated(row.nodes) : std::to_string(row.steps)});
+               byKernel ? abbreviated(row.nodes) : std::to_string(row.steps), describeOrigin(row)});
   }
   return text + table.str();
 }
@@ -75,6 +81,8 @@ json::Value toJson(const Profile &profile) {
     return json::Object{
         {"name", jsonText(row.name)},
         {"nodes", jsonArray(row.nodes, jsonText)},
+        {"module", textOrNull(row.module)},
+        {"source", textOrNull(row.source)},
         {"steps", row.steps},
         {"ms", row.ms},
         {"spread_ms", row.spreadMs},

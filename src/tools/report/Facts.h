@@ -11,8 +11,11 @@ namespace glassine {
 struct Highlight;
 struct ReportRequest;
 
-/// All that is known of one run of a model.
+/// All that is known of a model. The ranges and the errors are over all samples, and the rest is of
+/// one run.
 struct Facts {
+  /// The first sample on which the model fails, or else the first of all.
+  Sample sample;
   /// The options of the variant that served the run.
   Options options;
   ModelMetadata metadata;
@@ -25,7 +28,7 @@ struct Facts {
   std::optional<DiffResult> diff;
   Summary summary;
   History history;
-  std::unique_ptr<const SourceGraph> graph;
+  std::shared_ptr<const SourceGraph> graph;
   Ranges ranges;
 };
 

@@ -1,4 +1,5 @@
 #include "support/Table.h"
+#include "tools/diff/Changes.h"
 #include "tools/observe/SourceGraph.h"
 #include "tools/report/Facts.h"
 #include "tools/report/Report.h"
@@ -15,6 +16,8 @@ constexpr double leastTellingMs = 1;
 
 std::string percent(double fraction) { return format("{0:F0}%", 100 * fraction); }
 
+std::string inSample(StringRef name) { return name.empty() ? "" : format(" on sample '{0}'", name); }
+
 class Highlighter {
 public:
   explicit Highlighter(const Facts &facts) : facts(facts) {}
@@ -25,6 +28,10 @@ public:
     if (facts.diff) {
       addVerdict(*facts.diff);
       addNoisiest(*facts.diff);
+      if (facts.diff->changes)
+        add(Note, "graph",
+            format("Beside {0}, the model has {1}", facts.diff->against,
+                   summarizeChanges(*facts.diff->changes)));
     }
     addWarnings();
     if (facts.profile && !facts.profile->kernels.empty()) {
@@ -75,16 +82,16 @@ private:
   }
 
   void addChecks() {
-    const auto &[tensors, nans, float16] = facts.ranges;
+    const auto &[tensors, nans, float16, nanSample, float16Sample, _] = facts.ranges;
     for (const Finding &finding : nans.findings)
-      add(Error, "ranges", "Values stop being finite: " + summarize(finding),
+      add(Error, "ranges", format("Values stop being finite{0}: {1}", inSample(nanSample), summarize(finding)),
           nodeOf(finding.node, finding.tensor));
     // An infinity is beyond float16 too, but has been reported already.
     auto large = llvm::filter_to_vector<0>(
         float16.findings, [](const Finding &finding) { return std::isfinite(finding.value); });
     if (!large.empty())
       add(Warning, "ranges",
-          format("Float16 would overflow in {0}: {1}",
+          format("Float16 would overflow{0} in {1}: {2}", inSample(float16Sample),
                  large.size() == 1 ? "one place" : format("{0} places. The first", large.size()),
                  summarize(large.front())),
           nodeOf(large.front().node, large.front().tensor));
@@ -108,8 +115,8 @@ private:
     }
     const DiffFinding &first = *diff.first;
     std::string text =
-        format("The run differs from {0}. The first {1} is at node '{2}' ({3})", diff.against,
-               first.verdict == Verdict::Shape ? "wrong shape" : "fault", first.node, first.op);
+        format("The run differs from {0}{1}. The first {2} is at {3}", diff.against, inSample(first.sample),
+               first.verdict == Verdict::Shape ? "wrong shape" : "fault", first.label);
     if (first.between.size() > 1)
       text += format(", and its cause is among the {0} nodes since the last good tensor",
                      first.between.size());

@@ -1,12 +1,11 @@
 // The facts as page/data.js reads them. Nodes are known by their positions, and steps by number.
 
 #include "formats/JsonOutput.h"
-#include "tensor/Print.h"
+#include "support/Table.h"
+#include "tools/diff/Changes.h"
 #include "tools/observe/SourceGraph.h"
 #include "tools/report/Facts.h"
 #include "tools/report/Report.h"
-
-#include "llvm/ADT/StringExtras.h"
 
 #include <onnx/onnx_pb.h>
 
@@ -24,56 +23,93 @@ static json::Value remarksJson(const Facts &facts, int64_t position) {
   });
 }
 
-/// A node's attributes of numbers and text, cut short. Tensors and graphs appear elsewhere on the
-/// page.
+/// Tensors and graphs among them appear elsewhere on the page.
 static json::Array attributesJson(const onnx::NodeProto &node) {
-  constexpr int maxItems = 16;
-  constexpr size_t maxBytes = 200;
-  auto list = [&](const auto &items, auto convert) {
-    std::vector<std::string> texts;
-    for (int index = 0; index < std::min(items.size(), maxItems); ++index)
-      texts.push_back(convert(items[index]));
-    return format("[{0}{1}]", llvm::join(texts, ", "), items.size() > maxItems ? ", ..." : "");
-  };
-  auto integer = [](int64_t value) { return std::to_string(value); };
-  auto real = [](float value) { return formatElement(Tensor::scalar(DType::F32, value), 0); };
-  auto text = [&](StringRef value) {
-    return format("{0}{1}", value.take_front(maxBytes), value.size() > maxBytes ? "..." : "");
-  };
   json::Array attributes;
-  for (const onnx::AttributeProto &attribute : node.attribute()) {
-    std::string value = attribute.has_i()          ? integer(attribute.i())
-                        : attribute.has_f()        ? real(attribute.f())
-                        : attribute.has_s()        ? text(attribute.s())
-                        : attribute.ints_size()    ? list(attribute.ints(), integer)
-                        : attribute.floats_size()  ? list(attribute.floats(), real)
-                        : attribute.strings_size() ? list(attribute.strings(), text)
-                                                   : "";
-    if (!value.empty())
+  for (const onnx::AttributeProto &attribute : node.attribute())
+    if (std::string value = describeValue(attribute); !value.empty())
       attributes.push_back(json::Array{jsonText(attribute.name()), jsonText(value)});
-  }
   return attributes;
 }
 
+/// The type that the node computes in: its weights' if it has some, and else its first result's.
+static std::string numberFormatOf(const SourceGraph &graph, const ModelNode &node) {
+  constexpr int64_t leastWeights = 16;
+  Value typical = node.outputs.empty() ? Value() : graph.valueOf(node.outputs.front());
+  int64_t most = leastWeights;
+  for (StringRef name : node.inputs) {
+    const ModelNode *maker = graph.makerOf(name);
+    Value value = graph.valueOf(maker && maker->op == "DequantizeLinear" ? maker->inputs[0] : name);
+    if (!value || !graph.isConstant(value))
+      continue;
+    if (int64_t size = product(shapeOf(value)).constantTerm(); size > most)
+      std::tie(typical, most) = std::pair(value, size);
+  }
+  for (const onnx::AttributeProto &attribute : node.proto->attribute())
+    if (attribute.name() == "bits")
+      return format("int{0}", attribute.i());
+  return typical ? nameOf(dtypeOf(typical)).str() : "";
+}
+
+/// What the graph view draws of a node.
+static json::Object nodeJson(const SourceGraph &graph, const ModelNode &node) {
+  auto tensor = [&](StringRef name) { return jsonText(graph.outline().spellingOf(name)); };
+  json::Object object{{"position", node.position},
+                      {"name", jsonText(node.name)},
+                      {"op", jsonText(node.op)},
+                      {"module", jsonText(node.module)},
+                      {"source", jsonText(node.source)},
+                      {"format", numberFormatOf(graph, node)},
+                      {"attributes", attributesJson(*node.proto)},
+                      {"inputs", jsonArray(node.inputs, tensor)},
+                      {"outputs", jsonArray(node.outputs, tensor)}};
+  if (graph.isShapeArithmetic(node))
+    object["is_shape"] = true;
+  if (llvm::all_of(node.outputs, [&](StringRef name) {
+        return graph.valueOf(name) && graph.isConstant(graph.valueOf(name));
+      }))
+    object["is_constant"] = true;
+  if (Operation *flow = graph.blockOf(node)->getParentOp(); isFlow(flow))
+    object["within"] = blamedNode(flow->getLoc()).getPosition();
+  json::Array yields;
+  for (const onnx::AttributeProto &attribute : node.proto->attribute())
+    for (const onnx::ValueInfoProto &output : attribute.g().output())
+      yields.push_back(jsonText(output.name()));
+  if (!yields.empty())
+    object["yields"] = std::move(yields);
+  return object;
+}
+
 static json::Value nodesJson(const Facts &facts) {
-  llvm::DenseMap<int64_t, StringRef> sources;
-  forEachOpIn(facts.graph->body(), [&](Operation *op) {
-    for (NodeAttr node : nodesOf(op->getLoc()))
-      sources[node.getPosition()] = node.getSource();
+  return jsonArray(facts.graph->outline().nodes, [&](const ModelNode &node) {
+    json::Object object = nodeJson(*facts.graph, node);
+    object["remarks"] = remarksJson(facts, node.position);
+    return object;
   });
-  const Outline &outline = facts.graph->outline();
-  auto tensor = [&](StringRef name) { return jsonText(outline.spellingOf(name)); };
-  return jsonArray(outline.nodes, [&](const ModelNode &node) {
-    return json::Object{{"position", node.position},
-                        {"name", jsonText(node.name)},
-                        {"op", jsonText(node.op)},
-                        {"module", jsonText(node.module)},
-                        {"source", jsonText(sources.lookup(node.position))},
-                        {"attributes", attributesJson(*node.proto)},
-                        {"inputs", jsonArray(node.inputs, tensor)},
-                        {"outputs", jsonArray(node.outputs, tensor)},
-                        {"remarks", remarksJson(facts, node.position)}};
-  });
+}
+
+/// The other model's graph, and what has become of each node.
+static json::Value changesJson(const ModelChanges &changes) {
+  const SourceGraph &other = *changes.other;
+  auto ports = [](auto attribute) {
+    return jsonArray(portsOf(attribute), [](PortAttr port) {
+      return json::Object{{"name", jsonText(port.getName())},
+                          {"type", jsonText(port.getType().describe())}};
+    });
+  };
+  auto describe = [](const NodeChange &change) {
+    return json::Object{{"kind", nameOf(change.kind)},
+                        {"node", jsonText(change.node)},
+                        {"tensor", jsonText(change.tensor)},
+                        {"other_position", change.otherPosition},
+                        {"details", jsonArray(change.details, jsonText)}};
+  };
+  auto graph = cast<GraphOp>(other.body().getParentOp());
+  return json::Object{{"nodes", jsonArray(other.outline().nodes,
+                                          [&](auto &node) { return nodeJson(other, node); })},
+                      {"inputs", ports(graph.getInputs())},
+                      {"outputs", ports(graph.getOutputs())},
+                      {"changes", jsonArray(changes.nodes, describe)}};
 }
 
 static json::Value toJson(const TensorRange &range) {
@@ -152,7 +188,10 @@ static json::Value memoryJson(const Summary &summary) {
 static json::Value diffJson(const DiffResult &result) {
   json::Value whole = toJson(result);
   return json::Object{{"nodes", std::move((*whole.getAsObject())["nodes"])},
-                      {"text", jsonText(toText(result))}};
+                      {"first", std::move((*whole.getAsObject())["first"])},
+                      {"against", jsonText(result.against)},
+                      {"other", result.changes ? changesJson(*result.changes) : nullptr},
+                      {"text", jsonText(toText(result, /*withPairs=*/true))}};
 }
 
 /// What `glassine quantize` has noted of each layer, as JSON for the page to parse.
@@ -184,6 +223,10 @@ json::Value pageData(const Facts &facts, const ReportRequest &request,
   auto each = [](const auto &items) {
     return jsonArray(items, [](const auto &item) { return toJson(item); });
   };
+  std::vector<std::string> notes = request.notes;
+  if (!facts.sample.name.empty())
+    notes.push_back(format("the ranges and errors are over {0}, and the rest is of sample '{1}'",
+                           counted(facts.ranges.samples, "sample"), facts.sample.name));
   auto placed = [](const Highlight &highlight) {
     json::Value value = toJson(highlight);
     if (!highlight.node.empty())
@@ -197,7 +240,7 @@ json::Value pageData(const Facts &facts, const ReportRequest &request,
       {"cpu", facts.history.cpu},
       {"optimized", facts.options.code.optimize},
       {"disabled_rewrites", jsonArray(facts.options.code.disabledRewrites, jsonText)},
-      {"notes", jsonArray(request.notes, jsonText)},
+      {"notes", jsonArray(notes, jsonText)},
       {"error", textOrNull(facts.error)},
       {"highlights", jsonArray(highlights, placed)},
       {"model", modelJson(facts)},

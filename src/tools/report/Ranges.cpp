@@ -1,9 +1,8 @@
 #include "tools/report/Ranges.h"
 
-#include "ir/ops/FlowOps.h"
-#include "tools/observe/SourceGraph.h"
+#include "tools/observe/ObservedRun.h"
 
-#include "llvm/ADT/StringSet.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <cmath>
 
@@ -11,21 +10,9 @@ namespace glassine {
 
 constexpr double largestFloat16 = 65504;
 
-static llvm::DenseSet<Value> constantsOf(const SourceGraph &graph) {
-  llvm::DenseSet<Value> constants;
-  forEachOpIn(graph.body(), [&](Operation *op) {
-    bool readsOnlyConstants =
-        op->getNumOperands() > 0 &&
-        llvm::all_of(op->getOperands(), [&](Value value) { return constants.contains(value); });
-    if (isa<ConstantOp>(op) || (readsOnlyConstants && !isFlow(op)))
-      constants.insert_range(op->getResults());
-  });
-  return constants;
-}
-
 /// Counts one more iteration's tensor.
-static void include(TensorRange &range, const Tensor &tensor) {
-  Statistics next = statisticsOf(tensor), &all = range.statistics;
+static void include(TensorRange &range, const Tensor &tensor, const Statistics &next) {
+  Statistics &all = range.statistics;
   auto old = static_cast<double>(range.elements - all.nans - all.infinities);
   auto added = static_cast<double>(tensor.size() - next.nans - next.infinities);
   if (old == 0) {
@@ -46,19 +33,7 @@ static void include(TensorRange &range, const Tensor &tensor) {
   all.denormals += next.denormals;
   range.elements += tensor.size();
   range.bytes = std::max(range.bytes, tensor.byteSize());
-  ++range.iterations;
   range.type = tensor.describeType();
-}
-
-/// Every node's tensors, and the inputs that no node reads.
-static std::vector<std::string> selectorsFor(const Outline &outline, ArrayRef<NamedTensor> inputs) {
-  std::vector<std::string> selectors;
-  if (!outline.nodes.empty())
-    selectors.emplace_back("op:*");
-  for (const NamedTensor &input : inputs)
-    if (llvm::is_contained(outline.sources, input.name))
-      selectors.push_back("tensor:" + input.name);
-  return selectors;
 }
 
 /// Runs until the model fails. The caller has met that failure already, and shows what comes before
@@ -67,45 +42,101 @@ static void untilFailure(function_ref<void()> run) try { run(); } catch (const R
   return;
 }
 
-Ranges measureRanges(const Session &session, ArrayRef<NamedTensor> inputs,
-                     const SourceGraph &graph) {
-  Ranges ranges;
-  llvm::DenseSet<Value> constants = constantsOf(graph);
-  llvm::StringMap<size_t> places;
-  llvm::StringSet<> seen;
-  auto receive = [&](const Probe &probe) {
-    // A node's input has been counted as another's output, perhaps outside the loop that it is in.
-    bool isKnown = places.contains(probe.name);
-    if (!probe.tensor || (probe.isInput && isKnown && graph.makerOf(probe.name)))
-      return;
-    Value value = graph.valueOf(probe.name);
-    if ((isKnown && (constants.contains(value) || value.getParentBlock() == &graph.body())) ||
-        !seen.insert(probe.key()).second)
-      return;
-    if (places.try_emplace(probe.name, ranges.tensors.size()).second)
-      ranges.tensors.push_back({.name = probe.name.str(),
-                                .dtype = probe.tensor.dtype(),
-                                .isRecomputed = probe.isRecomputed,
-                                .isConstant = constants.contains(value)});
-    include(ranges.tensors[places.at(probe.name)], probe.tensor);
+/// Each value's names, in the order of the nodes, with the inputs that no node reads at the end.
+static llvm::MapVector<Value, llvm::SmallSetVector<StringRef, 1>>
+namedValuesOf(const SourceGraph &graph) {
+  llvm::MapVector<Value, llvm::SmallSetVector<StringRef, 1>> names;
+  auto add = [&](StringRef name) {
+    if (Value value = graph.valueOf(name))
+      names[value].insert(graph.outline().spellingOf(name));
   };
-  Observer observer(session);
-  untilFailure(
-      [&] { probeRun(observer, inputs, selectorsFor(graph.outline(), inputs), {receive}); });
+  for (const ModelNode &node : graph.outline().nodes) {
+    llvm::for_each(node.inputs, add);
+    llvm::for_each(node.outputs, add);
+  }
+  for (Value input : graph.body().getArguments())
+    add(nameOf(input));
+  return names;
+}
 
-  // Each check recomputes the whole model, so it is only made if it could find something.
-  bool hasNaN = false, hasInfinity = false, hasLarge = false;
-  for (const TensorRange &range : ranges.tensors) {
-    const Statistics &statistics = range.statistics;
+namespace {
+class RangeFinder {
+public:
+  explicit RangeFinder(const Observer &observer) : observer(observer) {}
+
+  void measure(const Sample &sample) {
+    ++ranges.samples;
+    hasNaN = hasInfinity = hasLarge = false;
+    ObservedRun run(observer, sample.inputs);
+    const SourceGraph &graph = run.graph();
+    auto names = namedValuesOf(graph);
+    std::vector<Value> streamed;
+    for (const auto &[value, aliases] : names) {
+      for (StringRef name : aliases) {
+        const ModelNode *maker = graph.makerOf(name);
+        if (places.try_emplace(name, ranges.tensors.size()).second)
+          ranges.tensors.push_back(
+              {.name = name.str(),
+               .dtype = dtypeOf(value),
+               .isRecomputed = !run.stores(value) && maker && maker->op != "Constant",
+               .isConstant = graph.isConstant(value)});
+      }
+      const TensorRange &range = ranges.tensors[places.at(aliases.front())];
+      if (!range.isConstant || range.iterations == 0)
+        streamed.push_back(value);
+    }
+    llvm::DenseMap<Value, int64_t> iterations;
+    run.stream(streamed, [&](Value value, auto, const Tensor &tensor) {
+      if (++iterations[value] == 1 || !graph.isConstant(value))
+        count(names[value].getArrayRef(), tensor, iterations[value]);
+    });
+
+    // Each check recomputes the whole model, so it is only made if it could find something.
+    if (hasNaN || hasInfinity)
+      check(sample, ranges.nans, ranges.nanSample);
+    if (hasLarge || hasInfinity)
+      check(sample, ranges.float16, ranges.float16Sample);
+  }
+
+  Ranges finish() && {
+    std::erase_if(ranges.tensors, [](const TensorRange &range) { return range.iterations == 0; });
+    return std::move(ranges);
+  }
+
+private:
+  void count(ArrayRef<StringRef> names, const Tensor &tensor, int64_t iteration) {
+    Statistics statistics = statisticsOf(tensor);
     hasNaN |= statistics.nans > 0;
     hasInfinity |= statistics.infinities > 0;
-    hasLarge |= isFloat(range.dtype) && std::max(-statistics.min, statistics.max) > largestFloat16;
+    hasLarge |=
+        isFloat(tensor.dtype()) && std::max(-statistics.min, statistics.max) > largestFloat16;
+    for (StringRef name : names) {
+      TensorRange &range = ranges.tensors[places.at(name)];
+      include(range, tensor, statistics);
+      range.iterations = std::max(range.iterations, iteration);
+    }
   }
-  if (hasNaN || hasInfinity)
-    untilFailure([&] { ranges.nans = checkRun(observer, inputs, Check::NaN); });
-  if (hasLarge || hasInfinity)
-    untilFailure([&] { ranges.float16 = checkRun(observer, inputs, Check::Float16); });
-  return ranges;
+
+  void check(const Sample &sample, CheckResult &result, std::string &culprit) const {
+    if (!result.findings.empty())
+      return;
+    untilFailure([&] { result = checkRun(observer, sample.inputs, result.check); });
+    if (!result.findings.empty())
+      culprit = sample.name;
+  }
+
+  const Observer &observer;
+  Ranges ranges;
+  llvm::StringMap<size_t> places;
+  /// What the current sample has.
+  bool hasNaN = false, hasInfinity = false, hasLarge = false;
+};
+} // namespace
+
+Ranges measureRanges(const Observer &observer, const Samples &samples) {
+  RangeFinder finder(observer);
+  samples([&](const Sample &sample) { untilFailure([&] { finder.measure(sample); }); });
+  return std::move(finder).finish();
 }
 
 } // namespace glassine

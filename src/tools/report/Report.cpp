@@ -14,39 +14,60 @@ namespace glassine {
 
 namespace json = llvm::json;
 
-/// Finds the variant that serves the inputs, and whether its run fails.
-static void tryRun(const Session &session, ArrayRef<NamedTensor> inputs, Facts &facts) {
+namespace {
+struct Trial {
+  Sample sample;
+  size_t variant = 0;
+  Options options;
+  std::string error;
+  std::optional<size_t> failedStep;
+};
+} // namespace
+
+/// Finds the variant that serves the sample, and whether its run fails.
+static Trial tryRun(const Session &session, const Sample &sample) {
+  Trial trial{sample};
   bool hasBegun = false;
   auto begin = [&](const Attempt &attempt) {
     hasBegun = true;
-    facts.options = attempt.options;
-    facts.options.watch = {};
-    facts.failedStep.reset();
+    trial.variant = attempt.variant;
+    trial.options = attempt.options;
+    trial.options.watch = {};
+    trial.failedStep.reset();
   };
   auto step = [&](glassine_phase phase, const glassine_step &described) {
     // The interpreter's steps are not the kernels.
-    bool isInKernel = phase == GLASSINE_BEFORE && facts.options.backend == Backend::Native;
-    facts.failedStep = isInKernel ? std::optional(described.index) : std::nullopt;
+    bool isInKernel = phase == GLASSINE_BEFORE && trial.options.backend == Backend::Native;
+    trial.failedStep = isInKernel ? std::optional(described.index) : std::nullopt;
   };
   try {
-    session.run(inputs, {}, {begin, step});
+    blamingSample(sample, [&] { session.run(sample.inputs, {}, {begin, step}); });
   } catch (const RunError &error) {
     if (!hasBegun)
       throw;
-    facts.error = error.what();
+    trial.error = error.what();
   }
+  return trial;
 }
 
-static Facts gather(const Session &session, ArrayRef<NamedTensor> inputs,
-                    const ReportRequest &request, const Reporter &reporter, Parts &parts) {
+static Facts gather(const Session &session, const Samples &samples, const ReportRequest &request,
+                    const Reporter &reporter, Parts &parts) {
   const ModelSource &source = session.source();
-  Facts facts{.metadata = session.metadata()};
-  tryRun(session, inputs, facts);
+  std::optional<Trial> shown;
+  samples([&](const Sample &sample) {
+    Trial trial = tryRun(session, sample);
+    if (!shown || (shown->error.empty() && !trial.error.empty()))
+      shown = std::move(trial);
+  });
+  if (!shown)
+    throw InputError("there are no samples");
+  Facts facts{shown->sample, shown->options, session.metadata(), shown->error, shown->failedStep};
+  ArrayRef<NamedTensor> inputs = facts.sample.inputs;
   // The profile comes first, since the other measurements would raise the peak of memory.
   if (facts.error.empty() && facts.options.backend == Backend::Native)
     facts.profile = profile(session, inputs, request.timing);
   if (facts.error.empty() && request.comparison)
-    facts.diff = diff(session, inputs, *request.comparison, reporter);
+    facts.diff = diff(session, samples, *request.comparison, reporter);
 
   std::map<std::string, Extents> shapes;
   for (const auto &[name, tensor] : inputs)
@@ -54,8 +75,9 @@ static Facts gather(const Session &session, ArrayRef<NamedTensor> inputs,
       shapes[name] = Extents(tensor.shape());
   facts.summary = summarize(source, facts.options, /*withIR=*/false, Reporter(), shapes);
   facts.history = recordHistory(source, facts.options, parts);
-  facts.graph = std::make_unique<SourceGraph>(source, facts.options);
-  facts.ranges = measureRanges(session, inputs, *facts.graph);
+  Observer observer(session);
+  facts.graph = observer.graphFor(shown->variant, facts.options);
+  facts.ranges = measureRanges(observer, samples);
   return facts;
 }
 
@@ -67,12 +89,12 @@ static void checkFolderOf(StringRef path) {
       fail<Error>("cannot write '{0}': {1}", path, code.message());
 }
 
-Report writeReport(const Session &session, ArrayRef<NamedTensor> inputs,
-                   const ReportRequest &request, const Reporter &reporter) {
+Report writeReport(const Session &session, const Samples &samples,
+ const ReportRequest &request, const Reporter &reporter) {
   FileLedger::checkWritable(request.path);
   checkFolderOf(request.path);
   Parts parts;
-  Facts facts = gather(session, inputs, request, reporter, parts);
+  Facts facts = gather(session, samples, request, reporter, parts);
   std::vector<Highlight> highlights = findHighlights(facts);
   parts.add(pageData(facts, request, highlights));
   std::string page = parts.page();

@@ -21,7 +21,7 @@ struct Highlight {
   enum class Level : uint8_t { Error, Warning, Note };
 
   Level level = Level::Note;
-  /// The view that says more: "time", "memory", "ranges", "error" or "nodes".
+  /// The view that says more: "graph", "time", "memory", "ranges", "error" or "nodes".
   std::string view;
   std::string text;
   /// The node that it is about, or empty, and that node's position.
@@ -40,7 +40,7 @@ struct Report {
 
 /// Runs the model, and writes all that can be told of it as one HTML file. Throws `Error` for a
 /// library, and for a path that cannot be written or is part of a model. Throws as `diff` does.
-Report writeReport(const Session &session, ArrayRef<NamedTensor> inputs,
+Report writeReport(const Session &session, const Samples &samples,
                    const ReportRequest &request, const Reporter &reporter);
 
 std::string toText(const Report &report);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/generators/common/Sink.h"
+#include "passes/Decisions.h"
 
 namespace glassine {
 
@@ -23,6 +24,8 @@ public:
   virtual Shape barriers() const { return {}; }
   /// What keeps these loops from the machine's limits, if the schedule shows it.
   virtual std::string handicap() const { return ""; }
+  /// The rewrite that makes these loops round more than the kernel's ops would one by one.
+  virtual std::optional<Rewrite> approximation() const { return {}; }
   /// The units from `firstUnit` on have just run in order, and left their scratch memory as it was.
   virtual void emitUnit(Index unit, Index firstUnit) = 0;
   /// The units in [first, end), in order.

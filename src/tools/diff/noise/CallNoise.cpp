@@ -81,13 +81,6 @@ static void perturb(CallOp op, ArrayRef<Estimate> operands, MutableArrayRef<Esti
   }
 }
 
-static double rootMeanSquare(const Tensor &tensor) {
-  double squares = 0;
-  for (double x : tensor.values<double>())
-    squares += std::isfinite(x) ? x * x : 0;
-  return std::sqrt(squares / static_cast<double>(std::max<int64_t>(tensor.size(), 1)));
-}
-
 void addCallNoise(CallOp op, ArrayRef<Estimate> operands, MutableArrayRef<Estimate> results,
                   const Bindings &bindings, Precision storage) {
   auto pointsElsewhere = [](const Estimate &x) { return isReference(x.tensor.dtype()); };

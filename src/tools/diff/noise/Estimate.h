@@ -16,6 +16,8 @@ struct EpsilonSlope {
   Operation *op = nullptr;
 };
 
+struct Derivation;
+
 /// A tensor that the interpreter has computed.
 struct Estimate {
   Tensor tensor;
@@ -33,6 +35,8 @@ struct Estimate {
   bool hasData = true;
   /// Null unless it comes from a normalisation.
   std::shared_ptr<const EpsilonSlope> byEpsilon;
+  /// Null unless it follows from a tie in an ArgMax or a TopK. See Ties.h.
+  std::shared_ptr<const Derivation> byTie;
 };
 
 } // namespace glassine

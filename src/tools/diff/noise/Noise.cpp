@@ -25,6 +25,27 @@ Precision Precision::of(DType dtype) {
   return dtype == DType::F64 ? Precision{DBL_EPSILON / 2, DBL_MIN} : Precision{};
 }
 
+bool mayBeApproximated(Operation *op) {
+  if (auto product = dyn_cast<BlockMatMulOp>(op))
+    return product.getMayRound();
+  auto conv = dyn_cast<ConvOp>(op);
+  // Other engines use Winograd's method for 3 by 3 windows, and Glassine for those with many
+  // channels too.
+  return conv && suitsWinograd(conv) &&
+         (conv.getWindow().getSize() == ArrayRef<int64_t>{3, 3} ||
+          !provablyAtMost(depthOf(conv), 3));
+}
+
+ReduceOp extremeSoughtBy(Operation *op) {
+  auto map = dyn_cast<MapOp>(op);
+  if (!map || map.getFn() != ScalarFn::Equal)
+    return {};
+  auto extreme = map.getInputs()[1].getDefiningOp<ReduceOp>();
+  bool isSought = extreme && extreme.getInput() == map.getInputs()[0] &&
+                  (extreme.getKind() == Reduction::Max || extreme.getKind() == Reduction::Min);
+  return isSought ? extreme : ReduceOp();
+}
+
 namespace {
 
 // What each kind of work may lose, in units of rounding.
@@ -37,12 +58,6 @@ constexpr double functionUnits = 16;
 constexpr double deviations = 8;
 /// Winograd's method, relative to the largest output of the channel.
 constexpr double winogradUnits = 256;
-
-/// Other engines use the method for any 3 by 3 window, and Glassine for others with many channels.
-bool mayUseWinograd(ConvOp conv) {
-  return conv.getWindow().getSize() == ArrayRef<int64_t>{3, 3} ||
-         (suitsWinograd(conv) && !provablyAtMost(depthOf(conv), 3));
-}
 
 bool isStep(Operation *op) {
   using enum ScalarFn;
@@ -65,10 +80,11 @@ SmallVector<Estimate> withNoiseOfDivision(ArrayRef<Estimate> operands, Precision
 class Rule {
 public:
   Rule(Operation *op, ArrayRef<Estimate> operands, Estimate &result, const Bindings &bindings,
-       Precision storage)
-      : op(op), in(operands), result(result), shape(result.tensor.shape()), bindings(bindings) {
+       Arithmetic arithmetic)
+      : op(op), in(operands), result(result), shape(result.tensor.shape()), bindings(bindings),
+        approximates(arithmetic.approximates) {
     if (DType dtype = result.tensor.dtype(); isFloat(dtype)) {
-      stored = Precision::of(dtype) | storage;
+      stored = Precision::of(dtype) | arithmetic.storage;
       sumUnit = Precision::of(widened(dtype)).unit;
     }
   }
@@ -106,14 +122,17 @@ private:
   Tensor evaluateOn(Fn fn) const {
     SmallVector<Tensor> operands;
     for (auto [index, x] : llvm::enumerate(in))
-      operands.push_back(index < dataCount() ? zipWith(fn, wide(x), noiseOf(x)) : x.tensor);
+      operands.push_back(index < dataCount() ? zipWith(fn, x.tensor, noiseOf(x)) : x.tensor);
     return evaluateOp(op, operands, bindings);
   }
 
   Tensor ofMove() const {
     if (!inherits())
       return {};
-    Tensor noise = evaluateOn([](double, double e) { return e; });
+    SmallVector<Tensor> operands;
+    for (auto [index, x] : llvm::enumerate(in))
+      operands.push_back(index < dataCount() ? noiseOf(x) : x.tensor);
+    Tensor noise = evaluateOp(op, operands, bindings);
     for (size_t position = dataCount(); position < in.size(); ++position)
       if (in[position].noise)
         noise = zipWith(std::plus(), noise, swingOfIndex(position));
@@ -149,7 +168,7 @@ private:
   Tensor ownNoiseOfMap(const Tensor &y) const {
     using enum ScalarFn;
     ScalarFn fn = functionOf(op);
-    auto operand = [&](size_t index) { return broadcast(wide(in[index]), shape); };
+    auto operand = [&](size_t index) { return broadcast(in[index].tensor, shape); };
     if (stored.unit == 0 || isStep(op) ||
         llvm::is_contained({Cast, BitCast, Select, Neg, Abs, Min, Max}, fn))
       return {};
@@ -186,7 +205,7 @@ private:
       // A corner outside the function's domain is NaN, and `fmax` leaves it out.
       swing = zipWith([](double most, double value, double other,
                          double e) { return e > 0 ? std::fmax(most, std::abs(other - value)) : 0; },
-                      swing, y, castElements(corner, DType::F64), doubt);
+                      swing, y, corner, doubt);
     }
     return swing;
   }
@@ -238,16 +257,15 @@ private:
   }
 
   /// The noise of a test for equality, which sampling the ends of the operands' noise would miss.
-  Tensor ofEquality(MapOp map) const {
+  Tensor ofEquality() const {
     auto full = [&](const Tensor &tensor) { return broadcast(tensor, shape); };
     Tensor near =
         zipWith([](double a, double b, double ea,
                    double eb) { return ea + eb > 0 && std::abs(a - b) <= ea + eb; },
                 full(wide(in[0])), full(wide(in[1])), full(noiseOf(in[0])), full(noiseOf(in[1])));
     // ArgMax compares a row with its own maximum, which is in doubt only if it has a rival.
-    auto extreme = map.getInputs()[1].getDefiningOp<ReduceOp>();
-    if (!extreme || extreme.getInput() != map.getInputs()[0] ||
-        (extreme.getKind() != Reduction::Max && extreme.getKind() != Reduction::Min))
+    ReduceOp extreme = extremeSoughtBy(op);
+    if (!extreme)
       return near;
     return zipWith([](double one, double all) { return all > 1 ? one : 0; }, near,
                    full(reduce(Reduction::Sum, near, extreme.getAxes())));
@@ -257,13 +275,13 @@ private:
     // Arithmetic that reaches an index, such as a Resize's coordinates, is done as it is written.
     if (isStep(op) && !result.hasData)
       return {};
-    Tensor y = wide(result), noise;
+    Tensor y = result.tensor, noise;
     auto add = [&](const Tensor &more) {
       auto join = [](double a, double b) { return std::sqrt(a * a + b * b); };
       noise = noise && more ? zipWith(join, noise, more) : noise ? noise : more;
     };
     if (functionOf(op) == ScalarFn::Equal)
-      add(ofEquality(cast<MapOp>(op)));
+      add(ofEquality());
     else
       for (auto [index, operand] : llvm::enumerate(in))
         if (operand.noise)
@@ -294,13 +312,13 @@ private:
     return x;
   }
 
-  /// Where the model allows it, either side may round the rows to 8 bits, block by block.
+  /// A kernel that approximates rounds the rows to 8 bits, block by block.
   Tensor ofBlockMatMul(BlockMatMulOp product) const {
     Estimate rows = in[0], weights = in[1];
     int64_t depth = rows.tensor.shape().back(), size = blockSizeOf(product);
     weights.tensor =
         decodeBlocks(in[1].tensor, product.getBits(), in[2].tensor, in[3].tensor, depth);
-    if (!product.getMayRound())
+    if (!approximates)
       return ofContraction(rows, weights);
     Tensor x = wide(rows);
     rows.noise = noiseOf(rows).copy();
@@ -325,7 +343,7 @@ private:
     // The variance of the sum's error for each squared term. Narrow weights were rounded too.
     double variance = squared(deviations) * ((terms + 8) * squared(sumUnit) / 2 +
                                              (stored.unit > sumUnit ? squared(stored.unit) : 0));
-    Tensor a = wide(left), b = wide(right);
+    const Tensor &a = left.tensor, &b = right.tensor;
     auto spread = [&](double x, double e) { return variance * x * x + e * e; };
     Tensor total =
         evaluateOp(op, {zipWith(spread, a, noiseOf(left)), zipWith(squared, b)}, bindings);
@@ -334,8 +352,8 @@ private:
           zipWith(std::plus(), total,
                   evaluateOp(op, {zipWith(squared, a), zipWith(squared, right.noise)}, bindings));
 
-    Tensor y = wide(result);
-    if (conv && mayUseWinograd(conv)) {
+    const Tensor &y = result.tensor;
+    if (conv && approximates) {
       auto own = [&](double value) { return squared(winogradUnits * sumUnit * value); };
       total = zipWith(
           std::plus(), total,
@@ -428,6 +446,7 @@ private:
   Estimate &result;
   ArrayRef<int64_t> shape;
   const Bindings &bindings;
+  bool approximates;
   Precision stored;
   double sumUnit = 0;
 };
@@ -435,24 +454,28 @@ private:
 } // namespace
 
 void addNoise(Operation *op, ArrayRef<Estimate> operands, MutableArrayRef<Estimate> results,
-              const Bindings &bindings, Precision storage) {
+              const Bindings &bindings, Arithmetic arithmetic) {
   if (auto call = dyn_cast<CallOp>(op))
-    addCallNoise(call, operands, results, bindings, storage);
+    addCallNoise(call, operands, results, bindings, arithmetic.storage);
   else if (isa<QuantizeOp>(op))
-    results[0].noise =
-        Rule(op, withNoiseOfDivision(operands, storage), results[0], bindings, storage).apply();
+    results[0].noise = Rule(op, withNoiseOfDivision(operands, arithmetic.storage), results[0],
+                            bindings, arithmetic)
+                           .apply();
   else if (!results.empty())
-    results[0].noise = Rule(op, operands, results[0], bindings, storage).apply();
+    results[0].noise = Rule(op, operands, results[0], bindings, arithmetic).apply();
 
   for (Estimate &result : results) {
     if (!result.noise)
       continue;
-    result.noise = zipWith([](double e) { return e < unbounded ? e : unbounded; }, result.noise);
     // An infinity or a NaN has no neighbours, so only a tie can change it.
-    if (isFloat(result.tensor.dtype()) && !result.hasTie)
-      result.noise = zipWith([](double e, double y) { return std::isfinite(y) ? e : 0; },
-                             result.noise, wide(result));
-    if (largest(result.noise) == 0)
+    bool isFirm = isFloat(result.tensor.dtype()) && !result.hasTie, isExact = true;
+    auto limit = [&](double e, double y) {
+      e = isFirm && !std::isfinite(y) ? 0 : e < unbounded ? e : unbounded;
+      isExact &= e == 0;
+      return e;
+    };
+    result.noise = zipWith(limit, result.noise, isFirm ? result.tensor : result.noise);
+    if (isExact)
       result.noise = {};
   }
 }

@@ -26,10 +26,24 @@ struct Precision {
   double unit = 0, tiny = 0;
 };
 
+/// How the other side computes an op.
+struct Arithmetic {
+  /// What it keeps its floats in, if that is coarser than their types.
+  Precision storage;
+  /// Whether it convolves by Winograd's method, or rounds the rows of a product to 8 bits.
+  bool approximates = false;
+};
+
+/// Whether an engine of which nothing is known may approximate the op.
+bool mayBeApproximated(Operation *op);
+
 /// Sets the noise of the results of an op without regions, and `hasTie` if the op makes one.
-/// `storage` is what the other side keeps its floats in, if that is coarser than their types.
 void addNoise(Operation *op, ArrayRef<Estimate> operands, MutableArrayRef<Estimate> results,
-              const Bindings &bindings, Precision storage);
+              const Bindings &bindings, Arithmetic arithmetic);
+
+/// The reduction whose result the op compares with that reduction's own input, as ArgMax does to
+/// find its row's maximum. Null for any other op.
+ReduceOp extremeSoughtBy(Operation *op);
 
 namespace noise {
 /// The part of `addNoise` for the runtime's routines.

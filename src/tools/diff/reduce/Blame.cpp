@@ -16,7 +16,8 @@ public:
   /// The first wrong tensor when only the first `limit` rewrite applications are made.
   std::optional<std::pair<std::string, Tally>> findFault(size_t limit = SIZE_MAX) {
     Session session = open(limit);
-    RecordedRun run(session, cut.inputs);
+    Observer observer(session);
+    ObservedRun run(observer, cut.inputs);
     CheckedRun checked = checkAgainstInterpreter(run, tolerance);
     const CheckedTensor *first = checked.first();
     return first ? std::optional(std::pair(first->name.str(), first->tally)) : std::nullopt;
@@ -61,13 +62,13 @@ private:
   /// The tensor in all its iterations. Absent if the run does not store it.
   std::optional<std::string> bitsOf(StringRef tensor, size_t limit) {
     Session session = open(limit);
-    RecordedRun run(session, cut.inputs);
+    Observer observer(session);
+    ObservedRun run(observer, cut.inputs);
     Value value = run.graph().valueOf(tensor);
-    if (!run.stored().has(value))
+    if (!run.stores(value))
       return std::nullopt;
     std::string bits;
-    for (const Tensor &one : llvm::make_second_range(run.stored().entriesOf(value)))
-      bits += one.bytes();
+    run.stream(value, [&](Value, auto, const Tensor &one) { bits += one.bytes(); });
     return bits;
   }
 
@@ -108,12 +109,10 @@ private:
 
 } // namespace
 
-Blame blame(const Cutter &cutter, const RecordedRun &run, const CheckedTensor &found,
+Blame blame(const Cutter &cutter, const ObservedRun &run, const CheckedTensor &found,
             const Tolerance &tolerance) {
   const SourceGraph &graph = run.graph();
-  Nodes kernel =
-      nodesBehind(graph, found.name.str(), [&](Value value) { return run.stored().has(value); });
-  Blame result{cutter.shrink(kernel,
+  Blame result{cutter.shrink(kernelBehind(run, found.name.str()),
                              [&](const CutModel &cut) {
                                return Trials(cutter, cut, tolerance).findFault().has_value();
                              }),

@@ -20,7 +20,7 @@ struct Blame {
 };
 
 /// `found` is from `checkAgainstInterpreter` on the cutter's run.
-Blame blame(const Cutter &cutter, const RecordedRun &run, const CheckedTensor &found,
+Blame blame(const Cutter &cutter, const ObservedRun &run, const CheckedTensor &found,
             const Tolerance &tolerance);
 
 } // namespace glassine

@@ -1,11 +1,11 @@
 #include "tools/diff/reduce/Cut.h"
 
+#include "interp/ConstantReader.h"
 #include "formats/Proto.h"
 #include "formats/TensorFiles.h"
 #include "import/model/ModelWriter.h"
 #include "import/model/Protos.h"
-#include "import/model/Splicing.h"
-#include "interp/ConstantReader.h"
+#include "interp/Bindings.h"
 #include "interp/Elementwise.h"
 #include "support/FileLedger.h"
 #include "support/TemporaryFolder.h"
@@ -24,28 +24,8 @@ constexpr int maxTries = 200;
 /// Before this version, every initializer had to be an input too.
 constexpr int64_t leastIRVersion = 4;
 
-std::vector<std::string> tensorsReadBy(const ModelNode &node) {
-  std::vector<std::string> read = node.inputs;
-  for (const onnx::AttributeProto &attribute : node.proto->attribute()) {
-    if (!attribute.has_g())
-      continue;
-    llvm::StringSet<> seen = definedNames(attribute.g());
-    auto add = [&](const std::string &name) {
-      if (!name.empty() && seen.insert(name).second)
-        read.push_back(name);
-    };
-    forEachGraph(attribute.g(), [&](const onnx::GraphProto &inner) {
-      for (const onnx::NodeProto &reader : inner.node())
-        llvm::for_each(reader.input(), add);
-      for (const onnx::ValueInfoProto &output : inner.output())
-        add(output.name());
-    });
-  }
-  return read;
-}
-
 Nodes nodesBehind(const SourceGraph &graph, ArrayRef<std::string> tensors,
-                  function_ref<bool(Value)> known) {
+                  function_ref<bool(StringRef)> known) {
   llvm::SetVector<const ModelNode *> nodes;
   for (StringRef tensor : tensors)
     if (const ModelNode *maker = graph.makerOf(tensor))
@@ -53,7 +33,7 @@ Nodes nodesBehind(const SourceGraph &graph, ArrayRef<std::string> tensors,
   for (size_t next = 0; next < nodes.size(); ++next)
     for (StringRef name : tensorsReadBy(*nodes[next]))
       if (const ModelNode *maker = graph.makerOf(name);
-          maker && maker->op != "Constant" && !known(graph.valueOf(name)) &&
+          maker && maker->op != "Constant" && !known(name) &&
           graph.blockOf(*maker) == graph.blockOf(*nodes[next]))
         nodes.insert(maker);
   Nodes sorted(nodes.begin(), nodes.end());
@@ -61,20 +41,34 @@ Nodes nodesBehind(const SourceGraph &graph, ArrayRef<std::string> tensors,
   return sorted;
 }
 
-Cutter::Cutter(const Session &session, const RecordedRun &run, Extents iterations,
-               const TensorLog *preferred)
-    : session(session), run(run), model(session.source().load()), iterations(std::move(iterations)),
-      preferred(preferred) {}
+Nodes kernelBehind(const ObservedRun &run, ArrayRef<std::string> tensors) {
+  return nodesBehind(run.graph(), tensors, [&](StringRef name) { return run.stores(run.graph().valueOf(name)); });
+}
 
-Tensor Cutter::tensorOf(StringRef name) const {
-  Value value = run.graph().valueOf(name);
-  if (!value)
-    return {};
-  if (std::optional<Constant> constant = Constant::of(value))
-    return evaluate(*constant);
-  if (Tensor other = preferred ? preferred->find(value, iterations) : Tensor())
-    return isList(other.dtype()) ? other : castElements(other, dtypeOf(value));
-  return run.tensors().find(value, iterations);
+Cutter::Cutter(const ObservedRun &run, Extents iterations,
+               const llvm::DenseMap<Value, Tensor> &known)
+    : run(run), session(run.session()), model(session.source().load()),
+      iterations(std::move(iterations)) {
+  for (const auto &[value, tensor] : known)
+    if (tensor)
+      tensors[value] = isReference(tensor.dtype()) ? tensor : castElements(tensor, dtypeOf(value));
+}
+
+void Cutter::fetch(ArrayRef<std::string> names) const {
+  std::vector<Value> missing;
+  for (const std::string &name : names) {
+    Value value = run.graph().valueOf(name);
+    if (!value || !tensors.try_emplace(value).second)
+      continue;
+    if (std::optional<Constant> constant = Constant::of(value))
+      tensors[value] = evaluate(*constant);
+    else
+      missing.push_back(value);
+  }
+  run.stream(missing, [&](Value value, ArrayRef<int64_t> at, const Tensor &tensor) {
+    if (!tensors[value] && isWithin(at, iterations))
+      tensors[value] = tensor;
+  });
 }
 
 /// Dims that vary stay symbolic, since the code for them differs.
@@ -101,7 +95,7 @@ static void declare(onnx::ValueInfoProto &info, StringRef name, Value value,
   }
 }
 
-CutModel Cutter::write(const Nodes &nodes, StringRef path, StringRef output) const {
+CutModel Cutter::write(const Nodes &nodes, StringRef path, const Ports &ports) const {
   const SourceGraph &source = run.graph();
   onnx::ModelProto proto;
   proto.set_ir_version(std::max(model.proto().ir_version(), leastIRVersion));
@@ -110,38 +104,51 @@ CutModel Cutter::write(const Nodes &nodes, StringRef path, StringRef output) con
   onnx::GraphProto &graph = *proto.mutable_graph();
   graph.set_name(reproducerName);
 
-  CutModel cut{path.str()};
-  llvm::StringSet<> defined, read;
+  std::vector<std::string> needed = ports.inputs, outputs = ports.outputs;
+  llvm::StringSet<> defined(llvm::from_range, needed), read;
   for (const ModelNode *node : nodes) {
     for (const std::string &name : tensorsReadBy(*node)) {
       read.insert(name);
-      if (!defined.insert(name).second)
-        continue;
-      Tensor tensor = tensorOf(name);
-      if (!tensor)
-        fail<Error>("the run has no value of '{0}' for a reproducer", name);
-      // Shapes become initializers too, since the compiler knows them as it knows constants.
-      Value value = source.valueOf(name);
-      if ((run.isConstant(value) || value.getDefiningOp<DimsOp>()) && !isList(tensor.dtype())) {
-        *graph.add_initializer() = toProto({name, tensor});
-      } else {
-        declare(*graph.add_input(), name, value, tensor);
-        cut.inputs.push_back({name, tensor});
-      }
+      if (defined.insert(name).second)
+        needed.push_back(name);
     }
-    *graph.add_node() = protoOf(*node);
+    onnx::NodeProto &copy = *graph.add_node() = protoOf(*node);
+    // One result of a node may be cut at while another is still needed.
+    for (std::string &name : *copy.mutable_output())
+      if (llvm::is_contained(ports.inputs, name))
+        name += ".unused";
     defined.insert_range(node->outputs);
   }
+  for (const Declaration &port : session.signature().outputs)
+    read.erase(port.name);
+  if (outputs.empty())
+    for (const ModelNode *node : nodes)
+      llvm::copy_if(node->outputs, std::back_inserter(outputs),
+                    [&](StringRef name) { return source.valueOf(name) && !read.contains(name); });
 
-  ArrayRef<Declaration> ports = session.signature().outputs;
-  for (const ModelNode *node : nodes)
-    for (StringRef name : node->outputs)
-      if (Value value = source.valueOf(name);
-          value && (!output.empty() ? name == output
-                                    : !read.contains(name) || llvm::any_of(ports, [&](auto &port) {
-                                        return port.name == name;
-                                      })))
-        declare(*graph.add_output(), name, value, run.tensors().find(value, iterations));
+  // Only an example tells the type of a list's items.
+  std::vector<std::string> fetched = needed;
+  llvm::copy_if(outputs, std::back_inserter(fetched),
+                [&](StringRef name) { return isList(dtypeOf(source.valueOf(name))); });
+  fetch(fetched);
+
+  CutModel cut{path.str()};
+  for (auto [number, name] : llvm::enumerate(needed)) {
+    Value value = source.valueOf(name);
+    Tensor tensor = tensors.lookup(value);
+    if (!tensor)
+      fail<MissingTensor>("the run has no value of '{0}'", name);
+    // Shapes become initializers too, since the compiler knows them as it knows constants.
+    if (number >= ports.inputs.size() && !isList(tensor.dtype()) &&
+        (source.isConstant(value) || value.getDefiningOp<DimsOp>())) {
+      *graph.add_initializer() = toProto({name, tensor});
+    } else {
+      declare(*graph.add_input(), name, value, tensor);
+      cut.inputs.push_back({name, tensor});
+    }
+  }
+  for (const std::string &name : outputs)
+    declare(*graph.add_output(), name, source.valueOf(name), tensors.lookup(source.valueOf(name)));
 
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.loadDialect<GlDialect>();
@@ -175,7 +182,7 @@ Nodes Cutter::shrink(ArrayRef<Nodes> starts, function_ref<bool(const CutModel &)
   for (const Declaration &port : session.signature().outputs)
     outputs.push_back(port.name);
   std::vector<Nodes> all = starts;
-  all.push_back(nodesBehind(run.graph(), outputs, [](Value) { return false; }));
+  all.push_back(nodesBehind(run.graph(), outputs, [](StringRef) { return false; }));
   auto start = llvm::find_if(all, works);
   if (start == all.end())
     return {};
@@ -196,8 +203,8 @@ Nodes Cutter::shrink(ArrayRef<Nodes> starts, function_ref<bool(const CutModel &)
   return nodes;
 }
 
-bool Cutter::save(const Nodes &nodes, StringRef folder, const Reporter &reporter,
-                  const NamedTensor *expected) const try {
+CutModel Cutter::save(const Nodes &nodes, StringRef folder, const Ports &ports,
+                      ArrayRef<NamedTensor> expected) const {
   std::string path = format("{0}/model.onnx", folder), data = format("{0}/test_data_set_0", folder);
   std::error_code missing;
   for (fs::directory_iterator older(data, missing), end; older != end; older.increment(missing))
@@ -212,12 +219,10 @@ bool Cutter::save(const Nodes &nodes, StringRef folder, const Reporter &reporter
     fail<Error>("cannot make the folder '{0}': {1}", data, code.message());
   // Nothing of an older reproducer goes until all of this one is written.
   TemporaryFolder staging(folder);
-  CutModel cut = write(nodes, staging.file("model.onnx"), expected ? expected->name : "");
+  CutModel cut = write(nodes, staging.file("model.onnx"), ports);
 
-  std::vector<NamedTensor> outputs;
-  if (expected) {
-    outputs.push_back(*expected);
-  } else {
+  std::vector<NamedTensor> outputs = expected;
+  if (outputs.empty()) {
     try {
       Session interpreter = open(cut, [](Options &options) {
         options.code.optimize = false;
@@ -246,6 +251,15 @@ bool Cutter::save(const Nodes &nodes, StringRef folder, const Reporter &reporter
   if (fs::exists(externalDataPath(cut.path)))
     moveFile(externalDataPath(cut.path), externalDataPath(path));
   moveFile(cut.path, path);
+  return {path, cut.inputs};
+}
+
+bool Cutter::saveReproducer(const Nodes &nodes, StringRef folder, const Reporter &reporter,
+                            const NamedTensor *expected) const try {
+  if (expected)
+    save(nodes, folder, {.outputs = {expected->name}}, *expected);
+  else
+    save(nodes, folder, {});
   return true;
 } catch (const Error &error) {
   reporter.warn(format("no reproducer was written: {0}", error.what()));

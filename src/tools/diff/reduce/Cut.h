@@ -1,6 +1,7 @@
 #pragma once
 
-#include "tools/diff/RecordedRun.h"
+#include "support/Error.h"
+#include "tools/observe/ObservedRun.h"
 
 /// Parts of a model as models of their own.
 namespace glassine {
@@ -8,13 +9,13 @@ namespace glassine {
 /// Nodes of one graph, in the order of execution.
 using Nodes = std::vector<const ModelNode *>;
 
-/// The tensors that a node reads, including from within its subgraphs.
-std::vector<std::string> tensorsReadBy(const ModelNode &node);
-
-/// The nodes that make `tensors` from the nearest values that are `known`, or else from the inputs.
+/// The nodes that make `tensors` from the nearest tensors that are `known`, or else from the inputs.
 /// Constant nodes count as initializers.
 Nodes nodesBehind(const SourceGraph &graph, ArrayRef<std::string> tensors,
-                  function_ref<bool(Value)> known);
+                  function_ref<bool(StringRef tensor)> known);
+
+/// The nodes whose work is done by the kernel that stores `tensors`, and by no earlier one.
+Nodes kernelBehind(const ObservedRun &run, ArrayRef<std::string> tensors);
 
 /// A model in a file, with inputs for it.
 struct CutModel {
@@ -25,14 +26,26 @@ struct CutModel {
 /// Cuts nodes out of the model of a run, with the tensors that they had in it.
 class Cutter {
 public:
-  /// The run must be complete. `iterations` are those of the loops that the nodes are in, and
-  /// `preferred` has tensors to use in place of the run's.
-  Cutter(const Session &session, const RecordedRun &run, Extents iterations,
-         const TensorLog *preferred = nullptr);
+  /// `iterations` are those of the loops that the nodes are in. Where they do not say, it is the
+  /// first. `known` has tensors to use in place of the run's.
+  Cutter(const ObservedRun &run, Extents iterations,
+         const llvm::DenseMap<Value, Tensor> &known = llvm::DenseMap<Value, Tensor>());
 
-  /// The model's outputs are the tensors that none of the nodes reads, or else `output` alone.
-  /// Throws `Error` if the run did not get to one of its inputs.
-  CutModel write(const Nodes &nodes, StringRef path, StringRef output = "") const;
+  /// The ends of a cut.
+  struct Ports {
+    /// Tensors that become inputs even if they are weights or shapes.
+    std::vector<std::string> inputs;
+    /// If empty, the outputs are the tensors that none of the nodes reads.
+    std::vector<std::string> outputs;
+  };
+
+  class MissingTensor : public Error {
+  public:
+    using Error::Error;
+  };
+
+  /// Throws `MissingTensor` if the run did not get to one of the cut's inputs.
+  CutModel write(const Nodes &nodes, StringRef path, const Ports &ports = {}) const;
 
   /// Opens a cut with the whole model's engine options, and without the cache.
   Session open(const CutModel &cut, function_ref<void(Options &)> adjust = nullptr) const;
@@ -43,20 +56,24 @@ public:
   Nodes shrink(ArrayRef<Nodes> starts, function_ref<bool(const CutModel &)> shows) const;
 
   /// Writes model.onnx and test_data_set_0 into a folder, as ONNX's own tests have them. Without
-  /// `expected`, the outputs are the interpreter's, if it gets to any. If it cannot, it warns and
-  /// returns false, so that the finding is not lost.
-  bool save(const Nodes &nodes, StringRef folder, const Reporter &reporter,
-            const NamedTensor *expected = nullptr) const;
+  /// `expected`, the outputs are the interpreter's, if it gets to any. Throws `Error`.
+  CutModel save(const Nodes &nodes, StringRef folder, const Ports &ports,
+                ArrayRef<NamedTensor> expected = {}) const;
 
-  /// The tensor that the run had under that name, or null if the run did not get that far.
-  Tensor tensorOf(StringRef name) const;
+  /// As `save`, but if it cannot, it warns and returns false, so that the finding is not lost.
+  bool saveReproducer(const Nodes &nodes, StringRef folder, const Reporter &reporter,
+                      const NamedTensor *expected = nullptr) const;
 
 private:
+  /// Runs the model again for those of the tensors that are not at hand yet.
+  void fetch(ArrayRef<std::string> names) const;
+
+  const ObservedRun &run;
   const Session &session;
-  const RecordedRun &run;
   Model model;
   Extents iterations;
-  const TensorLog *preferred;
+  /// Null for a value that the run did not get to.
+  mutable llvm::DenseMap<Value, Tensor> tensors;
 };
 
 } // namespace glassine

@@ -2,56 +2,55 @@
 
 #include "tools/diff/Comparison.h"
 #include "tools/diff/reduce/Cut.h"
-#include "tools/observe/Observer.h"
+#include "tools/diff/Replay.h"
 
 namespace glassine {
 
 /// Starts from the node alone, and then from all that its kernel computes with it.
-static void shrinkAndSave(const Cutter &cutter, const RecordedRun &run, const ModelNode *node,
+static void shrinkAndSave(const Cutter &cutter, const ObservedRun &run, const ModelNode *node,
                           function_ref<bool(const CutModel &)> shows, StringRef folder,
                           const Reporter &reporter) {
   std::vector<Nodes> starts;
   if (node)
-    starts = {{node}, nodesBehind(run.graph(), node->outputs, [&](Value value) {
-                return run.stored().has(value);
-              })};
+    starts = {{node}, kernelBehind(run, node->outputs)};
   Nodes nodes = cutter.shrink(starts, shows);
   if (nodes.empty())
     return reporter.warn("no reproducer was written: no part of the model does the same again");
-  if (cutter.save(nodes, folder, reporter))
+  if (cutter.saveReproducer(nodes, folder, reporter))
     reporter.note(describeReproducer(folder, nodes.size()));
 }
 
-static const ModelNode *findNode(const RecordedRun &run, function_ref<bool(const ModelNode &)> is) {
+static const ModelNode *findNode(const ObservedRun &run, function_ref<bool(const ModelNode &)> is) {
   auto found = llvm::find_if(run.graph().outline().nodes, is);
   return found == run.graph().outline().nodes.end() ? nullptr : &*found;
 }
 
 /// The first iterations in which the finding's element has its value.
-static Extents iterationsOf(const RecordedRun &run, const Finding &finding) {
+static Extents iterationsOf(const ObservedRun &run, const Finding &finding) {
   Value value = run.graph().valueOf(finding.tensor);
-  if (!value || !run.tensors().has(value))
+  std::optional<Extents> first;
+  if (!value || run.iterationsOf(value.getParentBlock()).size() < 2)
     return {};
-  for (const auto &[iterations, tensor] : run.tensors().entriesOf(value)) {
-    if (!llvm::equal(finding.index, tensor.shape(), std::less()))
-      continue;
+  run.stream(value, [&](Value, ArrayRef<int64_t> iterations, const Tensor &tensor) {
+    if (first || !llvm::equal(finding.index, tensor.shape(), std::less()))
+      return;
     double element = elementOf(tensor, finding.index).floatAt(0);
     if (element == finding.value || (std::isnan(element) && std::isnan(finding.value)))
-      return iterations;
-  }
-  return run.tensors().entriesOf(value).begin()->first;
+      first.emplace(iterations);
+  });
+  return first.value_or(Extents());
 }
 
 void saveReproducer(const Session &session, ArrayRef<NamedTensor> inputs, const CheckResult &result,
                     StringRef folder, const Reporter &reporter) {
   const Finding &finding = result.findings.front();
-  RecordedRun run(session, inputs);
-  std::ignore = run.complete();
+  Observer observer(session);
+  ObservedRun run(observer, inputs);
   const ModelNode *node = findNode(run, [&](const ModelNode &one) {
     return one.name == finding.node && (llvm::is_contained(one.outputs, finding.tensor) ||
                                         llvm::is_contained(one.inputs, finding.tensor));
   });
-  Cutter cutter(session, run, iterationsOf(run, finding));
+  Cutter cutter(run, iterationsOf(run, finding));
   auto shows = [&](const CutModel &cut) {
     Session part = cutter.open(cut);
     return llvm::any_of(checkRun(Observer(part), cut.inputs, result.check).findings,
@@ -62,12 +61,13 @@ void saveReproducer(const Session &session, ArrayRef<NamedTensor> inputs, const 
 
 void saveFailureReproducer(const Session &session, ArrayRef<NamedTensor> inputs, StringRef folder,
                            const Reporter &reporter) {
-  RecordedRun run(session, inputs);
-  std::optional<ReplayFailure> failure = run.complete();
+  Observer observer(session);
+  ObservedRun run(observer, inputs);
+  std::optional<ReplayFailure> failure = replay(run, ReplayRequest::fromStored(run));
   const ModelNode *node = findNode(run, [&](const ModelNode &one) {
     return failure && one.position == failure->node.getPosition();
   });
-  Cutter cutter(session, run, failure ? failure->iterations : Extents());
+  Cutter cutter(run, failure ? failure->iterations : Extents());
   auto shows = [&](const CutModel &cut) {
     try {
       cutter.open(cut).run(cut.inputs);

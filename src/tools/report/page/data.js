@@ -15,21 +15,26 @@ async function unpack(number) {
 /** JSON has words for the numbers that are not finite. */
 const toNumber = (value) => ({ nan: NaN, inf: Infinity, "-inf": -Infinity })[value] ?? value ?? NaN;
 
-function linkNodes(report) {
+/** For the model, and for the one that it was compared with. */
+function indexNodes(model) {
   // A loop that was unrolled lists its nodes once for each iteration.
-  report.nodeAt = new Map();
-  for (const node of report.nodes) {
-    const first = report.nodeAt.get(node.position);
+  model.nodeAt = new Map();
+  for (const node of model.nodes) {
+    const first = model.nodeAt.get(node.position);
     if (first) first.outputs.push(...node.outputs);
     else
-      report.nodeAt.set(
+      model.nodeAt.set(
         node.position,
-        Object.assign(node, { index: report.nodeAt.size, steps: [], findings: [], errors: [] }),
+        Object.assign(node, { index: model.nodeAt.size, steps: [], findings: [], errors: [] }),
       );
   }
-  report.nodes = [...report.nodeAt.values()];
-  report.makers = indexBy(report.nodes, (node) => node.outputs);
-  report.readers = indexBy(report.nodes, (node) => node.inputs);
+  model.nodes = [...model.nodeAt.values()];
+  model.makers = indexBy(model.nodes, (node) => node.outputs);
+  model.readers = indexBy(model.nodes, (node) => node.inputs);
+}
+
+function linkNodes(report) {
+  indexNodes(report);
   const named = indexBy(report.nodes, (node) => [node.name]);
   report.nodeOf = ({ node, tensor }) =>
     report.makers.get(tensor)?.find((maker) => maker.name === node) ?? named.get(node)?.[0];
@@ -90,9 +95,23 @@ function linkErrors(report) {
   }
 }
 
+function linkChanges({ diff, nodeOf }) {
+  if (!diff?.other) return;
+  indexNodes(diff.other);
+  for (const change of diff.other.changes) {
+    const ours = change.kind === "removed" ? undefined : nodeOf(change);
+    const theirs = diff.other.nodeAt.get(change.other_position);
+    Object.assign(change, { ours, theirs });
+    if (ours) Object.assign(ours, { change, counterpart: theirs });
+    if (theirs) Object.assign(theirs, { change, counterpart: ours, errors: ours?.errors ?? [] });
+  }
+  // The sample that was compared may have taken a branch that the page's has not.
+  diff.other.changes = diff.other.changes.filter((change) => change.ours ?? change.theirs);
+}
+
 async function loadReport() {
   const report = await unpack(parts.length - 1);
-  for (const link of [linkNodes, linkSteps, linkTensors, linkBuffers, linkErrors]) link(report);
+  for (const link of [linkNodes, linkSteps, linkTensors, linkBuffers, linkErrors, linkChanges]) link(report);
   for (const pass of report.passes) pass.functions = new Map(pass.functions);
   return report;
 }

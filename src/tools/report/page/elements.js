@@ -50,6 +50,20 @@ function nodeLink(node, attributes = {}) {
   );
 }
 
+/** Shows a node in the graph. */
+function graphLink(node, attributes, ...children) {
+  const onclick = (event) => {
+    event.stopPropagation();
+    showInGraph(node);
+  };
+  const label = "Show in the graph ( g )";
+  return html(
+    "button",
+    { type: "button", title: label, "aria-label": label, onclick, ...attributes },
+    children,
+  );
+}
+
 /** From pairs of a term and its meaning. A pair with no meaning is left out. */
 function definitions(pairs) {
   const known = pairs.filter(([, meaning]) => meaning && meaning.length !== 0);

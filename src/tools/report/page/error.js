@@ -125,6 +125,8 @@ function errorView({ diff, highlights, error }) {
         column("Own cosine", "own", "cosine", cosine, { help: own, isMinor: true }),
         column("Total SQNR", "total", "sqnr_db", decibels, { help: total }),
         column("Total error", "total", "max_error", real, { help: total, isMinor: true }),
+        diff.nodes.some((row) => row.worst_sample) &&
+          nameColumn("Worst sample", (row) => row.worst_sample, { isMinor: true }),
         hasEffects &&
           numberColumn("At outputs", (row) => row.output_sqnr_db ?? NaN, decibels, {
             help: "The SQNR that its own error alone leaves at the original's outputs",

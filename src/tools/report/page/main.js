@@ -1,6 +1,7 @@
 // The frame: views, the chosen node, keys and the theme. The address keeps the first two.
 "use strict";
 
+/** Once it is made, a view may have `update`, for a newly chosen node, and `focus`. */
 const views = {
   summary: { title: "Summary", make: summaryView },
   time: { title: "Time", make: timeView },
@@ -8,8 +9,12 @@ const views = {
   passes: { title: "Passes", make: passesView },
   ranges: { title: "Ranges", make: rangesView },
   error: { title: "Error", make: (report) => [quantizationSection(report), errorView(report)] },
+  graph: { title: "Graph", make: graphView },
   nodes: { title: "Nodes", make: nodesView },
 };
+
+/** A notebook opens the page at its graph. */
+const firstView = document.body.dataset.view ?? "summary";
 
 const page = {
   report: null,
@@ -32,7 +37,7 @@ function standFor(element, nodes) {
 
 function saveAddress() {
   const address = `#${page.view}${page.node ? `/${page.node.position}` : ""}`;
-  if (address !== (location.hash || "#summary")) location.hash = address;
+  if (address !== (location.hash || `#${firstView}`)) location.hash = address;
 }
 
 function setView(name) {
@@ -43,6 +48,7 @@ function setView(name) {
   }
   const { panel, make } = views[name];
   if (!panel.firstChild) setChildren(panel, make(page.report));
+  views[name].update?.();
 }
 
 function setNode(node) {
@@ -53,6 +59,7 @@ function setNode(node) {
   raiseChosenMarks(document);
   page.story.hidden = !node;
   setChildren(page.story, node && storyOf(page.report, node)).scrollTop = 0;
+  views[page.view].update?.();
 }
 
 function showView(name) {
@@ -65,13 +72,24 @@ function showView(name) {
 function chooseNode(node) {
   if (!page.story.contains(document.activeElement)) page.opener = document.activeElement;
   setNode(node);
-  (node ? page.story : page.opener)?.focus();
+  const target = node ? page.story : page.opener;
+  // The graph is drawn again as it unfolds.
+  if (target?.isConnected) target.focus();
+  else views[page.view].focus?.();
+  saveAddress();
+}
+
+function showInGraph(node) {
+  setNode(node);
+  setView("graph");
+  views.graph.focus();
+  page.opener = document.activeElement;
   saveAddress();
 }
 
 function followAddress() {
   const [view, position] = location.hash.slice(1).split("/");
-  setView(Object.hasOwn(views, view) ? view : "summary");
+  setView(Object.hasOwn(views, view) ? view : firstView);
   setNode(page.report.nodeAt.get(parseInt(position, 10)) ?? null);
 }
 
@@ -117,11 +135,12 @@ function startTheme() {
 }
 
 function handleKey(event) {
-  const isTyping = event.target.matches("input:not([type=radio])");
+  const isTyping = event.target.matches("input:not([type=radio], [type=checkbox])");
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const view = Object.keys(views)[event.key - 1];
   const neighbour =
     page.node && page.report.nodes[page.node.index + { "[": -1, "]": 1 }[event.key]];
+  const subject = page.subjects.get(event.target)?.[0] ?? page.node;
   if (isTyping) {
     // The browser clears a search box that has text.
     if (event.key === "Escape" && !event.target.value) views[page.view].tab.focus();
@@ -129,6 +148,7 @@ function handleKey(event) {
   }
   if (event.key === "Escape" && page.node) chooseNode(null);
   else if (event.key === "/") document.querySelector("#finder input").focus();
+  else if (event.key === "g" && subject) showInGraph(subject);
   else if (view) showView(view);
   else if (neighbour) chooseNode(neighbour);
   else return;

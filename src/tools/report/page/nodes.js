@@ -1,11 +1,18 @@
 // Every node of the model, as a table and behind the search box of the header.
 "use strict";
 
-const searchTextOf = (node) => [node.name, node.op, node.module, ...node.outputs].join(" ");
+const searchTextOf = (node) => [node.name, node.op, node.module, node.source, ...node.outputs].join(" ");
+
+/** The step that is built around the node, or else the first that it is fused into. */
+const mainStepOf = (node) => node.steps.findLast((step) => step.nodes[0] === node) ?? node.steps[0];
+
+/** In milliseconds, of the kernels that are built around the node. */
+const ownTimeOf = (node) =>
+  sum(node.steps, (step) => (step.nodes[0] === node ? (step.time?.ms ?? 0) : 0));
 
 /** In a few words, what became of a node. */
 function fateOf(node) {
-  const step = node.steps.findLast((step) => step.nodes[0] === node) ?? node.steps[0];
+  const step = mainStepOf(node);
   if (step) return `${step.nodes[0] === node ? "runs" : "fused"} in step ${step.number}`;
   const topics = node.remarks.filter((remark) => !remark.declined).map((remark) => remark.topic);
   if (node.op === "Constant" || topics.includes("fold-constant")) return "a constant";
@@ -14,8 +21,6 @@ function fateOf(node) {
 }
 
 function nodesView({ nodes, time }) {
-  const ownTime = (node) =>
-    sum(node.steps, (step) => (step.nodes[0] === node ? (step.time?.ms ?? 0) : 0));
   return section(
     "Nodes",
     table({
@@ -28,9 +33,11 @@ function nodesView({ nodes, time }) {
         nameColumn("Node", (node) => node.name),
         { title: "Operator", value: (node) => node.op },
         nameColumn("Module", (node) => node.module, { isMinor: true }),
+        nodes.some((node) => node.source) &&
+          nameColumn("Source", (node) => node.source, { isMinor: true }),
         { title: "Fate", value: fateOf },
         time &&
-          numberColumn("ms", ownTime, (ms) => (ms ? milliseconds(ms) : ""), {
+          numberColumn("ms", ownTimeOf, (ms) => (ms ? milliseconds(ms) : ""), {
             help: "Of the kernels that are built around it",
           }),
       ].filter(Boolean),

@@ -19,6 +19,7 @@ function storyHeading(report, node) {
     { class: "heading" },
     html("h2", null, node.name),
     badge(node.op),
+    graphLink(node, null, "Graph"),
     html(
       "button",
       {
@@ -150,6 +151,7 @@ function storyOf(report, node) {
       definitions([
         ["Its own", describeError(row.own)],
         ["In all", describeError(row.total)],
+        ["Worst sample", row.worst_sample],
       ]),
     );
   const tensors = [
@@ -160,6 +162,13 @@ function storyOf(report, node) {
     storyHeading(report, node),
     definitions([["Module", node.module], ["Source", node.source], ...node.attributes]),
     node.findings.map((finding) => findingLine(report, finding)),
+    node.change && node.change.kind !== "same" &&
+      part(
+        "Change",
+        node.counterpart
+          ? node.change.details.map((text) => html("p", null, text))
+          : hint(`${report.diff.against} has no such node.`),
+      ),
     node.errors.length > 0 && part("Error", node.errors.map(errorCard)),
     part(
       node.steps.length > 1 ? "Kernels" : "Kernel",

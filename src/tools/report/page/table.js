@@ -94,6 +94,8 @@ function table({
     const cells = columns.map((column) =>
       html("td", { class: classOf(column) }, (column.show ?? column.value)(row)),
     );
+    const [node] = nodesOf?.(row) ?? [];
+    if (node) cells[0].append(graphLink(node, { class: "to-graph", tabindex: -1 }));
     const element = html(
       "tr",
       open && { tabindex: -1, onclick: () => open(row), onfocus: () => setTabStop(element) },
@@ -161,7 +163,7 @@ function table({
     "div",
     { class: "table" },
     search && html("div", { class: "controls" }, search, controls, count),
-    html("table", { "aria-label": label }, html("thead", null, html("tr", null, headings)), body),
+    html("table", { "aria-label": label, class: nodesOf && "linked" }, html("thead", null, html("tr", null, headings)), body),
     more,
   );
   element.setRows = (others) => {

@@ -1,0 +1,237 @@
+#include "tools/diff/noise/Ties.h"
+
+#include "ir/ShapeRules.h"
+#include "interp/Interpreter.h"
+#include "interp/Movement.h"
+#include "support/Error.h"
+#include "support/Progress.h"
+#include "tools/diff/noise/Arrays.h"
+
+#include <cstring>
+
+namespace glassine {
+
+using namespace noise;
+
+/// A tie is followed through this many ops and bytes of tensors, and is tried in this many ways.
+constexpr int64_t maxOps = 128, maxBytes = 256 << 20;
+constexpr size_t maxTrials = 256;
+
+namespace {
+/// An op with a tie, and what has been spent on following it.
+struct Tie {
+  Estimate scores, chosen;
+  /// TopK's axis, or else those of ArgMax's rows.
+  std::optional<int64_t> rankedAxis;
+  Axes rowAxes;
+  int64_t ops = 0, bytes = 0;
+};
+
+/// New values for elements of the tied op's result, by their positions.
+using Outcome = SmallVector<std::pair<int64_t, int64_t>, 2>;
+/// The other outcomes of one row of ArgMax, or of one place among the top k.
+using Decision = std::vector<Outcome>;
+} // namespace
+
+struct Derivation {
+  std::shared_ptr<Tie> tie;
+  /// Null for the tied op itself.
+  Operation *op = nullptr;
+  /// Those that follow from the tie have nothing but their own derivation.
+  std::vector<Estimate> operands;
+  Bindings bindings;
+  Arithmetic arithmetic;
+};
+
+static int64_t bytesOf(const Estimate &x) { return x.tensor.byteSize() + x.noise.byteSize(); }
+
+static std::shared_ptr<Tie> tieIn(Operation *op, ArrayRef<Estimate> operands,
+                                  const Estimate &result, const Bindings &bindings) {
+  if (ReduceOp extreme = extremeSoughtBy(op))
+    return std::make_shared<Tie>(Tie{.chosen = result, .rowAxes = Axes(extreme.getAxes())});
+  auto call = dyn_cast<CallOp>(op);
+  if (!call || call.getRoutine() != "top_k")
+    return nullptr;
+  return std::make_shared<Tie>(
+      Tie{{operands[0].tensor, operands[0].noise}, result, bindings(call.getIntegers()[0])});
+}
+
+void followTies(Operation *op, ArrayRef<Estimate> operands, Estimate &result,
+                const Bindings &bindings, Arithmetic arithmetic) {
+  if (!result.noise || !result.hasTie || isReference(result.tensor.dtype()))
+    return;
+  const auto *source = llvm::find_if(operands, [](const Estimate &x) { return !!x.byTie; });
+  if (source == operands.end() || isa<CallOp>(op)) {
+    if (std::shared_ptr<Tie> tie = tieIn(op, operands, result, bindings))
+      result.byTie = std::make_shared<Derivation>(Derivation{tie});
+    return;
+  }
+  Derivation derivation{source->byTie->tie, op, {}, bindings, arithmetic};
+  Tie &tie = *derivation.tie;
+  for (const Estimate &x : operands) {
+    bool follows = x.byTie && x.byTie->tie == derivation.tie;
+    derivation.operands.push_back(follows ? Estimate{.byTie = x.byTie}
+                                          : Estimate{x.tensor, x.noise, x.hasTie});
+    tie.bytes += bytesOf(x);
+  }
+  if (++tie.ops <= maxOps && tie.bytes <= maxBytes)
+    result.byTie = std::make_shared<Derivation>(std::move(derivation));
+}
+
+/// ArgMax's comparison marks each row's maximum, and any one of the rivals may be the only mark.
+static std::vector<Decision> decisionsOfRows(const Tie &tie) {
+  ArrayRef<int64_t> shape = tie.chosen.tensor.shape();
+  Extents strides = rowMajorStrides(shape);
+  std::map<int64_t, SmallVector<int64_t, 2>> rivals;
+  size_t count = 0;
+  for (int64_t i = 0; i < tie.chosen.noise.size(); ++i) {
+    if (tie.chosen.noise.values<double>()[i] == 0)
+      continue;
+    if (++count > 2 * maxTrials)
+      return {};
+    int64_t row = i;
+    for (int64_t axis : tie.rowAxes)
+      row -= i / strides[axis] % shape[axis] * strides[axis];
+    rivals[row].push_back(i);
+  }
+  std::vector<Decision> decisions;
+  for (ArrayRef<int64_t> row : llvm::make_second_range(rivals)) {
+    Decision &decision = decisions.emplace_back();
+    for (int64_t winner : row) {
+      Outcome &outcome = decision.emplace_back();
+      for (int64_t position : row)
+        outcome.emplace_back(position, position == winner);
+    }
+  }
+  return decisions;
+}
+
+/// A place among the top k may go to any element whose score is within noise of its holder's.
+static std::vector<Decision> decisionsOfPlaces(const Tie &tie, int64_t axis) {
+  const Tensor &places = tie.chosen.tensor;
+  Tensor scores = wide(tie.scores), noise = noiseOf(tie.scores);
+  int64_t length = scores.shape()[axis], k = places.shape()[axis];
+  int64_t stride = rowMajorStrides(scores.shape())[axis];
+  std::vector<Decision> decisions;
+  for (int64_t i = 0; i < places.size(); ++i) {
+    if (tie.chosen.noise.values<double>()[i] == 0)
+      continue;
+    if (decisions.size() == maxTrials)
+      return {};
+    auto at = [&](const Tensor &tensor, int64_t index) {
+      return tensor.values<double>()[(i / stride / k * length + index) * stride + i % stride];
+    };
+    Decision &decision = decisions.emplace_back();
+    int64_t holder = places.values<int64_t>()[i];
+    for (int64_t rival = 0; rival < length && decision.size() <= maxTrials; ++rival)
+      if (rival != holder && !(std::abs(at(scores, rival) - at(scores, holder)) >
+                               at(noise, rival) + at(noise, holder)))
+        decision.push_back({{i, rival}});
+  }
+  return decisions;
+}
+
+static Estimate derive(const Derivation &derivation,
+                       llvm::DenseMap<const Derivation *, Estimate> &known, const Tensor &chosen) {
+  if (!derivation.op)
+    return {chosen};
+  if (auto found = known.find(&derivation); found != known.end())
+    return found->second;
+  auto operands = llvm::map_to_vector(derivation.operands, [&](const Estimate &x) {
+    return x.byTie ? derive(*x.byTie, known, chosen) : x;
+  });
+  auto tensors = llvm::map_to_vector(operands, [](const Estimate &x) { return x.tensor; });
+  Estimate result{evaluateOp(derivation.op, tensors, derivation.bindings)};
+  result.hasTie = llvm::any_of(operands, [](const Estimate &x) { return x.hasTie && x.noise; });
+  addNoise(derivation.op, operands, result, derivation.bindings, derivation.arithmetic);
+  return known[&derivation] = result;
+}
+
+/// The derived tensor after these outcomes. Absent if they make an op fail, which they did not in
+/// the run that was observed.
+static std::optional<Estimate> tryOut(const Derivation &derivation, const Outcome &outcomes) try {
+  tick();
+  const Tensor &original = derivation.tie->chosen.tensor;
+  Tensor chosen = castElements(original, DType::I64).copy();
+  for (auto [position, value] : outcomes)
+    chosen.values<int64_t>()[position] = value;
+  llvm::DenseMap<const Derivation *, Estimate> known;
+  return derive(derivation, known, castElements(chosen, original.dtype()));
+} catch (const RunError &) {
+  return std::nullopt;
+}
+
+/// All combinations of the decisions' outcomes, as one decision. Absent if there are too many.
+static std::optional<Decision> combine(ArrayRef<Decision> decisions) {
+  Decision all(1);
+  for (const Decision &decision : decisions) {
+    if (all.size() * (decision.size() + 1) > maxTrials)
+      return std::nullopt;
+    for (const Outcome &earlier : Decision(all))
+      for (const Outcome &outcome : decision)
+        llvm::append_range(all.emplace_back(earlier), outcome);
+  }
+  return all;
+}
+
+static double gapBetween(double a, double b) {
+  return a == b || (std::isnan(a) && std::isnan(b)) ? 0
+         : std::isnan(a - b)                        ? INFINITY
+                                                    : std::abs(a - b);
+}
+
+std::optional<Estimate> resolveTies(const Estimate &computed, const Tensor &observed) {
+  if (!computed.byTie || !computed.noise || isReference(observed.dtype()) ||
+      observed.shape() != computed.tensor.shape())
+    return std::nullopt;
+  const Tie &tie = *computed.byTie->tie;
+  std::vector<Decision> decisions =
+      tie.rankedAxis ? decisionsOfPlaces(tie, *tie.rankedAxis) : decisionsOfRows(tie);
+  size_t trials = 0;
+  for (const Decision &decision : decisions)
+    trials += decision.size();
+  std::optional<Estimate> plain;
+  if (trials == 0 || trials > 2 * maxTrials || !(plain = tryOut(*computed.byTie, {})))
+    return std::nullopt;
+  if (std::optional<Decision> all = combine(decisions))
+    decisions = {*all};
+
+  Estimate nearest{plain->tensor.copy(), noiseOf(*plain).copy(), /*hasTie=*/true};
+  auto adopt = [&](const Tensor &tensor, const Tensor &noise, int64_t i) {
+    int64_t width = byteWidth(tensor.dtype());
+    std::memcpy(nearest.tensor.data() + i * width, tensor.data() + i * width, width);
+    nearest.noise.values<double>()[i] = noise.values<double>()[i];
+  };
+  auto missOf = [&](const Estimate &x) {
+    return zipWith([](double a, double b, double e) { return gapBetween(a, b) - e; }, x.tensor,
+                   observed, noiseOf(x));
+  };
+  Tensor least = missOf(*plain);
+  // How many decisions move each element. They are tried one by one, so only one may.
+  std::vector<int> movers(least.size());
+  for (const Decision &decision : decisions) {
+    std::vector<bool> isMoved(least.size());
+    for (const Outcome &outcome : decision) {
+      std::optional<Estimate> trial = tryOut(*computed.byTie, outcome);
+      if (!trial)
+        continue;
+      Tensor miss = missOf(*trial), noise = noiseOf(*trial);
+      Tensor move = zipWith(gapBetween, trial->tensor, plain->tensor);
+      for (int64_t i = 0; i < least.size(); ++i) {
+        isMoved[i] = isMoved[i] || move.values<double>()[i] > 0;
+        if (miss.values<double>()[i] < least.values<double>()[i]) {
+          least.values<double>()[i] = miss.values<double>()[i];
+          adopt(trial->tensor, noise, i);
+        }
+      }
+    }
+    for (auto [i, count] : llvm::enumerate(movers))
+      count += isMoved[i];
+  }
+  for (int64_t i = 0; i < least.size(); ++i)
+    if (movers[i] > 1)
+      adopt(computed.tensor, computed.noise, i);
+  return nearest;
+}
+
+} // namespace glassine
