@@ -208,8 +208,8 @@ def report(
     session: Session,
     samples: NativeSamples,
     path: bytes,
-    runs: int,
-    warmup: int,
+    runs: int | None,
+    warmup: int | None,
     comparison: DiffOptions | None,
     /,
 ) -> tuple[str, str]: ...

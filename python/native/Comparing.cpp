@@ -59,29 +59,30 @@ static Samples samplesFrom(nb::handle start) {
 /// Calls `work` without the GIL. `given` is one dict of feeds, a folder's path, or as for
 /// `samplesFrom`.
 template <typename Work>
-static nb::tuple onSamples(const Session &session, nb::handle given, Work work) {
+static nb::tuple onSamples(const Signature &signature, nb::handle given, Work work) {
   std::optional<Inputs> inputs;
   Samples samples;
   if (nb::isinstance<nb::dict>(given))
     samples = oneSample(inputs.emplace(nb::borrow<nb::dict>(given)).tensors);
   else if (nb::isinstance<nb::bytes>(given))
-    samples = samplesIn(view(nb::borrow<nb::bytes>(given)), session.signature());
+    samples = samplesIn(view(nb::borrow<nb::bytes>(given)), signature);
   else
     samples = samplesFrom(given);
   return described(released([&] { return work(samples); }));
 }
 
 static nb::tuple diffSession(const Session &session, nb::handle given, const DiffOptions &options) {
-  return onSamples(session, given, [&](const Samples &samples) {
+  return onSamples(options.against.inputsOfBoth(session.signature()), given, [&](const Samples &samples) {
     return diff(session, samples, options, reporter());
   });
 }
 
 static nb::tuple reportSession(const Session &session, nb::handle given, const nb::bytes &path,
-                               int64_t runs, int64_t warmup,
+                               std::optional<int64_t> runs, std::optional<int64_t> warmup,
                                std::optional<DiffOptions> comparison) {
-  ReportRequest request{view(path).str(), {runs, warmup}, std::move(comparison)};
-  return onSamples(session, given, [&](const Samples &samples) {
+  Signature both = comparison ? comparison->against.inputsOfBoth(session.signature()) : session.signature();
+  ReportRequest request{view(path).str(), runs, warmup, std::move(comparison)};
+  return onSamples(both, given, [&](const Samples &samples) {
     return writeReport(session, samples, request, reporter());
   });
 }
@@ -141,7 +142,7 @@ static void defineDiffOptions(nb::module_ &module) {
 void defineComparing(nb::module_ &module) {
   defineDiffOptions(module);
   module.def("diff", diffSession);
-  module.def("report", reportSession, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+  module.def("report", reportSession, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
              nb::arg().none());
   module.def("extract", extractFrom);
   module.def("list_samples", [](const nb::bytes &folder) {

@@ -29,7 +29,7 @@ public:
     Session session = Session::fromPath(model.path, model.resolve(), reporter);
     DiffOptions options = arguments.resolve(session, model.path, inputOptions, reporter);
     options.reproFolder = reproFolder;
-    DiffResult result = diff(session, arguments.samples(session, inputOptions, reporter), options, reporter);
+    DiffResult result = diff(session, arguments.samples(session, options.against, inputOptions, reporter), options, reporter);
     json ? printJson(toJson(result)) : print(toText(result, pairs));
     return result.first ? 1 : 0;
   }

@@ -63,14 +63,15 @@ DiffOptions DiffArguments::resolve(const Session &session, StringRef modelPath,
   return options;
 }
 
-Samples DiffArguments::samples(const Session &session, const InputOptions &inputs,
+Samples DiffArguments::samples(const Session &session, const Reference &reference, const InputOptions &inputs,
                                const Reporter &reporter) const {
+  Signature both = reference.inputsOfBoth(session.signature());
   if (samplesFolder.empty())
-    return oneSample(inputs.gather(session, reporter));
+    return oneSample(inputs.gather(session, reporter, &both));
   if (inputs.isUsed())
     throw Error("--samples gives all the inputs, so it goes with no other option for them\n"
                 "  hint: --bind fixes an input for all samples");
-  return samplesIn(samplesFolder, session.signature());
+  return samplesIn(samplesFolder, both);
 }
 
 } // namespace glassine

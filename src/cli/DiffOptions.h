@@ -20,8 +20,8 @@ public:
                       const Reporter &reporter) const;
 
   /// Those of `--samples`, or else the one set of inputs that `inputs` gathers.
-  Samples samples(const Session &session, const InputOptions &inputs,
-                  const Reporter &reporter) const;
+  Samples samples(const Session &session, const Reference &reference, const InputOptions &inputs,
+ const Reporter &reporter) const;
 
 private:
   std::string against, ortLevel, mapPath, samplesFolder;

@@ -139,15 +139,22 @@ bool InputOptions::defaultTo(std::vector<std::string> values) {
 }
 
 std::vector<NamedTensor> InputOptions::gather(const Session &session,
-                                              const Reporter &reporter) const {
-  std::vector<NamedTensor> inputs;
+                                              const Reporter &reporter, const Signature *known) const {
+  const Signature &all = known ? *known : session.signature();
+  SmallVector<StringRef> ownNames = inputNames(session.signature()), allNames = inputNames(all);
+  std::vector<NamedTensor> inputs, others;
   for (const std::string &argument : arguments)
-    llvm::append_range(inputs, readInputs(argument, session.signature()));
+    for (NamedTensor &input : readInputs(argument, all))
+      (llvm::is_contained(ownNames, input.name) || !llvm::is_contained(allNames, input.name)
+           ? inputs
+           : others)
+          .push_back(std::move(input));
   MakeUp request = makeUp;
   request.allMissing = fillMissing || arguments.empty();
   makeUpInputs(session, request, inputs, reporter);
+  llvm::append_range(inputs, others);
   if (!savePath.empty()) {
-    checkFeeds(session.signature(), inputs);
+    checkFeeds(all, inputs);
     writeNpz(savePath, inputs);
   }
   return inputs;

@@ -23,7 +23,9 @@ public:
   bool defaultTo(std::vector<std::string> values);
 
   /// Reads the inputs, makes up the rest as asked, and saves them if asked.
-  std::vector<NamedTensor> gather(const Session &session, const Reporter &reporter) const;
+  /// `known`, if given, has further inputs that may be read, which the session does not take.
+  std::vector<NamedTensor> gather(const Session &session, const Reporter &reporter,
+                                  const Signature *known = nullptr) const;
 
 private:
   std::vector<std::string> arguments;

@@ -17,7 +17,7 @@ public:
   }
 
   int run() override {
-    Summary summary = summarize(ModelSource::fromPath(model.path), model.resolve(), withIR,
+    Summary summary = summarize(ModelSource::fromPath(model.path).load(), model.resolve(), withIR,
                                 consoleReporter(json));
     json ? printJson(toJson(summary)) : print(toText(summary));
     return 0;

@@ -11,10 +11,10 @@ public:
   void declare(Parser &parser) override {
     parser.group("Report");
     parser.output("-o,--output", "R.html", "The page", request.path);
-    parser.option("--runs", "N", "Timed runs (default: 20)",
-                  [this](StringRef n) { request.timing.runs = parseCount(n); });
-    parser.option("--warmup", "N", "Untimed runs before them (default: 3)",
-                  [this](StringRef n) { request.timing.warmup = parseCount(n); });
+    parser.option("--runs", "N", "Timed runs (default: 20, or down to 3 for a slow model)",
+                  [this](StringRef n) { request.runs = parseCount(n); });
+    parser.option("--warmup", "N", "Untimed runs before them (default: up to 3)",
+                  [this](StringRef n) { request.warmup = parseCount(n); });
     parser.flag("--json", "Print what stands out as JSON", [this] { json = true; });
     diffArguments.declare(parser);
     diffArguments.noteRunOptions(parser);
@@ -31,7 +31,7 @@ public:
     Session session = Session::fromPath(model.path, model.resolve(), reporter);
     DiffOptions comparison = diffArguments.resolve(session, model.path, inputOptions, reporter);
     if (diffArguments.hasReference())
-      request.comparison = std::move(comparison);
+      request.comparison = comparison;
     else if (comparison.tolerance.relative || comparison.tolerance.absolute ||
              !comparison.map.empty())
       throw Error("there is nothing to compare with\n  hint: add --against");
@@ -42,7 +42,7 @@ public:
       reporter.note(note);
       request.notes.push_back(note);
     };
-    Samples samples = diffArguments.samples(session, inputOptions, noting);
+    Samples samples = diffArguments.samples(session, comparison.against, inputOptions, noting);
     Report result = writeReport(session, samples, request, reporter);
     json ? printJson(toJson(result)) : print(toText(result));
     if (!result.error.empty())

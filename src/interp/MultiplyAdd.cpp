@@ -7,6 +7,7 @@
 #include "support/Progress.h"
 
 #include <cstring>
+#include <vector>
 
 namespace glassine {
 
@@ -24,39 +25,40 @@ struct Rows {
 };
 } // namespace
 
-/// `panel` has `depth` rows of `tileColumns`, of which the first `columns` count.
+/// `panel` has `depth` rows of `tileColumns`.
 #ifdef __x86_64__
 [[gnu::target_clones("avx512f", "avx2", "default")]]
 #endif
 static void addPanel(Rows<const double> left, const double *panel, Rows<double> sums, int64_t rows,
-                     int64_t depth, int64_t columns) {
+                     int64_t depth) {
   using Vector = double __attribute__((vector_size(tileColumns * sizeof(double))));
-  // A copy of constant size is one load or store.
-  auto copyRow = [&](void *to, const void *from) {
-    if (columns == tileColumns)
-      std::memcpy(to, from, sizeof(Vector));
-    else
-      std::memcpy(to, from, columns * sizeof(double));
-  };
   for (int64_t first = 0; first < rows; first += tileRows) {
     // A tile that overhangs repeats the last row.
     auto rowOf = [&](int64_t i) { return std::min(first + i, rows - 1); };
-    Vector tile[tileRows], moved = {};
-    for (int64_t i = 0; i < tileRows; ++i) {
-      copyRow(&moved, sums[rowOf(i)]);
-      tile[i] = moved;
-    }
+    Vector tile[tileRows];
+    for (int64_t i = 0; i < tileRows; ++i)
+      std::memcpy(&tile[i], sums[rowOf(i)], sizeof(Vector));
     for (int64_t p = 0; p < depth; ++p) {
       Vector right;
       std::memcpy(&right, panel + p * tileColumns, sizeof right);
       for (int64_t i = 0; i < tileRows; ++i)
         tile[i] += left[rowOf(i)][p] * right;
     }
-    for (int64_t i = 0; i < tileRows; ++i) {
-      moved = tile[i];
-      copyRow(sums[rowOf(i)], &moved);
-    }
+    for (int64_t i = 0; i < tileRows; ++i)
+      std::memcpy(sums[rowOf(i)], &tile[i], sizeof(Vector));
   }
+}
+
+/// The same for a panel of which only the first `columns` count.
+static void addNarrowPanel(Rows<const double> left, const double *panel, Rows<double> sums,
+                           int64_t rows, int64_t depth, int64_t columns) {
+  std::vector<double> padded(rows * tileColumns);
+  Rows<double> wide{padded.data(), tileColumns};
+  for (int64_t row = 0; row < rows; ++row)
+    std::copy_n(sums[row], columns, wide[row]);
+  addPanel(left, panel, wide, rows, depth);
+  for (int64_t row = 0; row < rows; ++row)
+    std::copy_n(wide[row], columns, sums[row]);
 }
 
 /// The right operand is widened a block at a time, since it may be a model's largest weight.
@@ -78,10 +80,14 @@ static void addInDoubles(const Tensor &lhs, const Tensor &rhs, const Tensor &sum
           if (whole < width)
             std::copy(right[row] + whole, right[row] + width, panelAt(whole) + row * tileColumns);
         }
-        for (int64_t c = 0; c < width; c += tileColumns)
-          addPanel({&lhs.values<double>()[b * m * k + p], k}, panelAt(c),
-                   {&sums.values<double>()[b * m * n + j + c], n}, m, depth,
-                   std::min(width - c, tileColumns));
+        Rows<const double> left{lhs.values<double>().data() + b * m * k + p, k};
+        auto sumsAt = [&](int64_t column) {
+          return Rows<double>{sums.values<double>().data() + b * m * n + j + column, n};
+        };
+        for (int64_t c = 0; c < whole; c += tileColumns)
+          addPanel(left, panelAt(c), sumsAt(c), m, depth);
+        if (whole < width)
+          addNarrowPanel(left, panelAt(whole), sumsAt(whole), m, depth, width - whole);
       }
     }
   }

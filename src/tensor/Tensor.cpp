@@ -9,6 +9,8 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <sys/mman.h>
+#include <unistd.h>
 
 namespace glassine {
 
@@ -48,11 +50,20 @@ Tensor::Tensor(DType dtype, ArrayRef<int64_t> shape, void *data, const std::shar
 
 Tensor Tensor::uninitialized(DType dtype, ArrayRef<int64_t> shape) {
   constexpr int64_t cacheLine = 64;
-  int64_t bytes = std::max<int64_t>(elementCount(shape) * byteWidth(dtype), 1);
-  void *data = std::aligned_alloc(cacheLine, llvm::alignTo(bytes, cacheLine));
-  if (!data)
+  size_t bytes = llvm::alignTo(std::max<int64_t>(elementCount(shape) * byteWidth(dtype), 1), cacheLine);
+  // Before version 2.38, glibc's `aligned_alloc` cannot reuse a freed block of the same size, so
+  // the heap of an interpreter's run would grow by gigabytes.
+  size_t room = bytes + cacheLine;
+  void *block = std::malloc(room), *data = block;
+  if (!block)
     fail<RunError>("out of memory for a tensor of type {0}", glassine::describeType(dtype, shape));
-  return {dtype, shape, data, std::shared_ptr<void>(data, std::free)};
+  // A block of this size is a fresh mapping, each of whose small pages would take a fault.
+  constexpr size_t leastMapped = 32 << 20;
+  if (auto page = static_cast<size_t>(getpagesize()); room >= leastMapped)
+    madvise(static_cast<char *>(block) - reinterpret_cast<uintptr_t>(block) % page, room,
+            MADV_HUGEPAGE);
+  return {dtype, shape, std::align(cacheLine, bytes, data, room),
+          std::shared_ptr<void>(block, std::free)};
 }
 
 Tensor Tensor::fromBytes(DType dtype, ArrayRef<int64_t> shape, StringRef bytes) {

@@ -3,6 +3,7 @@
 #include "tensor/NamedTensor.h"
 #include "tensor/Statistics.h"
 
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/JSON.h"
 
 namespace glassine {
@@ -62,7 +63,13 @@ struct CheckResult {
 
 /// Runs the model and judges each of its tensors. A run that fails after a finding still returns
 /// it. Throws as `Observer::run` does, and `Error` for a library.
-CheckResult checkRun(const Observer &observer, ArrayRef<NamedTensor> inputs, Check check);
+/// `large`, if given, has `nameOf` each tensor with an element that is NaN or not within
+/// `leastSuspect`. Only the nodes that read or make one are then recomputed.
+CheckResult checkRun(const Observer &observer, ArrayRef<NamedTensor> inputs, Check check,
+                     const llvm::StringSet<> *large = nullptr);
+
+/// No check follows an element of less magnitude. It is half of what overflows float16.
+constexpr double leastSuspect = 32760;
 
 /// As a clause: "node 'log' (Log) makes nan at [0] of 'y'".
 std::string summarize(const Finding &finding);

@@ -89,13 +89,16 @@ struct Marked {
 /// to learn whether it does harm.
 class Finder : public StepListener {
 public:
-  Finder(const SourceGraph &graph, const Attempt &attempt, Check check)
-      : graph(graph), tensors(graph, attempt), check(check) {
+  Finder(const SourceGraph &graph, const Attempt &attempt, Check check, const llvm::StringSet<> *large)
+      : graph(graph), tensors(graph, attempt), check(check), large(large) {
     for (StringRef name : graph.outline().sources)
       names.try_emplace(graph.valueOf(name), Named{name});
     for (const ModelNode &node : graph.outline().nodes) {
       if (!tensors.timeline.has(graph.blockOf(node)))
         continue;
+      if (llvm::any_of(llvm::concat<const std::string>(node.inputs, node.outputs),
+                       [&](StringRef name) { return mayBeLarge(graph.valueOf(name)); }))
+        involved.insert(node.position);
       for (StringRef name : node.inputs)
         if (Named &named = names[graph.valueOf(name)]; !named.node)
           named.node = &node;
@@ -199,7 +202,7 @@ private:
   bool markComputed(Operation *op, std::span<double> elements, std::span<int64_t> marks) {
     bool isSoftmax = weighsBySoftmax(op), mayDrop = mayDropElements(op), hasMasked = false;
     double maskSized =
-        dtypeOf(op->getResult(0)) == DType::F16 ? -float16Overflow / 2 : -standInForInfinity;
+        dtypeOf(op->getResult(0)) == DType::F16 ? -leastSuspect : -standInForInfinity;
     for (auto [element, bits] : llvm::zip(elements, marks)) {
       Mark incoming(std::exchange(bits, 0));
       bool isLow = incoming && incoming.kind() <= Suspicion::TooLow;
@@ -301,10 +304,21 @@ private:
     return read;
   }
 
+  bool mayBeLarge(Value value) const { return !large || large->contains(nameOf(value)); }
+
+  /// Whether suspect elements may arise in the value, or come into it.
+  bool isInvolved(Value value) const {
+    Operation *op = value.getDefiningOp();
+    if (!op || isFlow(op) || mayBeLarge(value))
+      return true;
+    return isa<ConstantOp>(op) ? nameOf(value).empty()
+                               : involved.contains(blamedNode(op->getLoc()).getPosition());
+  }
+
   void addWalk(mlir::Block &block) {
     auto add = [&](Value value) {
       auto isAvailable = [&](Value one) { return tensors.isAvailable(one, &block); };
-      if (!isAvailable(value) || !llvm::all_of(readsOf(value), isAvailable))
+      if (!isInvolved(value) || !isAvailable(value) || !llvm::all_of(readsOf(value), isAvailable))
         return;
       walks[&block].values.push_back(value);
       tensors.reserve(value, &block);
@@ -395,6 +409,9 @@ private:
   const SourceGraph &graph;
   RunTensors tensors;
   Check check;
+  const llvm::StringSet<> *large;
+  /// The positions of the nodes that read or make a tensor that may be large.
+  llvm::DenseSet<int64_t> involved;
   llvm::DenseMap<Value, Named> names;
   /// A block's values in order, with the first that is still to be visited.
   struct Walk {
@@ -413,14 +430,14 @@ private:
 
 } // namespace
 
-CheckResult checkRun(const Observer &observer, ArrayRef<NamedTensor> inputs, Check check) {
+CheckResult checkRun(const Observer &observer, ArrayRef<NamedTensor> inputs, Check check, const llvm::StringSet<> *large) {
   std::shared_ptr<const SourceGraph> graph;
   std::optional<Finder> finder;
   try {
     observer.run(inputs, [&](const Attempt &attempt) -> StepListener & {
       finder.reset();
       graph = observer.graphFor(attempt.variant, attempt.options);
-      return finder.emplace(*graph, attempt, check);
+      return finder.emplace(*graph, attempt, check, large);
     });
   } catch (const RunError &) {
     // The finding may well be the reason, as when a NaN has become an index.

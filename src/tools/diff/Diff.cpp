@@ -87,7 +87,7 @@ DiffResult diff(const Session &session, const Samples &samples, const DiffOption
   Examiner examiner(session, options, reporter);
   Totals totals;
   std::unique_ptr<Examination> worst;
-  samples([&](const Sample &sample) {
+  reference.divide(samples, session.signature())([&](const Sample &sample) {
     if (reference.saved && !sample.name.empty())
       fail<Error>("{0} has the tensors of one run, and so cannot judge other samples\n"
                   "  hint: compare samples with the interpreter, another model or ONNX Runtime",

@@ -40,7 +40,7 @@ Examination::Examination(Examiner &examiner, Sample sample)
   if (reference.isInterpreter()) {
     addInheritedErrors(run, own);
   } else {
-    other.emplace(reference, examiner.otherObserver ? &*examiner.otherObserver : nullptr, run);
+    other.emplace(reference, examiner.otherObserver ? &*examiner.otherObserver : nullptr, run, examined.otherInputs);
     if (other->run())
       result.changes = examiner.changesBetween(run, *other->run());
     cross.emplace(run, *other, options,

@@ -25,7 +25,7 @@ static std::vector<NamedTensor> allInputsOf(const ObservedRun &run) {
 }
 
 OtherSide::OtherSide(const Reference &reference, const Observer *observer,
-                     const ObservedRun &ours) {
+                     const ObservedRun &ours, ArrayRef<NamedTensor> otherInputs) {
   if (!observer) {
     for (const auto &[name, tensor] :
          reference.engine ? reference.engine(allInputsOf(ours)) : *reference.saved)
@@ -34,9 +34,11 @@ OtherSide::OtherSide(const Reference &reference, const Observer *observer,
   }
   const Session &other = observer->session;
   llvm::StringMap<std::string> names = matchInputs(ours.session().signature(), other.signature());
-  std::vector<NamedTensor> fed;
+  std::vector<NamedTensor> fed = otherInputs;
   for (const auto &[name, tensor] : allInputsOf(ours))
-    if (names.contains(name))
+    if (names.contains(name) && llvm::none_of(otherInputs, [&](const NamedTensor &given) {
+          return given.name == names.at(name);
+        }))
       fed.push_back({names.at(name), tensor});
   try {
     if (other.isLibrary()) {

@@ -72,6 +72,31 @@ Reference Reference::open(StringRef path, const Session &session, const Reporter
   return reference;
 }
 
+static bool hasInput(const Signature &signature, StringRef name) {
+  return llvm::any_of(llvm::concat<const Declaration>(signature.inputs, signature.overridable),
+                      [&](const Declaration &input) { return input.name == name; });
+}
+
+Signature Reference::inputsOfBoth(const Signature &signature) const {
+  Signature both = signature;
+  if (model)
+    llvm::copy_if(model->signature().inputs, std::back_inserter(both.overridable),
+                  [&](const Declaration &input) { return !hasInput(signature, input.name); });
+  return both;
+}
+
+Samples Reference::divide(Samples samples, const Signature &signature) const {
+  return [samples = std::move(samples), signature, both = inputsOfBoth(signature)](auto visit) {
+    samples([&](Sample sample) {
+      for (NamedTensor &input : std::exchange(sample.inputs, {}))
+        (hasInput(signature, input.name) || !hasInput(both, input.name) ? sample.inputs
+                                                                        : sample.otherInputs)
+            .push_back(std::move(input));
+      visit(sample);
+    });
+  };
+}
+
 /// For each input in turn, the next argument that fits it.
 template <typename Inputs, typename Arguments, typename Fits>
 static std::vector<const NamedTensor *> takeInTurn(Inputs inputs, Arguments arguments, Fits fits) {

@@ -2,6 +2,7 @@
 
 #include "formats/TensorFiles.h"
 #include "session/Session.h"
+#include "tools/observe/Samples.h"
 
 namespace glassine {
 
@@ -12,6 +13,12 @@ struct Reference {
   static Reference open(StringRef path, const Session &session, const Reporter &reporter);
 
   bool isInterpreter() const { return !saved && !model && !engine; }
+
+  /// The model's inputs, and those that only the reference's model has, such as the position_ids
+  /// that one export of a decoder takes and another works out.
+  Signature inputsOfBoth(const Signature &signature) const;
+  /// The samples, with the inputs that are only the reference's moved to `otherInputs`.
+  Samples divide(Samples samples, const Signature &signature) const;
 
   std::string title = "the float64 interpreter";
   /// The reference's tensors, in the order in which they were computed.

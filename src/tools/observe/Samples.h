@@ -11,6 +11,8 @@ struct Sample {
   std::vector<NamedTensor> inputs;
   /// Its file, or empty.
   std::string path;
+  /// Inputs that the model lacks, and that the one that it is compared with has.
+  std::vector<NamedTensor> otherInputs;
 };
 
 /// Visits one sample after another, so that their number costs no memory. A sample that is kept

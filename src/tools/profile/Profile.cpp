@@ -69,13 +69,35 @@ static ProfileRow describe(const glassine_step &step) {
   return row;
 }
 
+/// All the elements of a small view, or else enough of them to tell a share of one in a hundred.
+static Tensor excerptOf(const glassine_view &view) {
+  // The stride is a prime, so that the excerpt has elements of all rows and channels.
+  constexpr int64_t size = 2048, stride = 1000003;
+  ArrayRef<int64_t> shape(view.shape, view.rank), strides(view.strides, view.rank);
+  int64_t count = elementCount(shape);
+  if (count <= size)
+    return copyOf(view);
+  Tensor excerpt = Tensor::uninitialized(static_cast<DType>(view.dtype), size);
+  int64_t width = byteWidth(excerpt.dtype());
+  for (int64_t i = 0; i < size; ++i) {
+    int64_t position = i * stride % count, offset = 0;
+    for (auto [extent, step] : llvm::reverse(llvm::zip(shape, strides))) {
+      offset += position % extent * step;
+      position /= extent;
+    }
+    std::copy_n(static_cast<const std::byte *>(view.data) + offset * width, width,
+                excerpt.data() + i * width);
+  }
+  return excerpt;
+}
+
 /// Notes denormal numbers as a cause of slowness. Many CPUs take a hundred cycles over each, so
 /// even a few in a hundred elements matter.
 static void noteDenormals(ArrayRef<glassine_view> tensors, ProfileRow &row) {
   for (const glassine_view &view : tensors) {
     if (view.dtype != GLASSINE_FLOAT32 && view.dtype != GLASSINE_FLOAT64)
       continue;
-    Tensor tensor = copyOf(view);
+    Tensor tensor = excerptOf(view);
     int64_t denormals = statisticsOf(tensor).denormals;
     if (denormals > 0 && 100 * denormals >= tensor.size())
       row.causes.push_back(

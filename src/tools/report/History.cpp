@@ -87,7 +87,7 @@ static History::Pass runBackend(Compilation &compilation, Parts &parts) {
   return pass;
 }
 
-History recordHistory(const ModelSource &source, Options options, Parts &parts) {
+History recordHistory(const Model &model, Options options, Parts &parts) {
   History history;
   options.watch = {.remarks = ".*"};
   Compilation compilation(
@@ -96,7 +96,6 @@ History recordHistory(const ModelSource &source, Options options, Parts &parts) 
     double ms = millisecondsFor(work);
     history.passes.push_back({name.str(), stage, ms, functionsOf(compilation.module(), parts)});
   };
-  Model model = source.load();
   history.file = llvm::sys::path::filename(model.path());
   record("import", Stage::Graph, [&] { compilation.import(model); });
   for (const PipelinePass &pass : pipeline())

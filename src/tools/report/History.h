@@ -43,6 +43,6 @@ struct History {
 };
 
 /// Compiles the model up to assembly, as a session with these options does, and records each pass.
-History recordHistory(const ModelSource &source, Options options, Parts &parts);
+History recordHistory(const Model &model, Options options, Parts &parts);
 
 } // namespace glassine

@@ -88,10 +88,10 @@ public:
     llvm::DenseMap<Value, int64_t> iterations;
     run.stream(streamed, [&](Value value, auto, const Tensor &tensor) {
       if (++iterations[value] == 1 || !graph.isConstant(value))
-        count(names[value].getArrayRef(), tensor, iterations[value]);
+        count(value, names[value].getArrayRef(), tensor, iterations[value]);
     });
 
-    // Each check recomputes the whole model, so it is only made if it could find something.
+    // Each check takes another run, so it is only made if it could find something.
     if (hasNaN || hasInfinity)
       check(sample, ranges.nans, ranges.nanSample);
     if (hasLarge || hasInfinity)
@@ -104,12 +104,14 @@ public:
   }
 
 private:
-  void count(ArrayRef<StringRef> names, const Tensor &tensor, int64_t iteration) {
+  void count(Value value, ArrayRef<StringRef> names, const Tensor &tensor, int64_t iteration) {
     Statistics statistics = statisticsOf(tensor);
     hasNaN |= statistics.nans > 0;
     hasInfinity |= statistics.infinities > 0;
-    hasLarge |=
-        isFloat(tensor.dtype()) && std::max(-statistics.min, statistics.max) > largestFloat16;
+    double largest = isFloat(tensor.dtype()) ? std::max(-statistics.min, statistics.max) : 0;
+    hasLarge |= largest > largestFloat16;
+    if (statistics.nans + statistics.infinities > 0 || largest >= leastSuspect)
+      large.insert(nameOf(value));
     for (StringRef name : names) {
       TensorRange &range = ranges.tensors[places.at(name)];
       include(range, tensor, statistics);
@@ -120,7 +122,7 @@ private:
   void check(const Sample &sample, CheckResult &result, std::string &culprit) const {
     if (!result.findings.empty())
       return;
-    untilFailure([&] { result = checkRun(observer, sample.inputs, result.check); });
+    untilFailure([&] { result = checkRun(observer, sample.inputs, result.check, &large); });
     if (!result.findings.empty())
       culprit = sample.name;
   }
@@ -128,6 +130,8 @@ private:
   const Observer &observer;
   Ranges ranges;
   llvm::StringMap<size_t> places;
+  /// As for `checkRun`.
+  llvm::StringSet<> large;
   /// What the current sample has.
   bool hasNaN = false, hasInfinity = false, hasLarge = false;
 };

@@ -1,5 +1,6 @@
 #include "tools/report/Report.h"
 
+#include "support/Progress.h"
 #include "formats/JsonOutput.h"
 #include "support/FileLedger.h"
 #include "support/Printable.h"
@@ -21,6 +22,8 @@ struct Trial {
   Options options;
   std::string error;
   std::optional<size_t> failedStep;
+  /// The time of the run, without compiling.
+  double ms = 0;
 };
 } // namespace
 
@@ -28,7 +31,9 @@ struct Trial {
 static Trial tryRun(const Session &session, const Sample &sample) {
   Trial trial{sample};
   bool hasBegun = false;
+  Timings::Clock::time_point start;
   auto begin = [&](const Attempt &attempt) {
+    start = Timings::Clock::now();
     hasBegun = true;
     trial.variant = attempt.variant;
     trial.options = attempt.options;
@@ -47,7 +52,19 @@ static Trial tryRun(const Session &session, const Sample &sample) {
       throw;
     trial.error = error.what();
   }
+  trial.ms = Timings::millisecondsSince(start);
   return trial;
+}
+
+/// By default a slow model is run less often than `profile` would, so as not to hold up the page.
+static ProfileRequest timingFor(const ReportRequest &request, double msPerRun) {
+  constexpr double budgetMs = 400;
+  constexpr int64_t leastRuns = 3;
+  ProfileRequest timing;
+  auto affordable = static_cast<int64_t>(budgetMs / std::max(msPerRun, 1.0));
+  timing.warmup = request.warmup.value_or(std::clamp<int64_t>(affordable - timing.runs, 0, timing.warmup));
+  timing.runs = request.runs.value_or(std::clamp(affordable, leastRuns, timing.runs));
+  return timing;
 }
 
 static Facts gather(const Session &session, const Samples &samples, const ReportRequest &request,
@@ -65,7 +82,7 @@ static Facts gather(const Session &session, const Samples &samples, const Report
   ArrayRef<NamedTensor> inputs = facts.sample.inputs;
   // The profile comes first, since the other measurements would raise the peak of memory.
   if (facts.error.empty() && facts.options.backend == Backend::Native)
-    facts.profile = profile(session, inputs, request.timing);
+    facts.profile = profile(session, inputs, timingFor(request, shown->ms));
   if (facts.error.empty() && request.comparison)
     facts.diff = diff(session, samples, *request.comparison, reporter);
 
@@ -73,11 +90,16 @@ static Facts gather(const Session &session, const Samples &samples, const Report
   for (const auto &[name, tensor] : inputs)
     if (!isList(tensor.dtype()))
       shapes[name] = Extents(tensor.shape());
-  facts.summary = summarize(source, facts.options, /*withIR=*/false, Reporter(), shapes);
-  facts.history = recordHistory(source, facts.options, parts);
+  // Compiling again and recomputing the tensors each keep one core busy.
+  BackgroundWork compiling([&] {
+    Model model = source.load();
+    facts.summary = summarize(model, facts.options, /*withIR=*/false, Reporter(), shapes);
+    facts.history = recordHistory(model, facts.options, parts);
+  });
   Observer observer(session);
   facts.graph = observer.graphFor(shown->variant, facts.options);
   facts.ranges = measureRanges(observer, samples);
+  compiling.wait();
   return facts;
 }
 
@@ -94,7 +116,8 @@ Report writeReport(const Session &session, const Samples &samples,
   FileLedger::checkWritable(request.path);
   checkFolderOf(request.path);
   Parts parts;
-  Facts facts = gather(session, samples, request, reporter, parts);
+  Reference reference = request.comparison ? request.comparison->against : Reference();
+  Facts facts = gather(session, reference.divide(samples, session.signature()), request, reporter, parts);
   std::vector<Highlight> highlights = findHighlights(facts);
   parts.add(pageData(facts, request, highlights));
   std::string page = parts.page();

@@ -8,8 +8,8 @@ namespace glassine {
 struct ReportRequest {
   /// Where the page goes.
   std::string path;
-  /// How to profile. Only the numbers of runs are used.
-  ProfileRequest timing;
+  /// As in `ProfileRequest`. By default a slow model gets fewer.
+  std::optional<int64_t> runs, warmup;
   /// What to compare the run with, if anything.
   std::optional<DiffOptions> comparison;
   /// What a reader should know of the run, such as that its inputs are made up.

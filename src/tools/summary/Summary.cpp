@@ -130,11 +130,10 @@ static void describeMemory(GraphOp graph, const Bindings &bindings, Summary &sum
   summary.peakKernel = peak - changes.begin();
 }
 
-Summary summarize(const ModelSource &source, Options options, bool withIR, const Reporter &reporter,
+Summary summarize(const Model &model, Options options, bool withIR, const Reporter &reporter,
                   const std::map<std::string, Extents> &inputShapes) {
-  Signature signature = applyShapeOptions(source.signature(), options);
+  Signature signature = applyShapeOptions(model.signature(), options);
   Summary summary{.inputs = signature.inputs, .outputs = signature.outputs};
-  Model model = source.load();
   forEachGraph(model.proto().graph(), [&](const onnx::GraphProto &graph) {
     for (const onnx::NodeProto &node : graph.node())
       ++summary.opCounts[qualifiedOpOf(node)];

@@ -58,7 +58,7 @@ struct Summary {
 
 /// Throws only for a file that is no model, or options that do not fit it. `inputShapes` choose
 /// the sizes that the numbers are for and, unlike the options' shapes, change no kernel.
-Summary summarize(const ModelSource &source, Options options, bool withIR, const Reporter &reporter,
+Summary summarize(const Model &model, Options options, bool withIR, const Reporter &reporter,
                   const std::map<std::string, Extents> &inputShapes = {});
 
 std::string toText(const Summary &summary);
