@@ -90,7 +90,9 @@ def copy_licences(distribution: Distribution, bundled: list[Path], folder: Path)
                 copy(text, folder / package.name / text.name)
     # Every report has dagre in it.
     (folder / "dagre").mkdir()
-    shutil.copy(Path(__file__).parents[1] / "src/tools/report/page/dagre-licence.txt", folder / "dagre")
+    shutil.copy(
+        Path(__file__).parents[1] / "src/tools/report/page/dagre-licence.txt", folder / "dagre"
+    )
     # ONNX's library is compiled from the sources in its Python package, which also has
     # GGML's codebooks.
     (folder / "onnx").mkdir()

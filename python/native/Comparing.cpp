@@ -46,7 +46,8 @@ static Samples samplesFrom(nb::handle start) {
         Relocked relocked;
         if (!iterator.object)
           iterator.object = start();
-        nb::object feeds = nb::module_::import_("builtins").attr("next")(iterator.object, nb::none());
+        nb::object feeds =
+            nb::module_::import_("builtins").attr("next")(iterator.object, nb::none());
         if (feeds.is_none())
           return;
         blamingSample(sample, [&] { sample.inputs = copiesOf(nb::cast<nb::dict>(feeds)); });
@@ -72,15 +73,16 @@ static nb::tuple onSamples(const Signature &signature, nb::handle given, Work wo
 }
 
 static nb::tuple diffSession(const Session &session, nb::handle given, const DiffOptions &options) {
-  return onSamples(options.against.inputsOfBoth(session.signature()), given, [&](const Samples &samples) {
-    return diff(session, samples, options, reporter());
-  });
+  return onSamples(
+      options.against.inputsOfBoth(session.signature()), given,
+      [&](const Samples &samples) { return diff(session, samples, options, reporter()); });
 }
 
 static nb::tuple reportSession(const Session &session, nb::handle given, const nb::bytes &path,
                                std::optional<int64_t> runs, std::optional<int64_t> warmup,
                                std::optional<DiffOptions> comparison) {
-  Signature both = comparison ? comparison->against.inputsOfBoth(session.signature()) : session.signature();
+  Signature both =
+      comparison ? comparison->against.inputsOfBoth(session.signature()) : session.signature();
   ReportRequest request{view(path).str(), runs, warmup, std::move(comparison)};
   return onSamples(both, given, [&](const Samples &samples) {
     return writeReport(session, samples, request, reporter());
@@ -142,8 +144,8 @@ static void defineDiffOptions(nb::module_ &module) {
 void defineComparing(nb::module_ &module) {
   defineDiffOptions(module);
   module.def("diff", diffSession);
-  module.def("report", reportSession, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
-             nb::arg().none());
+  module.def("report", reportSession, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg().none(), nb::arg().none());
   module.def("extract", extractFrom);
   module.def("list_samples", [](const nb::bytes &folder) {
     nb::list paths;

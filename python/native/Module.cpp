@@ -120,7 +120,8 @@ nb::tuple check(const Observer &observer, Check kind, const nb::dict &feeds) {
 nb::tuple inspectSession(const Session &session, bool withIR) {
   Options options = session.options();
   options.watch = {};
-  return described(released([&] { return summarize(session.source().load(), options, withIR, {}); }));
+  return described(
+      released([&] { return summarize(session.source().load(), options, withIR, {}); }));
 }
 
 nb::tuple profileSession(const Session &session, const nb::dict &feeds, const nb::dict &out,
@@ -291,12 +292,12 @@ void defineCalls(nb::module_ &module) {
       paths.append(nb::bytes(file.data(), file.size()));
     return paths;
   });
-  module.def("inspect",
-             [](const nb::bytes &model, bool isPath, bool withIR, const Options &options) {
-               return described(released([&, bytes = view(model)] {
-                 return summarize(sourceOf(bytes, isPath, options).load(), options, withIR, reporter());
-               }));
-             });
+  module.def(
+      "inspect", [](const nb::bytes &model, bool isPath, bool withIR, const Options &options) {
+        return described(released([&, bytes = view(model)] {
+          return summarize(sourceOf(bytes, isPath, options).load(), options, withIR, reporter());
+        }));
+      });
   module.def("simplify", [](const nb::bytes &model, bool isPath, const nb::bytes &output,
                             const Options &options) {
     auto [before, after, data] = released([&, bytes = view(model), path = view(output)] {

@@ -21,7 +21,7 @@ public:
     parser.examples({"glassine diff digits.onnx -i seven.npy",
                      "glassine diff resnet.onnx --against pytorch.npz --save-repro repro",
                      "glassine diff bert-int8.onnx --against bert.onnx -i tokens.npz",
-"glassine diff bert.onnx --against onnxruntime --samples recorded/bert"});
+                     "glassine diff bert.onnx --against onnxruntime --samples recorded/bert"});
   }
 
   int run() override {
@@ -29,7 +29,9 @@ public:
     Session session = Session::fromPath(model.path, model.resolve(), reporter);
     DiffOptions options = arguments.resolve(session, model.path, inputOptions, reporter);
     options.reproFolder = reproFolder;
-    DiffResult result = diff(session, arguments.samples(session, options.against, inputOptions, reporter), options, reporter);
+    DiffResult result =
+        diff(session, arguments.samples(session, options.against, inputOptions, reporter), options,
+             reporter);
     json ? printJson(toJson(result)) : print(toText(result, pairs));
     return result.first ? 1 : 0;
   }

@@ -16,10 +16,11 @@ static double parseTolerance(StringRef text) {
 
 void DiffArguments::declare(Parser &parser) {
   parser.group("Diff");
-  parser.option("--against", "WHAT",
-                "reference (the float64 interpreter), onnxruntime, an .npz file of tensors, an ONNX "
-                "test data set, or another model",
-                against);
+  parser.option(
+      "--against", "WHAT",
+      "reference (the float64 interpreter), onnxruntime, an .npz file of tensors, an ONNX "
+      "test data set, or another model",
+      against);
   parser.option("--ort-level", "LEVEL",
                 "How far ONNX Runtime optimises: disable, basic, extended or all (the default)",
                 ortLevel);
@@ -63,8 +64,8 @@ DiffOptions DiffArguments::resolve(const Session &session, StringRef modelPath,
   return options;
 }
 
-Samples DiffArguments::samples(const Session &session, const Reference &reference, const InputOptions &inputs,
-                               const Reporter &reporter) const {
+Samples DiffArguments::samples(const Session &session, const Reference &reference,
+                               const InputOptions &inputs, const Reporter &reporter) const {
   Signature both = reference.inputsOfBoth(session.signature());
   if (samplesFolder.empty())
     return oneSample(inputs.gather(session, reporter, &both));

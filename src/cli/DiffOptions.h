@@ -21,7 +21,7 @@ public:
 
   /// Those of `--samples`, or else the one set of inputs that `inputs` gathers.
   Samples samples(const Session &session, const Reference &reference, const InputOptions &inputs,
- const Reporter &reporter) const;
+                  const Reporter &reporter) const;
 
 private:
   std::string against, ortLevel, mapPath, samplesFolder;

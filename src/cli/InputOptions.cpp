@@ -138,8 +138,8 @@ bool InputOptions::defaultTo(std::vector<std::string> values) {
   return true;
 }
 
-std::vector<NamedTensor> InputOptions::gather(const Session &session,
-                                              const Reporter &reporter, const Signature *known) const {
+std::vector<NamedTensor> InputOptions::gather(const Session &session, const Reporter &reporter,
+                                              const Signature *known) const {
   const Signature &all = known ? *known : session.signature();
   SmallVector<StringRef> ownNames = inputNames(session.signature()), allNames = inputNames(all);
   std::vector<NamedTensor> inputs, others;

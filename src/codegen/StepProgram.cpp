@@ -98,7 +98,8 @@ private:
   runtime::NodeId nodeFor(NodeAttr node) {
     auto [entry, isNew] = nodes.try_emplace(node, program.nodes.size());
     if (isNew)
-      program.nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str(), shortSource(node.getSource()).str()});
+      program.nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str(),
+                               shortSource(node.getSource()).str()});
     return entry->second;
   }
 

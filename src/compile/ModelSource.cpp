@@ -93,18 +93,10 @@ void ModelSource::noteFiles() const {
 }
 
 void ModelSource::whileUnchanged(function_ref<void()> use) const {
-  std::map<std::string, fs::file_status> before;
-  for (const std::string &file : files())
-    std::ignore = fs::status(file, before[file]);
+  auto watches = llvm::map_to_vector(files(), watchForWrites);
   use();
-  for (const auto &[file, then] : before) {
-    // A file that was removed or replaced has left the mapped one as it was.
-    fs::file_status now;
-    if (!fs::status(file, now) && fs::is_regular_file(now) &&
-        now.getUniqueID() == then.getUniqueID() &&
-        now.getLastModificationTime() != then.getLastModificationTime())
-      failAsChanged();
-  }
+  if (llvm::any_of(watches, [](const auto &hasChanged) { return hasChanged(); }))
+    failAsChanged();
 }
 
 Model ModelSource::load() const {

@@ -1,8 +1,8 @@
 #include "interp/Contractions.h"
 
-#include "interp/MultiplyAdd.h"
 #include "interp/Elementwise.h"
 #include "interp/Movement.h"
+#include "interp/MultiplyAdd.h"
 #include "interp/Reductions.h"
 #include "ir/ScalarFn.h"
 

@@ -1,5 +1,6 @@
 #include "ir/ConstantStore.h"
 
+#include "support/Error.h"
 #include "support/Files.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -21,8 +22,14 @@ std::string ConstantStore::add(const Tensor &tensor) {
 }
 
 StringRef ConstantStore::bytes(StringRef source) {
-  if (auto found = entries.find(source); found != entries.end())
-    return found->second.bytes;
+  if (auto found = entries.find(source); found != entries.end()) {
+    const Entry &entry = found->second;
+    if (entry.hasChanged) {
+      check(!entry.hasChanged(), "'{0}' was written to while it was being read", source);
+      releasePages(entry.owner);
+    }
+    return entry.bytes;
+  }
   auto [contents, owner] = mapFile(source);
   add(source, contents, owner);
   return contents;
@@ -37,6 +44,12 @@ void ConstantStore::detachFromFiles() {
     Tensor copy = Tensor::fromBytes(DType::U8, std::ssize(entry.bytes), entry.bytes);
     entry = {copy.bytes(), std::make_shared<Tensor>(copy)};
   }
+}
+
+void ConstantStore::watchFiles() {
+  for (auto &[source, entry] : entries)
+    if (!isComputed(source))
+      entry.hasChanged = watchForWrites(source);
 }
 
 void ConstantStore::keepOnly(const llvm::StringSet<> &sources) {

@@ -5,6 +5,7 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringSet.h"
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -30,6 +31,10 @@ public:
   /// change, or fault, if its file were rewritten.
   void detachFromFiles();
 
+  /// Does without that copy, for the length of one task. From now on `bytes` throws `ModelError`
+  /// for a file that has been written to, and first gives back the pages of earlier reads.
+  void watchFiles();
+
   /// Frees the computed tensors that are not in `sources`.
   void keepOnly(const llvm::StringSet<> &sources);
 
@@ -37,6 +42,8 @@ private:
   struct Entry {
     StringRef bytes;
     std::shared_ptr<const void> owner;
+    /// Empty unless the file is watched.
+    std::function<bool()> hasChanged;
   };
   llvm::StringMap<Entry> entries;
 };

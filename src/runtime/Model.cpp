@@ -42,8 +42,8 @@ void Model::bindCustomOps(std::span<const glassine_custom_op> ops) {
       if (isNamed(op, domain, opType))
         customOps[call->site] = op;
     if (!customOps[call->site].compute)
-      fail(GLASSINE_BAD_ARGUMENT, describeNode(program.nodes[call->node]), ": the custom op ", domain,
-           domain.empty() ? "" : ".", opType,
+      fail(GLASSINE_BAD_ARGUMENT, describeNode(program.nodes[call->node]), ": the custom op ",
+           domain, domain.empty() ? "" : ".", opType,
            " was not given\n  hint: give it with open_model_with_ops in C, custom_ops= in Python, "
            "or --custom-ops");
   }

@@ -16,7 +16,8 @@ public:
   OpStep(std::string stepName, size_t index, Operation *op, mlir::ValueRange values, bool isInside)
       : index(index), name(std::move(stepName)) {
     for (NodeAttr node : nodesOf(op->getLoc()))
-      nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str(), shortSource(node.getSource()).str()});
+      nodes.push_back({node.getName().str(), node.getOp().str(), node.getModule().str(),
+                       shortSource(node.getSource()).str()});
     for (auto [position, value] : llvm::enumerate(values)) {
       SmallVector<StringRef> names = namesOf(namedValueOf(value).getLoc());
       std::string internal = isFlow(op) ? internalNameOf(value) : "";

@@ -10,11 +10,21 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 namespace glassine {
 
 namespace fs = llvm::sys::fs;
+
+namespace {
+/// As the deleter of a `MappedFile`'s owner, it tells that from other owners.
+struct BufferDeleter {
+  void operator()(void *) { buffer.reset(); }
+
+  std::unique_ptr<llvm::MemoryBuffer> buffer;
+};
+} // namespace
 
 MappedFile mapFile(StringRef path) {
   FileLedger::noteRead(path);
@@ -22,8 +32,28 @@ MappedFile mapFile(StringRef path) {
                                             /*RequiresNullTerminator=*/false);
   if (!buffer)
     fail<Error>("cannot read '{0}': {1}", path, buffer.getError().message());
-  std::shared_ptr<llvm::MemoryBuffer> owner = std::move(*buffer);
-  return {owner->getBuffer(), owner};
+  llvm::MemoryBuffer *held = buffer->get();
+  return {held->getBuffer(), std::shared_ptr<void>(held, BufferDeleter{std::move(*buffer)})};
+}
+
+void releasePages(const std::shared_ptr<const void> &owner) {
+  auto *deleter = std::get_deleter<BufferDeleter>(owner);
+  // Not `dontNeedIfMmap`, whose `posix_madvise` does nothing in glibc.
+  if (deleter && deleter->buffer->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
+    madvise(const_cast<char *>(deleter->buffer->getBufferStart()), deleter->buffer->getBufferSize(),
+            MADV_DONTNEED);
+}
+
+std::function<bool()> watchForWrites(StringRef path) {
+  fs::file_status then;
+  std::ignore = fs::status(path, then);
+  return [then, path = path.str()] {
+    fs::file_status now;
+    return !fs::status(path, now) && fs::is_regular_file(now) &&
+           now.getUniqueID() == then.getUniqueID() &&
+           (now.getLastModificationTime() != then.getLastModificationTime() ||
+            now.getSize() != then.getSize());
+  };
 }
 
 bool isSpecialFile(StringRef path) { return fs::exists(path) && !fs::is_regular_file(path); }

@@ -2,6 +2,7 @@
 
 #include "support/LLVM.h"
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -21,6 +22,14 @@ struct MappedFile {
 
 /// Maps a file, or reads it if it is small or a pipe. Throws `Error` with the path and the cause.
 MappedFile mapFile(StringRef path);
+
+/// If `owner` is that of a mapping, lets the pages that have been read leave this process's memory.
+/// They are read again when they are needed.
+void releasePages(const std::shared_ptr<const void> &owner);
+
+/// Returns a test of whether the file has been written to since now. One that is removed or
+/// replaced has not: a mapping of it stays as it was.
+std::function<bool()> watchForWrites(StringRef path);
 
 /// Whether the path exists and is not a regular file, as a device or a pipe is not.
 bool isSpecialFile(StringRef path);

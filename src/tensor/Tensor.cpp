@@ -50,7 +50,8 @@ Tensor::Tensor(DType dtype, ArrayRef<int64_t> shape, void *data, const std::shar
 
 Tensor Tensor::uninitialized(DType dtype, ArrayRef<int64_t> shape) {
   constexpr int64_t cacheLine = 64;
-  size_t bytes = llvm::alignTo(std::max<int64_t>(elementCount(shape) * byteWidth(dtype), 1), cacheLine);
+  size_t bytes =
+      llvm::alignTo(std::max<int64_t>(elementCount(shape) * byteWidth(dtype), 1), cacheLine);
   // Before version 2.38, glibc's `aligned_alloc` cannot reuse a freed block of the same size, so
   // the heap of an interpreter's run would grow by gigabytes.
   size_t room = bytes + cacheLine;

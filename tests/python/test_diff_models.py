@@ -40,10 +40,19 @@ def negate_channel(node, tensor, rng):
     tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
 
 
-@each("minilm", "minilm-int8", "minilm-fp16", "piper", "mobilenetv2")
+@each(*models.CATALOG)
 def test_healthy_model(name):
     result = glassine.InferenceSession(models.fetch(name)).diff(models.feeds(name, length=12))
     assert result.match, result
+
+
+@each("minilm", "minilm-int8", "mobilenetv2", "ocr-cls")
+def test_model_matches_its_own_unoptimised_run(name):
+    feeds, optimised = models.feeds(name, length=12), glassine.InferenceSession(models.fetch(name))
+    plain = glassine.InferenceSession(models.fetch(name), opt_level=0)
+    for ours, theirs in [(optimised, plain), (plain, optimised)]:
+        result = ours.diff(feeds, theirs)
+        assert (result.match, result.changes) == (True, []), result
 
 
 @pytest.mark.parametrize("seed", range(3))

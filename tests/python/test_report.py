@@ -1,7 +1,6 @@
 """`glassine report`, as Chromium shows it. Nothing here depends on how long anything takes."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -10,86 +9,21 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from browsing import DIGITS, HOSTILE, LOOP, SEVEN, hostile_model, parsed, rows, view
 from graphs import Graph
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from real_models import each
 
 import glassine
 from bench import models
 
-DIGITS = Path(__file__).parents[2] / "examples" / "digits"
-SEVEN = {"image": np.load(DIGITS / "seven.npy")}
-VIEWS = ["Summary", "Time", "Memory", "Passes", "Ranges", "Error", "Nodes"]
-HOSTILE = "</script><img src=x onerror=alert(1)>"
+pytest_plugins = ["browsing"]
 
-# Generous, since a busy machine is no fault of the page.
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a report, which must log nothing, ask for nothing and open no dialog."""
-    context = browser.new_context(viewport={"width": 1366, "height": 768}, offline=True)
-    events = []
-
-    def open_page(path, address=""):
-        page, uri = context.new_page(), Path(path).as_uri()
-        page.on("console", lambda message: events.append(message.text))
-        page.on("pageerror", lambda error: events.append(error.stack))
-        page.on("dialog", lambda dialog: (events.append("a dialog"), dialog.dismiss()))
-        page.on("request", lambda r: r.url.split("#")[0] == uri or events.append(r.url))
-        page.goto(uri + address)
-        expect(page.get_by_role("tabpanel")).not_to_be_empty()
-        return page
-
-    yield open_page
-    context.close()
-    assert events == []
-
-
-@pytest.fixture(scope="module")
-def digits(tmp_path_factory):
-    path = tmp_path_factory.mktemp("report") / "digits.html"
-    glassine.InferenceSession(DIGITS / "digits.onnx").report(path, SEVEN, runs=3)
-    return path
-
-
-@pytest.fixture
-def write(tmp_path):
-    def report(model, feeds, options=None, **arguments):
-        session = glassine.InferenceSession(model, **(options or {}))
-        return session.report(tmp_path / "report.html", feeds, runs=1, warmup=0, **arguments)
-
-    return report
-
-
-def parsed(graph):
-    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> g {graph}')
+VIEWS = ["Summary", "Time", "Memory", "Passes", "Ranges", "Error", "Graph", "Nodes"]
 
 
 def command(*arguments):
     return subprocess.run(["glassine", "report", *arguments], capture_output=True, text=True)
-
-
-def view(page, title):
-    page.get_by_role("tab", name=title).click()
-    return page.get_by_role("tabpanel", name=title)
-
-
-def rows(place):
-    """The first table, as a dict for each row."""
-    script = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    headings, *cells = place.locator("table").first.locator("tr").evaluate_all(script)
-    return [dict(zip(headings, row, strict=True)) for row in cells]
 
 
 def story_of(page, name):
@@ -275,18 +209,6 @@ def test_the_theme_follows_the_system_and_the_button(visit, digits):
     expect(page.locator("body")).to_have_css("background-color", light)
 
 
-def hostile_model():
-    g = Graph()
-    x = g.input([6, 4])
-    model = g.model(g.op("Softmax", g.op("Log", g.op("MatMul", x, g.input([4, 4])))))
-    graph = model.graph
-    graph.name = model.producer_name = graph.node[1].name = HOSTILE
-    graph.node[0].name, graph.node[2].name = "__proto__", "<!-- ${x} &amp; \"'\u2028 名前"
-    graph.node[0].output[0] = graph.node[1].input[0] = HOSTILE
-    graph.input[0].type.tensor_type.shape.dim[0].dim_param = HOSTILE
-    return model, g.feeds
-
-
 def test_names_stay_text(visit, write):
     model, feeds = hostile_model()
     report = write(model, feeds, against="reference")
@@ -394,18 +316,6 @@ def test_the_command_compares_with_the_interpreter(visit, tmp_path):
     panel = view(visit(tmp_path / "r.html"), "Error")
     expect(panel).to_contain_text("The run matches the float64 interpreter")
     assert {row["Verdict"] for row in rows(panel)} == {"ok", "not judged"}
-
-
-LOOP = parsed("""(float[3] x, int64 trips, bool flip) => (float[3] y, int64[1, ?] where)
-    <bool yes = {1}> {
-    last = Loop(trips, yes, x) <body = b (int64 i, bool c, float[3] v) => (bool go, float[3] w) {
-        go = Identity(c)
-        [double] w = Add(v, v)
-    }>
-    y = If(flip) <then_branch = t () => (float[3] a) { [taken] a = Neg(last) },
-                  else_branch = e () => (float[3] b) { [untaken] b = Exp(last) }>
-    where = NonZero(y)
-}""")
 
 
 def test_loops_and_branches(visit, write):
@@ -527,3 +437,31 @@ def test_a_quantised_model_shows_error_against_time_saved(visit, write, tmp_path
     drawing.press("End")
     expect(page.locator("figcaption").first).to_contain_text(f"{HOSTILE} is ")
     expect(page.get_by_role("columnheader", name="At outputs")).to_be_visible()
+
+
+def test_ranges_and_errors_are_over_all_samples(visit, tmp_path):
+    model, folder = tmp_path / "m.onnx", tmp_path / "samples"
+    onnx.save(parsed("(float[n] x) => (float[n] y) { [log] y = Log(x) }"), model)
+    folder.mkdir()
+    for number, values in enumerate([[1, 2], [-1, 4, 8], [16]]):
+        np.savez(folder / f"run_{number}.npz", x=np.array(values, np.float32))
+    done = command(model, "--samples", folder, "--against", "reference", "-o", tmp_path / "r.html")
+    assert "stop being finite on sample 'run_1.npz': node 'log'" in done.stdout
+    page = visit(tmp_path / "r.html")
+    expect(page.get_by_role("tabpanel")).to_contain_text("over 3 samples")
+    story = story_of(page, "log")
+    expect(story).to_contain_text("-1 to 16, mean 5,")
+    expect(story).to_contain_text(re.compile(r"Worst sample\s*run_\d.npz"))
+
+
+def test_a_report_takes_an_iterator_that_reuses_its_array(visit, write):
+    def samples():
+        x = np.zeros(2, np.float32)
+        for value in (3, 9, 6):
+            x[:] = value
+            yield {"x": x}
+
+    report = write(
+        parsed("(float[2] x) => (float[2] y) { [flip] y = Neg(x) }"), None, samples=samples()
+    )
+    expect(story_of(visit(report.path), "flip")).to_contain_text("-9 to -3, mean -6,")

@@ -2,8 +2,8 @@
 
 #include "tools/check/Checks.h"
 
-#include "ir/Origin.h"
 #include "formats/JsonOutput.h"
+#include "ir/Origin.h"
 #include "support/Error.h"
 #include "support/Printable.h"
 

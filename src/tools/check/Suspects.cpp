@@ -48,8 +48,8 @@ struct Source {
     Finding result{.cause = cause,
                    .node = named.node ? named.node->name : "",
                    .op = named.node ? named.node->op : "",
- .module = named.node ? named.node->module : "",
- .source = named.node ? named.node->source : "",
+                   .module = named.node ? named.node->module : "",
+                   .source = named.node ? named.node->source : "",
                    .tensor = named.name.str(),
                    .type = tensor.describeType(),
                    .value = tensor.floatAt(element),
@@ -89,7 +89,8 @@ struct Marked {
 /// to learn whether it does harm.
 class Finder : public StepListener {
 public:
-  Finder(const SourceGraph &graph, const Attempt &attempt, Check check, const llvm::StringSet<> *large)
+  Finder(const SourceGraph &graph, const Attempt &attempt, Check check,
+         const llvm::StringSet<> *large)
       : graph(graph), tensors(graph, attempt), check(check), large(large) {
     for (StringRef name : graph.outline().sources)
       names.try_emplace(graph.valueOf(name), Named{name});
@@ -430,7 +431,8 @@ private:
 
 } // namespace
 
-CheckResult checkRun(const Observer &observer, ArrayRef<NamedTensor> inputs, Check check, const llvm::StringSet<> *large) {
+CheckResult checkRun(const Observer &observer, ArrayRef<NamedTensor> inputs, Check check,
+                     const llvm::StringSet<> *large) {
   std::shared_ptr<const SourceGraph> graph;
   std::optional<Finder> finder;
   try {

@@ -1,9 +1,9 @@
 #include "tools/diff/Changes.h"
 
-#include "support/Table.h"
 #include "import/model/Protos.h"
 #include "interp/Interpreter.h"
 #include "support/Error.h"
+#include "support/Table.h"
 #include "tools/diff/Comparison.h"
 #include "tools/diff/NodeMatching.h"
 
@@ -30,8 +30,8 @@ static void compareAttributes(const onnx::NodeProto &ours, const onnx::NodeProto
     std::string text = "unset", bytes;
   };
   std::map<std::string, std::array<Setting, 2>> settings;
-  for (auto [side, node] : llvm::enumerate(ArrayRef{&ours, &theirs})) {
-    for (const onnx::AttributeProto &attribute : node->attribute()) {
+  for (size_t side : {0, 1}) {
+    for (const onnx::AttributeProto &attribute : (side == 0 ? ours : theirs).attribute()) {
       // The nodes of a graph are compared themselves.
       if (attribute.has_g())
         continue;
@@ -84,7 +84,8 @@ public:
     for (const ModelNode &node : graph.outline().nodes) {
       if (node.op == "Constant")
         continue;
-      NodeChange &change = changes.nodes.emplace_back(NodeChange::Kind::Added, node.name, "", node.op);
+      NodeChange &change =
+          changes.nodes.emplace_back(NodeChange::Kind::Added, node.name, "", node.op);
       if (!node.outputs.empty())
         change.tensor = graph.outline().spellingOf(node.outputs.front());
       const ModelNode *before = matching.counterpartOf(&node);
@@ -100,13 +101,14 @@ public:
     }
     for (const ModelNode &node : other.outline().nodes)
       if (node.op != "Constant" && !matching.counterpartOf(&node))
-        changes.nodes.push_back({NodeChange::Kind::Removed, "", node.name, node.op, "", node.position});
+        changes.nodes.push_back(
+            {NodeChange::Kind::Removed, "", node.name, node.op, "", node.position});
   }
 
 private:
   void compareNodes(const ModelNode &node, const ModelNode &before, NodeChange &change) {
     if (node.op != before.op)
-      return change.details.push_back(format("was a {0}", before.op));
+      return change.details.push_back(format("its op was {0}", before.op));
     compareAttributes(*node.proto, *before.proto, change);
     if (node.inputs.size() != before.inputs.size())
       change.details.push_back(

@@ -1,9 +1,9 @@
 #include "tools/diff/Comparison.h"
 
 #include "tensor/Print.h"
-#include "tools/diff/noise/Ties.h"
 #include "tools/check/Masking.h"
 #include "tools/diff/noise/Arrays.h"
+#include "tools/diff/noise/Ties.h"
 
 #include "llvm/ADT/StringExtras.h"
 

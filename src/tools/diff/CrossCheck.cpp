@@ -1,10 +1,10 @@
 #include "tools/diff/CrossCheck.h"
 
-#include "support/Table.h"
 #include "compile/InputChecks.h"
 #include "ir/Origin.h"
 #include "session/inputs/Feeds.h"
 #include "support/Suggest.h"
+#include "support/Table.h"
 #include "tools/diff/OutputEffects.h"
 #include "tools/diff/noise/Epsilon.h"
 
@@ -14,7 +14,8 @@ namespace glassine {
 
 /// In decibels. An error that is further below its tensor than this is only that of float32.
 constexpr double roundingSqnr = 100;
-/// The most bytes of the layers' errors to hold, for measuring their effects.
+/// The most bytes to hold for measuring the layers' effects: their errors, and the outputs with and
+/// without one.
 constexpr int64_t maxErrorBytes = 256 << 20;
 
 void requireSameInputs(const Reference &reference, const Signature &signature,
@@ -76,7 +77,7 @@ CrossCheck::CrossCheck(const ObservedRun &run, const OtherSide &other, const Dif
 
 void CrossCheck::keepOwnError(size_t row, const OtherTensor &theirs, const Tensor &expected,
                               const Tensor &computed) {
-  errorBytes += expected.byteSize();
+  errorBytes += expected.byteSize() + (errorBytes == 0 ? 2 * other.run()->outputBytes() : 0);
   if (errorBytes > maxErrorBytes)
     ownErrors.clear();
   else
@@ -147,9 +148,10 @@ void CrossCheck::checkPairs() {
                                  .visit = visit});
 }
 
-/// Drops pairs that were made by module path or structure alone and prove wrong, and returns whether
-/// there were any. If our tensor is faulty, continuing from theirs brings the next paired tensors nearer. If
-/// it takes them further off, the exporter has only moved work across the module's border.
+/// Drops pairs that were made by module path or structure alone and prove wrong, and returns
+/// whether there were any. If our tensor is faulty, continuing from theirs brings the next paired
+/// tensors nearer. If it takes them further off, the exporter has only moved work across the
+/// module's border.
 bool CrossCheck::dropRefutedPairs() {
   const SourceGraph &graph = run.graph();
   // The factor in squared error that refutes a pair. A tensor that is merely wrong itself stays
@@ -166,7 +168,8 @@ bool CrossCheck::dropRefutedPairs() {
   }
   return std::erase_if(pairing.pairs, [&](const Pairing::Pair &pair) {
            using enum TensorPair::Basis;
-           bool drops = (pair.basis == Module || pair.basis == Structure) && refuted.contains(pair.ours->value);
+           bool drops = (pair.basis == Module || pair.basis == Structure) &&
+                        refuted.contains(pair.ours->value);
            if (drops)
              pairing.unpaired.push_back(pair.theirs->name);
            return drops;
@@ -175,8 +178,8 @@ bool CrossCheck::dropRefutedPairs() {
 
 void CrossCheck::addOutputEffects(const Reporter &reporter) try {
   if (errorBytes > maxErrorBytes)
-    reporter.note(format("the layers' effects on the outputs are not measured, since their errors "
-                         "take over {0}\n  hint: give a smaller input to see them",
+    reporter.note(format("the layers' effects on the outputs are not measured, since that would "
+                         "hold over {0} of tensors\n  hint: give a smaller input to see them",
                          formatBytes(maxErrorBytes)));
   if (ownErrors.empty())
     return;

@@ -79,8 +79,8 @@ private:
 };
 } // namespace
 
-DiffResult diff(const Session &session, const Samples &samples, const DiffOptions &options,
-                const Reporter &reporter) {
+static DiffResult examineAll(const Session &session, const Samples &samples,
+                             const DiffOptions &options, const Reporter &reporter) {
   const Reference &reference = options.against;
   if (reference.isInterpreter() && !options.map.empty())
     throw Error("a map pairs the tensors of a file or of another model, and there is none");
@@ -103,6 +103,18 @@ DiffResult diff(const Session &session, const Samples &samples, const DiffOption
   if (!worst)
     throw InputError("there are no samples");
   return totals.around(std::move(*worst));
+}
+
+DiffResult diff(const Session &session, const Samples &samples, const DiffOptions &options,
+                const Reporter &reporter) {
+  const Session *other = options.against.model.get();
+  const ModelSource &ours = session.source();
+  const ModelSource &theirs = other && !other->isLibrary() ? other->source() : ours;
+  DiffResult result;
+  ours.whileUnchanged([&] {
+    theirs.whileUnchanged([&] { result = examineAll(session, samples, options, reporter); });
+  });
+  return result;
 }
 
 } // namespace glassine

@@ -96,9 +96,8 @@ static std::string describeBlame(const DiffResult &result) {
 static std::string describeFinding(const DiffFinding &first) {
   const Mismatch &worst = first.worst;
   bool isShape = first.verdict == Verdict::Shape;
-  std::string text =
-      format("first {0}: {1}, in '{2}'", isShape ? "wrong shape" : "fault", printable(first.label),
-             printable(first.tensor));
+  std::string text = format("first {0}: {1}, in '{2}'", isShape ? "wrong shape" : "fault",
+                            printable(first.label), printable(first.tensor));
   if (!first.iterations.empty())
     text += format(", in iteration {0}", llvm::iterator_range(first.iterations));
   if (!first.sample.empty())
@@ -236,9 +235,9 @@ static std::string describeChanges(const DiffResult &result) {
   std::ranges::stable_sort(nodes, std::greater(), &NodeChange::kind);
   Table table({"node", "op", "change"});
   for (const NodeChange &change : ArrayRef(nodes).take_front(maxChanges))
-    table.add({change.node.empty() ? change.other : change.node, change.op,
-               change.details.empty() ? nameOf(change.kind).str()
-                                      : llvm::join(change.details, "; ")});
+    table.add(
+        {change.node.empty() ? change.other : change.node, change.op,
+         change.details.empty() ? nameOf(change.kind).str() : llvm::join(change.details, "; ")});
   return format("\nbeside {0}, the model has {1}{2}\n{3}", printable(result.against),
                 summarizeChanges(*result.changes),
                 nodes.size() > maxChanges ? "; --json lists them all:"
@@ -288,7 +287,8 @@ std::string toText(const DiffResult &result, bool withPairs) {
   if (result.first && result.first->isUnsteadyOp)
     text += "\nThe custom op gave another result when it was called again on the same inputs.\n"
             "  hint: if it is meant to, set its is_random\n";
-  text += describeOutputs(result) + describeJumps(result.jumps) + describeRanking(result) + describeChanges(result);
+  text += describeOutputs(result) + describeJumps(result.jumps) + describeRanking(result) +
+          describeChanges(result);
   if (withPairs)
     text += describePairs(result);
   if (!result.reproFolder.empty())
@@ -404,7 +404,10 @@ json::Value toJson(const DiffResult &result) {
       {"against", jsonText(result.against)},
       {"samples", result.samples},
       {"worst_sample", textOrNull(result.worstSample.name)},
-      {"changes", result.changes ? json::Value(jsonArray(result.changes->differing(), [](const NodeChange &one) { return toJson(one); })) : nullptr},
+      {"changes", result.changes
+                      ? json::Value(jsonArray(result.changes->differing(),
+                                              [](const NodeChange &one) { return toJson(one); }))
+                      : nullptr},
       {"nodes", jsonArray(result.rows, [](const DiffRow &row) { return toJson(row); })},
       {"ranking", jsonArray(ranked(result), [](const DiffRow *row) { return toJson(*row); })},
       {"pairs", jsonArray(result.pairs, pairToJson)},

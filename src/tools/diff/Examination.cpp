@@ -8,9 +8,9 @@
 namespace glassine {
 
 Examiner::Examiner(const Session &session, const DiffOptions &options, const Reporter &reporter)
-    : options(options), reporter(reporter), observer(session) {
+    : options(options), reporter(reporter), observer(session, Weights::InPlace) {
   if (options.against.model)
-    otherObserver.emplace(*options.against.model);
+    otherObserver.emplace(*options.against.model, Weights::InPlace);
 }
 
 std::shared_ptr<const ModelChanges> Examiner::changesBetween(const ObservedRun &run,
@@ -40,7 +40,8 @@ Examination::Examination(Examiner &examiner, Sample sample)
   if (reference.isInterpreter()) {
     addInheritedErrors(run, own);
   } else {
-    other.emplace(reference, examiner.otherObserver ? &*examiner.otherObserver : nullptr, run, examined.otherInputs);
+    other.emplace(reference, examiner.otherObserver ? &*examiner.otherObserver : nullptr, run,
+                  examined.otherInputs);
     if (other->run())
       result.changes = examiner.changesBetween(run, *other->run());
     cross.emplace(run, *other, options,

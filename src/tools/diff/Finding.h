@@ -7,8 +7,8 @@ namespace glassine {
 
 bool isFromCustomOp(Value value);
 
-/// Describes a wrong tensor for the user. `region` has the nodes since the nearest tensors that both
-/// sides have, which are the `known` ones. `traceArguments` are as in `DiffOptions`.
+/// Describes a wrong tensor for the user. `region` has the nodes since the nearest tensors that
+/// both sides have, which are the `known` ones. `traceArguments` are as in `DiffOptions`.
 DiffFinding describeFinding(const CheckedTensor &found, bool isOurs, const SourceGraph &graph,
                             const Nodes &region, function_ref<bool(Value)> known,
                             ArrayRef<std::string> traceArguments);

@@ -39,8 +39,7 @@ findAmplifier(const ObservedRun &run, const Tallies &own, const ModelNode &node,
 
   llvm::DenseMap<Value, double> levels;
   double steepest = 0;
-  for (const ModelNode *inner :
-       kernelBehind(run, tensor)) {
+  for (const ModelNode *inner : kernelBehind(run, tensor)) {
     double before = harmlessSqnr;
     for (const std::string &name : tensorsReadBy(*inner))
       before = std::min(before, levels.lookup_or(graph.valueOf(name), before));

@@ -21,9 +21,13 @@ static auto nodesOf(const SourceGraph &graph) {
 }
 
 NodeMatching::Side::Side(const SourceGraph &graph) : graph(graph) {
-  for (const ModelNode &node : graph.outline().nodes)
+  for (const ModelNode &node : graph.outline().nodes) {
     for (const std::string &input : node.inputs)
       readers[input].push_back(&node);
+    for (const onnx::AttributeProto &attribute : node.proto->attribute())
+      for (auto [place, input] : llvm::enumerate(attribute.g().input()))
+        arguments[input.name()] = place;
+  }
 }
 
 StringRef NodeMatching::Side::digestOf(StringRef tensor) {
@@ -48,7 +52,9 @@ StringRef NodeMatching::Side::digestOf(StringRef tensor) {
 std::string NodeMatching::identityOf(Side &side, StringRef tensor) {
   if (StringRef digest = side.digestOf(tensor); !digest.empty())
     return format("weight {0}", digest);
-  return &side == &theirs            ? format("tensor {0}", tensor)
+  if (side.arguments.contains(tensor))
+    return format("argument {0}", side.arguments.at(tensor));
+  return &side == &theirs           ? format("tensor {0}", tensor)
          : tensors.contains(tensor) ? format("tensor {0}", tensors.at(tensor))
                                     : "unmatched";
 }
@@ -85,8 +91,8 @@ bool NodeMatching::haveSameReaders(StringRef our, StringRef their) const {
     auto found = llvm::find(outputs, graph.valueOf(tensor));
     return found == outputs.end() ? -1 : found - outputs.begin();
   };
-  auto expected = llvm::map_to_vector<2>(ours.readers.lookup(our),
-                                         [&](const ModelNode *node) { return counterpartOf(node); });
+  auto expected = llvm::map_to_vector<2>(
+      ours.readers.lookup(our), [&](const ModelNode *node) { return counterpartOf(node); });
   llvm::sort(expected);
   return expected == theirs.readers.lookup(their) &&
          outputOf(ours.graph, our) == outputOf(theirs.graph, their);
@@ -165,7 +171,7 @@ NodeMatching::NodeMatching(const SourceGraph &ourGraph, const SourceGraph &their
                            const llvm::StringMap<std::string> &inputs)
     : ours(ourGraph), theirs(theirGraph), tensors(inputs) {
   beginActivity("matching nodes");
-  // What a loop hands its body has no node either.
+  // The importer gives a loop's argument a name of its own if the file uses that twice.
   for (const std::string &source : ourGraph.outline().sources)
     tensors.try_emplace(source, source);
   for (const ModelNode &node : nodesOf(theirGraph)) {

@@ -33,6 +33,8 @@ private:
     const SourceGraph &graph;
     llvm::StringMap<SmallVector<const ModelNode *, 2>> readers;
     llvm::StringMap<std::string> digests;
+    /// The place of each tensor that a loop hands its body.
+    llvm::StringMap<size_t> arguments;
   };
 
   std::string identityOf(Side &side, StringRef tensor);

@@ -24,8 +24,8 @@ static std::vector<NamedTensor> allInputsOf(const ObservedRun &run) {
   return inputs;
 }
 
-OtherSide::OtherSide(const Reference &reference, const Observer *observer,
-                     const ObservedRun &ours, ArrayRef<NamedTensor> otherInputs) {
+OtherSide::OtherSide(const Reference &reference, const Observer *observer, const ObservedRun &ours,
+                     ArrayRef<NamedTensor> otherInputs) {
   if (!observer) {
     for (const auto &[name, tensor] :
          reference.engine ? reference.engine(allInputsOf(ours)) : *reference.saved)

@@ -12,10 +12,10 @@ llvm::StringMap<std::string> matchInputs(const Signature &ours, const Signature 
 /// A reference's tensors for one set of inputs.
 class OtherSide {
 public:
-  /// `observer` is that of the reference's model, if it has one, which also gets `otherInputs`. Throws `InputError` or `RunError`
-  /// if that model cannot be run.
+  /// `observer` is that of the reference's model, if it has one, which also gets `otherInputs`.
+  /// Throws `InputError` or `RunError` if that model cannot be run.
   OtherSide(const Reference &reference, const Observer *observer, const ObservedRun &ours,
- ArrayRef<NamedTensor> otherInputs);
+            ArrayRef<NamedTensor> otherInputs);
 
   /// In the order in which they were made.
   ArrayRef<OtherTensor> tensors() const { return listed; }

@@ -5,6 +5,7 @@
 #include "interp/Elementwise.h"
 #include "support/Error.h"
 #include "support/TemporaryFolder.h"
+#include "tools/diff/noise/Arrays.h"
 #include "tools/observe/Selector.h"
 
 namespace glassine {
@@ -60,21 +61,23 @@ static double sqnrOf(const Tensor &expected, const Tensor &actual) {
   constexpr double mildestMask = -9900, largestValue = 1e8;
   if (expected.shape() != actual.shape())
     return -INFINITY;
-  Tensor theirs = castElements(expected, DType::F64), ours = castElements(actual, DType::F64);
-  auto values =
-      llvm::make_filter_range(llvm::zip(theirs.values<double>(), ours.values<double>()),
-                              [](auto pair) { return std::abs(std::get<0>(pair)) < largestValue; });
+  auto forEachValue = [&](auto visit) {
+    auto visitSmall = [&](double wanted, double found) {
+      if (std::abs(wanted) < largestValue)
+        visit(wanted, found);
+    };
+    noise::forEach(visitSmall, expected, actual);
+  };
   double low = 0;
-  for (auto [wanted, _] : values)
-    low = std::min(low, wanted);
+  forEachValue([&](double wanted, double) { low = std::min(low, wanted); });
   double noise = 0, lowest = 0, rest = 0, largestOfRest = 0, lowestCount = 0;
-  for (auto [wanted, found] : values) {
+  forEachValue([&](double wanted, double found) {
     bool isLowest = wanted <= 0.99 * low;
     noise += (found - wanted) * (found - wanted);
     (isLowest ? lowest : rest) += wanted * wanted;
     lowestCount += isLowest;
     largestOfRest = std::max(largestOfRest, isLowest ? 0 : std::abs(wanted));
-  }
+  });
   bool isMasked = low <= mildestMask && lowestCount > 1 && largestOfRest < -0.1 * low;
   double signal = isMasked ? rest : rest + lowest;
   return noise == 0 ? INFINITY : std::isnan(noise) ? -INFINITY : 10 * std::log10(signal / noise);

@@ -63,9 +63,9 @@ std::string toText(const ExecSummary &summary) {
       text += format("  Recorded    {0} in {1}\n", counted(model.recordedRuns, "run"),
                      printable(model.recording));
     if (summary.options.checkNaN)
-      text += format("  NaN check   {0}\n", model.runsWithNaN == 0
-                                                ? "nothing found"
-                                                : "findings in " + counted(model.runsWithNaN, "run"));
+      text += format("  NaN check   {0}\n",
+                     model.runsWithNaN == 0 ? "nothing found"
+                                            : "findings in " + counted(model.runsWithNaN, "run"));
     if (summary.options.compare && model.runs > 0)
       text += describeComparison(model);
     if (summary.options.profile)

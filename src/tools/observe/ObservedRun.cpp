@@ -94,6 +94,13 @@ ObservedRun::ObservedRun(const Observer &observer, ArrayRef<NamedTensor> given)
   }
 }
 
+int64_t ObservedRun::outputBytes() const {
+  int64_t bytes = 0;
+  for (const Tensor &output : llvm::make_second_range(outputs))
+    bytes += output.byteSize();
+  return bytes;
+}
+
 bool ObservedRun::approximates(Operation *op) const {
   return !approximated.empty() && llvm::any_of(nodesOf(op->getLoc()), [&](NodeAttr node) {
     return approximated.contains({node.getName().str(), node.getOp().str()});

@@ -35,6 +35,7 @@ public:
   ArrayRef<NamedTensor> given() const { return feeds; }
   ArrayRef<Tensor> arguments() const { return inputs; }
   std::exception_ptr failure() const { return error; }
+  int64_t outputBytes() const;
 
   /// Whether the run has the value in memory, and not only within a kernel. Lists count only as
   /// outputs.

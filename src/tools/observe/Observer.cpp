@@ -39,10 +39,13 @@ static std::string describeKernel(const glassine_step &step) {
                 nodes.empty() ? "no node" : llvm::join(nodes, ", "));
 }
 
-std::shared_ptr<const SourceGraph> Observer::graphFor(size_t variant, const Options &options) const {
+Observer::Observer(const Session &session) : Observer(session, Weights::Copied) {}
+
+std::shared_ptr<const SourceGraph> Observer::graphFor(size_t variant,
+                                                      const Options &options) const {
   std::scoped_lock lock(mutex);
   if (!lastGraph || lastVariant != variant) {
-    lastGraph = std::make_shared<SourceGraph>(session.source(), options);
+    lastGraph = std::make_shared<SourceGraph>(session.source(), options, weights);
     lastVariant = variant;
   }
   return lastGraph;

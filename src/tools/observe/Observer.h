@@ -6,6 +6,7 @@
 namespace glassine {
 
 class SourceGraph;
+enum class Weights : uint8_t;
 
 /// A point in a run: its start, and then before and after each kernel step in turn.
 using Moment = size_t;
@@ -43,7 +44,9 @@ public:
 class Observer {
 public:
   /// The session must outlive the observer.
-  explicit Observer(const Session &session) : session(session) {}
+  /// The weights are copied unless `weights` says otherwise.
+  explicit Observer(const Session &session);
+  Observer(const Session &session, Weights weights) : session(session), weights(weights) {}
 
   /// Runs the model, and throws as `Session::run` does. A `RunError` from a kernel names its nodes.
   /// `listen` is called for each variant that gets past its first guards. `running`, unless it is
@@ -52,12 +55,14 @@ public:
                           function_ref<StepListener &(const Attempt &)> listen,
                           const std::function<void(const std::string &)> &running = {}) const;
 
-  /// The imported graph of the variant that an `Attempt` describes so. Throws `Error` for a library.
+  /// The imported graph of the variant that an `Attempt` describes so. Throws `Error` for a
+  /// library.
   std::shared_ptr<const SourceGraph> graphFor(size_t variant, const Options &options) const;
 
   const Session &session;
 
 private:
+  Weights weights;
   /// The last import, which serves until a run takes another variant.
   mutable std::shared_ptr<const SourceGraph> lastGraph;
   mutable size_t lastVariant = 0;

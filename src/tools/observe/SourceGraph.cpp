@@ -22,7 +22,7 @@ static bool areExclusive(mlir::Block *a, mlir::Block *b) {
   return false;
 }
 
-SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
+SourceGraph::SourceGraph(const ModelSource &source, const Options &options, Weights weights) {
   auto model = std::make_shared<Model>(source.load());
   auto list = [&](ImportedNode imported) {
     blocks.push_back(imported.block);
@@ -34,12 +34,15 @@ SourceGraph::SourceGraph(const ModelSource &source, const Options &options) {
                            std::move(imported.outputs),
                            node.getPosition(),
                            {model, imported.proto},
- node.getSource().str()});
+                           node.getSource().str()});
   };
   source.whileUnchanged([&] {
     module =
         importModel(context, *model, options.specialization, {.list = list}, options.customOps);
-    storeOf(&context).detachFromFiles();
+    if (weights == Weights::Copied)
+      storeOf(&context).detachFromFiles();
+    else
+      storeOf(&context).watchFiles();
   });
   context.enableMultithreading();
 

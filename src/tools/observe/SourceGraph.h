@@ -11,12 +11,17 @@ bool isDraw(Value value);
 /// How much of a model's inputs a value depends on. Random draws count as data.
 enum class Dependence : uint8_t { None, Shapes, Data };
 
+/// Where the interpreter finds a model's weights. A copy outlasts a rewriting of the file, as a
+/// session does. Reading in place takes no memory, and is for one task inside
+/// `ModelSource::whileUnchanged`.
+enum class Weights : uint8_t { Copied, InPlace };
+
 /// A variant of a model as it is imported, before any rewrite, so that every ONNX tensor is still a
 /// value. Any number of threads may read it.
 class SourceGraph {
 public:
   /// Throws as `importModel` does.
-  SourceGraph(const ModelSource &source, const Options &options);
+  SourceGraph(const ModelSource &source, const Options &options, Weights weights);
 
   mlir::Block &body() const { return *graphOf(*module).getBody(); }
   const Outline &outline() const { return names; }

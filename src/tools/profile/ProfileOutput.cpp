@@ -1,7 +1,7 @@
 #include "formats/JsonOutput.h"
-#include "tools/observe/Outline.h"
 #include "support/Error.h"
 #include "support/Table.h"
+#include "tools/observe/Outline.h"
 #include "tools/profile/Profile.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -55,8 +55,8 @@ std::string toText(const Profile &profile) {
 
   using enum ProfileRequest::Grouping;
   bool byKernel = profile.request.by == Kernel;
-  bool hasOrigins =
-      llvm::any_of(profile.rows, [](const ProfileRow &row) { return !describeOrigin(row).empty(); });
+  bool hasOrigins = llvm::any_of(
+      profile.rows, [](const ProfileRow &row) { return !describeOrigin(row).empty(); });
   Table table({byKernel                   ? "Kernel"
                : profile.request.by == Op ? "Op"
                                           : "Module",

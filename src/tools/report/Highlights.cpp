@@ -16,7 +16,9 @@ constexpr double leastTellingMs = 1;
 
 std::string percent(double fraction) { return format("{0:F0}%", 100 * fraction); }
 
-std::string inSample(StringRef name) { return name.empty() ? "" : format(" on sample '{0}'", name); }
+std::string inSample(StringRef name) {
+  return name.empty() ? "" : format(" on sample '{0}'", name);
+}
 
 class Highlighter {
 public:
@@ -84,7 +86,8 @@ private:
   void addChecks() {
     const auto &[tensors, nans, float16, nanSample, float16Sample, _] = facts.ranges;
     for (const Finding &finding : nans.findings)
-      add(Error, "ranges", format("Values stop being finite{0}: {1}", inSample(nanSample), summarize(finding)),
+      add(Error, "ranges",
+          format("Values stop being finite{0}: {1}", inSample(nanSample), summarize(finding)),
           nodeOf(finding.node, finding.tensor));
     // An infinity is beyond float16 too, but has been reported already.
     auto large = llvm::filter_to_vector<0>(
@@ -115,8 +118,9 @@ private:
     }
     const DiffFinding &first = *diff.first;
     std::string text =
-        format("The run differs from {0}{1}. The first {2} is at {3}", diff.against, inSample(first.sample),
-               first.verdict == Verdict::Shape ? "wrong shape" : "fault", first.label);
+        format("The run differs from {0}{1}. The first {2} is at {3}", diff.against,
+               inSample(first.sample), first.verdict == Verdict::Shape ? "wrong shape" : "fault",
+               first.label);
     if (first.between.size() > 1)
       text += format(", and its cause is among the {0} nodes since the last good tensor",
                      first.between.size());

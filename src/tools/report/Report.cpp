@@ -1,9 +1,9 @@
 #include "tools/report/Report.h"
 
-#include "support/Progress.h"
 #include "formats/JsonOutput.h"
 #include "support/FileLedger.h"
 #include "support/Printable.h"
+#include "support/Progress.h"
 #include "support/Table.h"
 #include "tools/observe/SourceGraph.h"
 #include "tools/report/Facts.h"
@@ -62,7 +62,8 @@ static ProfileRequest timingFor(const ReportRequest &request, double msPerRun) {
   constexpr int64_t leastRuns = 3;
   ProfileRequest timing;
   auto affordable = static_cast<int64_t>(budgetMs / std::max(msPerRun, 1.0));
-  timing.warmup = request.warmup.value_or(std::clamp<int64_t>(affordable - timing.runs, 0, timing.warmup));
+  timing.warmup =
+      request.warmup.value_or(std::clamp<int64_t>(affordable - timing.runs, 0, timing.warmup));
   timing.runs = request.runs.value_or(std::clamp(affordable, leastRuns, timing.runs));
   return timing;
 }
@@ -96,9 +97,11 @@ static Facts gather(const Session &session, const Samples &samples, const Report
     facts.summary = summarize(model, facts.options, /*withIR=*/false, Reporter(), shapes);
     facts.history = recordHistory(model, facts.options, parts);
   });
-  Observer observer(session);
-  facts.graph = observer.graphFor(shown->variant, facts.options);
-  facts.ranges = measureRanges(observer, samples);
+  source.whileUnchanged([&] {
+    Observer observer(session, Weights::InPlace);
+    facts.graph = observer.graphFor(shown->variant, facts.options);
+    facts.ranges = measureRanges(observer, samples);
+  });
   compiling.wait();
   return facts;
 }
@@ -111,13 +114,14 @@ static void checkFolderOf(StringRef path) {
       fail<Error>("cannot write '{0}': {1}", path, code.message());
 }
 
-Report writeReport(const Session &session, const Samples &samples,
- const ReportRequest &request, const Reporter &reporter) {
+Report writeReport(const Session &session, const Samples &samples, const ReportRequest &request,
+                   const Reporter &reporter) {
   FileLedger::checkWritable(request.path);
   checkFolderOf(request.path);
   Parts parts;
   Reference reference = request.comparison ? request.comparison->against : Reference();
-  Facts facts = gather(session, reference.divide(samples, session.signature()), request, reporter, parts);
+  Facts facts =
+      gather(session, reference.divide(samples, session.signature()), request, reporter, parts);
   std::vector<Highlight> highlights = findHighlights(facts);
   parts.add(pageData(facts, request, highlights));
   std::string page = parts.page();

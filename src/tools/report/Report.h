@@ -40,8 +40,8 @@ struct Report {
 
 /// Runs the model, and writes all that can be told of it as one HTML file. Throws `Error` for a
 /// library, and for a path that cannot be written or is part of a model. Throws as `diff` does.
-Report writeReport(const Session &session, const Samples &samples,
-                   const ReportRequest &request, const Reporter &reporter);
+Report writeReport(const Session &session, const Samples &samples, const ReportRequest &request,
+                   const Reporter &reporter);
 
 std::string toText(const Report &report);
 llvm::json::Value toJson(const Highlight &highlight);

@@ -266,7 +266,7 @@ TraceResult traceNode(const Session &session, ArrayRef<NamedTensor> inputs,
   const ModelSource &source = session.source();
   Options options = session.optionsFor(inputs);
   options.watch = {};
-  Outline outline = SourceGraph(source, options).outline();
+  Outline outline = SourceGraph(source, options, Weights::InPlace).outline();
   const ModelNode &node = onlyNode(outline, request.node, session, inputs);
   if (findCustomOp(options.customOps, protoOf(node).domain(), node.op))
     fail<InputError>("node '{0}' ({1}) is a custom op, and so has no loops to trace", node.name,

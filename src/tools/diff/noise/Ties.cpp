@@ -1,8 +1,8 @@
 #include "tools/diff/noise/Ties.h"
 
-#include "ir/ShapeRules.h"
 #include "interp/Interpreter.h"
 #include "interp/Movement.h"
+#include "ir/ShapeRules.h"
 #include "support/Error.h"
 #include "support/Progress.h"
 #include "tools/diff/noise/Arrays.h"

@@ -1,11 +1,11 @@
 #include "tools/diff/reduce/Cut.h"
 
-#include "interp/ConstantReader.h"
 #include "formats/Proto.h"
 #include "formats/TensorFiles.h"
 #include "import/model/ModelWriter.h"
 #include "import/model/Protos.h"
 #include "interp/Bindings.h"
+#include "interp/ConstantReader.h"
 #include "interp/Elementwise.h"
 #include "support/FileLedger.h"
 #include "support/TemporaryFolder.h"
@@ -42,7 +42,8 @@ Nodes nodesBehind(const SourceGraph &graph, ArrayRef<std::string> tensors,
 }
 
 Nodes kernelBehind(const ObservedRun &run, ArrayRef<std::string> tensors) {
-  return nodesBehind(run.graph(), tensors, [&](StringRef name) { return run.stores(run.graph().valueOf(name)); });
+  return nodesBehind(run.graph(), tensors,
+                     [&](StringRef name) { return run.stores(run.graph().valueOf(name)); });
 }
 
 Cutter::Cutter(const ObservedRun &run, Extents iterations,

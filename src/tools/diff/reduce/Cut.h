@@ -9,8 +9,8 @@ namespace glassine {
 /// Nodes of one graph, in the order of execution.
 using Nodes = std::vector<const ModelNode *>;
 
-/// The nodes that make `tensors` from the nearest tensors that are `known`, or else from the inputs.
-/// Constant nodes count as initializers.
+/// The nodes that make `tensors` from the nearest tensors that are `known`, or else from the
+/// inputs. Constant nodes count as initializers.
 Nodes nodesBehind(const SourceGraph &graph, ArrayRef<std::string> tensors,
                   function_ref<bool(StringRef tensor)> known);
 

@@ -42,9 +42,8 @@ static Nodes nodesBetween(const SourceGraph &graph, const Cutter::Ports &ports) 
       fail<InputError>("'{0}' and '{1}' are not in the same branch or loop body",
                        ports.outputs.front(), name);
   }
-  Nodes nodes = nodesBehind(graph, ports.outputs, [&](StringRef name) {
-    return llvm::is_contained(ports.inputs, name);
-  });
+  Nodes nodes = nodesBehind(graph, ports.outputs,
+                            [&](StringRef name) { return llvm::is_contained(ports.inputs, name); });
   llvm::StringSet<> read;
   for (const ModelNode *node : nodes)
     read.insert_range(tensorsReadBy(*node));

@@ -1,8 +1,8 @@
 #include "tools/diff/reduce/Reproducer.h"
 
 #include "tools/diff/Comparison.h"
-#include "tools/diff/reduce/Cut.h"
 #include "tools/diff/Replay.h"
+#include "tools/diff/reduce/Cut.h"
 
 namespace glassine {
 

@@ -111,7 +111,8 @@ function linkChanges({ diff, nodeOf }) {
 
 async function loadReport() {
   const report = await unpack(parts.length - 1);
-  for (const link of [linkNodes, linkSteps, linkTensors, linkBuffers, linkErrors, linkChanges]) link(report);
+  for (const link of [linkNodes, linkSteps, linkTensors, linkBuffers, linkErrors, linkChanges])
+    link(report);
   for (const pass of report.passes) pass.functions = new Map(pass.functions);
   return report;
 }

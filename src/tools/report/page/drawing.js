@@ -54,7 +54,8 @@ function drawing({ label, folding, typeOf, onChoose, onFold }) {
   let [shown, current] = [[], null];
 
   const isOpen = (item) => item === root || folding.opened.has(item.key);
-  const blockOf = (repeat) => Math.min(folding.shown.get(repeat.key) ?? 0, repeat.children.length - 1);
+  const blockOf = (repeat) =>
+    Math.min(folding.shown.get(repeat.key) ?? 0, repeat.children.length - 1);
   /** The group whose children an open one shows. */
   const insideOf = (item) => (item.kind === "repeat" ? item.children[blockOf(item)] : item);
 
@@ -64,9 +65,15 @@ function drawing({ label, folding, typeOf, onChoose, onFold }) {
     return text ? { text, width: widthOf(text, 9) } : null;
   }
 
+  /** The kernel whose outline the item is in, unless one around its group shows that already. */
+  const kernelOf = (item) =>
+    item !== root && (item.parent === root || !soleKernelOf(item.parent.nodes))
+      ? soleKernelOf(item.nodes)
+      : null;
+
   function measure(item) {
     const [title, detail] = captionOf(item).map(clipped);
-    const kernel = soleKernelOf(item.nodes);
+    const kernel = kernelOf(item);
     if (!item.children || !isOpen(item)) {
       const figure = item.nodes[0].isPort ? 0 : figureWidth;
       const width = Math.max(widthOf(title, 12) + 14, widthOf(detail, 10) + figure) + 16;
@@ -124,7 +131,12 @@ function drawing({ label, folding, typeOf, onChoose, onFold }) {
         event.stopPropagation();
         showBlock(repeat, index);
       };
-      const place = { x: groupMargin + index * step, y: headingHeight + 3, width: step, height: 12 };
+      const place = {
+        x: groupMargin + index * step,
+        y: headingHeight + 3,
+        width: step,
+        height: 12,
+      };
       const kind = index === blockOf(repeat) ? "cell shown" : "cell";
       block.cell = svg("rect", { class: kind, onclick, ...place }, svg("title", null, block.label));
       return block.cell;
@@ -134,8 +146,12 @@ function drawing({ label, folding, typeOf, onChoose, onFold }) {
   function drawItem(item, { x, y, width, height, parent }) {
     const open = Boolean(item.children) && isOpen(item);
     const [title, detail, name] = captionOf(item);
-    const kernel = !parent && item.nodes.length > 1 && soleKernelOf(item.nodes);
-    const size = { width, height: open ? headingHeight : height, rx: item.kind === "port" ? 16 : 5 };
+    const kernel = !parent && item.nodes.length > 1 && kernelOf(item);
+    const size = {
+      width,
+      height: open ? headingHeight : height,
+      rx: item.kind === "port" ? 16 : 5,
+    };
     item.figure = svg("text", { class: "figure", x: width - 8, y: open ? 16 : 30 });
     item.box = svg(
       "g",

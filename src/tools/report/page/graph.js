@@ -117,6 +117,15 @@ function graphView(report) {
     );
   }
 
+  /** For a node that only one model has: the other's node that is nearest before it, if any is. */
+  function nearCounterparts(node) {
+    const { model, root } = panes.find((pane) => pane.root.leaves.has(node));
+    const before = model.nodes.findLast(
+      (one) => one.index < node.index && one.counterpart && root.leaves.has(one),
+    );
+    return before ? [before.counterpart] : [];
+  }
+
   /** Unfolds both graphs as far as the node and its counterpart, and scrolls to them. */
   function reveal(node) {
     const both = [node, node.counterpart].filter(Boolean);
@@ -124,9 +133,10 @@ function graphView(report) {
       everything.checked = true;
       refold();
     }
-    const changes = panes.flatMap((pane) => both.map(pane.unfoldTo));
+    const shown = node.counterpart || !theirs ? both : [node, ...nearCounterparts(node)];
+    const changes = panes.flatMap((pane) => shown.map(pane.unfoldTo));
     changes.includes(true) ? draw() : paint();
-    for (const pane of panes) both.forEach(pane.goTo);
+    for (const pane of panes) shown.forEach(pane.goTo);
   }
 
   function chooseOther(node) {
@@ -171,19 +181,34 @@ function graphView(report) {
   const controls = html(
     "div",
     { class: "controls" },
-    choice("Colour", Object.fromEntries(colourings.map(({ title }, index) => [index, title])), (index) => {
-      colouring = colourings[index];
-      paint();
-    }),
+    choice(
+      "Colour",
+      Object.fromEntries(colourings.map(({ title }, index) => [index, title])),
+      (index) => {
+        colouring = colourings[index];
+        paint();
+      },
+    ),
     search,
     html(
       "div",
       { class: "cells" },
       button("Fold", () => setAll(false), "Fold all"),
       button("Unfold", () => setAll(true), "Unfold all"),
-      button("−", zoomAll((view) => view.zoomBy(0.8)), "Zoom out"),
-      button("+", zoomAll((view) => view.zoomBy(1.25)), "Zoom in"),
-      button("Fit", zoomAll((view) => view.fit())),
+      button(
+        "−",
+        zoomAll((view) => view.zoomBy(0.8)),
+        "Zoom out",
+      ),
+      button(
+        "+",
+        zoomAll((view) => view.zoomBy(1.25)),
+        "Zoom in",
+      ),
+      button(
+        "Fit",
+        zoomAll((view) => view.fit()),
+      ),
     ),
     html("label", null, everything, " Shapes and constants"),
     firstFault && button("Where the values part", () => showInGraph(firstFault)),

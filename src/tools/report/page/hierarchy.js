@@ -4,6 +4,7 @@
 /** A group with more children is cut into stretches, since the layout's time grows fast. */
 const maxChildren = 200;
 const stretchLength = 100;
+const leastGlue = 8;
 /** Inputs or outputs whose names differ only in their numbers fold together from this many. */
 const leastPortGroup = 3;
 
@@ -79,23 +80,40 @@ function groupOf(kind, label, key, children) {
   return { kind, label, key, children, nodes, order, shape: `(${shape})` };
 }
 
-/** Neighbours with the same ops, whose names differ only in their numbers, become one repeat. */
-function foldRepeats(items) {
+/** Cuts the items into runs, in each of which all are `alike` the first. */
+function runsOf(items, alike) {
   const runs = [];
   for (const item of items) {
-    const last = runs.at(-1)?.[0];
-    const isRepeat =
-      item.kind === "module" &&
-      last?.kind === "module" &&
-      last.shape === item.shape &&
-      withoutNumbers(last.label) === withoutNumbers(item.label);
-    if (isRepeat) runs.at(-1).push(item);
+    if (runs.length && alike(runs.at(-1)[0], item)) runs.at(-1).push(item);
     else runs.push([item]);
   }
-  return runs.map((run) =>
+  return runs;
+}
+
+/** Neighbours with the same ops, whose names differ only in their numbers, become one repeat. */
+function foldRepeats(items) {
+  const alike = (a, b) =>
+    a.kind === "module" &&
+    b.kind === "module" &&
+    a.shape === b.shape &&
+    withoutNumbers(a.label) === withoutNumbers(b.label);
+  return runsOf(items, alike).map((run) =>
     run.length === 1
       ? run[0]
       : groupOf("repeat", `${run[0].label} to ${run.at(-1).label}`, `${run[0].key}*`, run),
+  );
+}
+
+function stretchOf(items, key) {
+  return groupOf("stretch", `from ${items[0].label || items[0].nodes[0].name}`, key, items);
+}
+
+/** The few nodes that a large module has of its own, as to make a mask, would hide its outline. */
+function foldGlue(items, key) {
+  const total = sum(items, (item) => item.nodes.length);
+  const isGlue = ({ length }) => length >= leastGlue && 3 * length < total && length <= maxChildren;
+  return runsOf(items, (a, b) => a.kind === "node" && b.kind === "node").flatMap((run, index) =>
+    isGlue(run) ? stretchOf(run, `${key}(${index})`) : run,
   );
 }
 
@@ -110,8 +128,7 @@ function cutIntoStretches(items, key) {
   for (let start = 0; start < others.length; start += length) {
     const part = others.slice(start, start + length);
     const own = `${key}[${start}]`;
-    const label = `from ${part[0].label || part[0].nodes[0].name}`;
-    stretches.push(groupOf("stretch", label, own, cutIntoStretches(part, own)));
+    stretches.push(stretchOf(cutIntoStretches(part, own), own));
   }
   return [...kept, ...stretches].sort((a, b) => a.order - b.order);
 }
@@ -131,7 +148,8 @@ function childrenAt(leaves, depth, key) {
     item.label = item.label ? `${part}.${item.label}` : part;
     items.push(item);
   }
-  return cutIntoStretches(foldRepeats(items.sort((a, b) => a.order - b.order)), key);
+  items.sort((a, b) => a.order - b.order);
+  return cutIntoStretches(foldGlue(foldRepeats(items), key), key);
 }
 
 function linkParents(group, depth) {

@@ -48,10 +48,17 @@ function placeChildren(group, sizes, labelOf) {
     const label = isInner(edge) && labelOf(edge);
     if (label) Object.assign(edge, label, { height: 10, labeloffset: 4 });
   }
+  // Edges that are not drawn keep the doors above and below all the children.
+  const [starts, ends] = ["v", "w"].map((end) => new Set(routed.map((edge) => edge[end])));
+  const props = doors.flatMap(({ v: door }) =>
+    boxes
+      .filter(({ v }) => !(door === "entry" ? ends : starts).has(v))
+      .map(({ v }) => (door === "entry" ? { v: door, w: v } : { v, w: door })),
+  );
   const all = [...boxes, ...doors, ...kernels];
   const spacing = { nodesep: 16, edgesep: 10, ranksep: kernels.length ? 8 : 20 };
   // Children with no edge between them stand in a column, and not in one long row.
-  dagre.layout(all, routed, { ...spacing, rankdir: edges.length ? "TB" : "LR" }, {});
+  dagre.layout(all, [...routed, ...props], { ...spacing, rankdir: edges.length ? "TB" : "LR" }, {});
 
   const named = new Map(all.map((box) => [box.v, box]));
   for (const edge of straight) {

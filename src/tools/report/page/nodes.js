@@ -1,7 +1,8 @@
 // Every node of the model, as a table and behind the search box of the header.
 "use strict";
 
-const searchTextOf = (node) => [node.name, node.op, node.module, node.source, ...node.outputs].join(" ");
+const searchTextOf = (node) =>
+  [node.name, node.op, node.module, node.source, ...node.outputs].join(" ");
 
 /** The step that is built around the node, or else the first that it is fused into. */
 const mainStepOf = (node) => node.steps.findLast((step) => step.nodes[0] === node) ?? node.steps[0];

@@ -162,7 +162,8 @@ function storyOf(report, node) {
     storyHeading(report, node),
     definitions([["Module", node.module], ["Source", node.source], ...node.attributes]),
     node.findings.map((finding) => findingLine(report, finding)),
-    node.change && node.change.kind !== "same" &&
+    node.change &&
+      node.change.kind !== "same" &&
       part(
         "Change",
         node.counterpart

@@ -163,7 +163,12 @@ function table({
     "div",
     { class: "table" },
     search && html("div", { class: "controls" }, search, controls, count),
-    html("table", { "aria-label": label, class: nodesOf && "linked" }, html("thead", null, html("tr", null, headings)), body),
+    html(
+      "table",
+      { "aria-label": label, class: nodesOf && "linked" },
+      html("thead", null, html("tr", null, headings)),
+      body,
+    ),
     more,
   );
   element.setRows = (others) => {
