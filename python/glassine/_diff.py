@@ -156,9 +156,10 @@ class Diff(Result):
 
 @dataclass(frozen=True)
 class Extract(Result):
-    """The model that was written, and how many nodes it has."""
+    """The model that was written, and how many nodes it has. `error` is why it fails, if it does."""
 
     path: str
     nodes: int
     inputs: list[str]
     outputs: list[str]
+    error: str | None

@@ -1,6 +1,7 @@
 """ONNX Runtime as the reference of `diff`."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from glassine._settings import GraphOptimizationLevel
 OrtLevel = Literal["disable", "basic", "extended", "all"] | GraphOptimizationLevel
 
 _ORT_LEVELS = {"disable": 0, "basic": 1, "extended": 2, "all": 99}
+#: The types that ONNX Runtime cannot return as arrays.
+_NOT_IN_NUMPY = re.compile(r"bfloat16|float[468]e|int[24]\b")
 
 
 @contextmanager
@@ -68,9 +71,13 @@ class AllTensors:
                 onnx.ValueInfoProto(name=name) for name in names if name not in listed
             )
             path.write_bytes(optimized.SerializeToString())
-            self._names = names + sorted(listed - set(names))
             self._session = open_at(str(path), 0)
         self._types = {output.name: output.type for output in self._session.get_outputs()}
+        self._names = [
+            name
+            for name in names + sorted(listed - set(names))
+            if name in listed or not _NOT_IN_NUMPY.search(self._types[name])
+        ]
 
     def __call__(self, feeds: Feeds) -> dict[str, NativeValue]:
         with _blaming_onnxruntime():

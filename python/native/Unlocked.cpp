@@ -14,10 +14,6 @@ namespace glassine::python {
 /// busy threads would otherwise starve.
 static pthread_rwlock_t working = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
-/// How many calls of this thread hold it. A thread that native work has started holds none: the
-/// call that waits for it does.
-static thread_local int callsInProgress = 0;
-
 static void onTick(nb::handle check) {
   OpExceptions::rethrowInterruption();
   // Python handles signals on its main thread alone.
@@ -51,21 +47,11 @@ Relocked::Relocked() : state(acquireOrHang(PyGILState_Ensure)) {}
 
 Unlocked::Unlocked(nb::handle check) : listener([check](const Progress &) { onTick(check); }) {
   pthread_rwlock_rdlock(&working);
-  ++callsInProgress;
 }
-Unlocked::~Unlocked() {
-  --callsInProgress;
-  pthread_rwlock_unlock(&working);
-}
+Unlocked::~Unlocked() { pthread_rwlock_unlock(&working); }
 
-Relocked::Pause::Pause() {
-  if (callsInProgress > 0)
-    pthread_rwlock_unlock(&working);
-}
-Relocked::Pause::~Pause() {
-  if (callsInProgress > 0)
-    pthread_rwlock_rdlock(&working);
-}
+Relocked::Pause::Pause() { pthread_rwlock_unlock(&working); }
+Relocked::Pause::~Pause() { pthread_rwlock_rdlock(&working); }
 
 void guardForks() {
   auto before = [] {

@@ -50,8 +50,11 @@ static std::optional<std::vector<NamedTensor>> readByName(StringRef text, const 
 
 static NamedTensor readValue(StringRef text, const Declaration &input) {
   SmallVector<DType> wanted = typePathOf(input);
-  if (auto values =
-          isLiteral(text) ? std::nullopt : readByName(text, {{input.name, wanted}}, input.name))
+  WantedTypes byName{{input.name, wanted}};
+  if (auto values = isLiteral(text) ? std::nullopt
+                    : text.ends_with_insensitive(".npz")
+                        ? std::optional(readWantedOfNpz(text, byName))
+                        : readByName(text, byName, input.name))
     for (const NamedTensor &value : *values)
       if (value.name == input.name)
         return value;

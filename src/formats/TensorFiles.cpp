@@ -41,8 +41,9 @@ static bool isZip(StringRef bytes) {
   return bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6");
 }
 
+/// An array for which `wantedFor` gives no type is left out unread.
 static std::vector<NamedTensor> parseNpz(StringRef bytes,
-                                         function_ref<DType(StringRef)> wantedFor) {
+                                         function_ref<std::optional<DType>(StringRef)> wantedFor) {
   if (!isZip(bytes))
     fail<Error>(bytes.starts_with(npyMagic) ? "it is one unnamed array (.npy), not an .npz archive"
                                             : "it is not an .npz archive");
@@ -54,9 +55,12 @@ static std::vector<NamedTensor> parseNpz(StringRef bytes,
     name.consume_back(".npy");
     if (!names.insert(name).second)
       fail<Error>("it has two arrays named '{0}'", name);
+    std::optional<DType> wanted = wantedFor(name);
+    if (!wanted)
+      return;
     try {
-      tensors.push_back({name.str(), parseNpy(contents.bytes(), wantedFor(name),
-                                              std::make_shared<Tensor>(contents))});
+      tensors.push_back(
+          {name.str(), parseNpy(contents.bytes(), *wanted, std::make_shared<Tensor>(contents))});
     } catch (const Error &error) {
       fail<Error>("array '{0}': {1}", name, error.what());
     }
@@ -100,8 +104,11 @@ static Tensor takeList(llvm::StringMap<Tensor> &arrays, const std::string &name,
   return Tensor::ofItems(wanted.front(), items);
 }
 
-std::vector<NamedTensor> readNpz(StringRef path, const WantedTypes &wanted) {
-  auto wantedFor = [&](StringRef name) {
+static std::vector<NamedTensor> readArrays(StringRef path, const WantedTypes &wanted,
+                                           function_ref<bool(StringRef)> isRead) {
+  auto wantedFor = [&](StringRef name) -> std::optional<DType> {
+    if (!isRead(name))
+      return std::nullopt;
     auto found = wanted.find(name.str());
     return found == wanted.end() ? DType::F32 : found->second.back();
   };
@@ -117,6 +124,21 @@ std::vector<NamedTensor> readNpz(StringRef path, const WantedTypes &wanted) {
   std::erase_if(tensors, [&](const NamedTensor &named) { return !arrays.contains(named.name); });
   llvm::append_range(tensors, lists);
   return tensors;
+}
+
+std::vector<NamedTensor> readNpz(StringRef path, const WantedTypes &wanted) {
+  return readArrays(path, wanted, [](StringRef) { return true; });
+}
+
+std::vector<NamedTensor> readWantedOfNpz(StringRef path, const WantedTypes &wanted) {
+  std::vector<NamedTensor> values = readArrays(path, wanted, [&](StringRef name) {
+    return llvm::any_of(wanted, [&](const auto &value) {
+      return name == value.first ||
+             (isList(value.second.front()) && name.starts_with(value.first + "."));
+    });
+  });
+  std::erase_if(values, [&](const NamedTensor &value) { return !wanted.contains(value.name); });
+  return values;
 }
 
 std::optional<std::vector<NamedTensor>> readJsonObject(StringRef path, const WantedTypes &wanted,

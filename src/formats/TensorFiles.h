@@ -15,6 +15,9 @@ NamedTensor readTensorFile(StringRef path, TypePath wanted);
 /// `readTensorFile` does.
 std::vector<NamedTensor> readNpz(StringRef path, const WantedTypes &wanted = {});
 
+/// The same, for the wanted values alone. The file's other arrays may be of any type.
+std::vector<NamedTensor> readWantedOfNpz(StringRef path, const WantedTypes &wanted);
+
 /// The values of a .json file, as `parseJsonObject` reads them. Throws as `readTensorFile` does.
 std::optional<std::vector<NamedTensor>> readJsonObject(StringRef path, const WantedTypes &wanted,
                                                        StringRef only);

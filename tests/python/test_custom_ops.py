@@ -541,6 +541,17 @@ def test_diff_across_an_op_whose_results_vary():
     assert InferenceSession(BETWEEN, custom_ops=counter(is_random=True)).diff(FEEDS).match
 
 
+def test_diff_and_report_call_an_op_on_their_callers_thread(tmp_path):
+    threads = set()
+
+    def noting(function):
+        return lambda x, **attributes: (threads.add(threading.get_ident()), function(x))[1]
+
+    session = InferenceSession(BETWEEN, custom_ops=op(noting(scale), noting(same)))
+    session.report(tmp_path / "page.html", FEEDS, against=BETWEEN)
+    assert threads == {threading.get_ident()}
+
+
 def test_the_other_tools(tmp_path):
     session = InferenceSession(BETWEEN, custom_ops=op(scale))
     assert "mine" in str(session.profile(FEEDS, runs=2))

@@ -151,3 +151,45 @@ def test_suspects_leave_out_shape_arithmetic_unless_a_shape_is_wrong():
     session, right = glassine.InferenceSession(g.model(y)), g.run(y)[0]
     assert session.diff(g.feeds, {y: -right}).first.between == ["n_t3", "n_t4"]
     assert len(session.diff(g.feeds, {y: right.reshape(2, 3, 2)}).first.between) == 5
+
+
+def chain(*ops, prefix="t"):
+    """Its nodes and tensors are numbered, as an exporter's are."""
+    names = ["x", *(f"{prefix}{number}" for number in range(len(ops)))]
+    nodes = "\n".join(f"{names[n + 1]} = {op}({names[n]})" for n, op in enumerate(ops))
+    header = '<ir_version: 10, opset_import: ["": 21]>'
+    return onnx.parser.parse_model(
+        f"{header} g (float[4] x) => (float[4] {names[-1]}) {{ {nodes} }}"
+    )
+
+
+def compared(model, other):
+    return glassine.InferenceSession(model).diff({"x": np.arange(4, dtype=F32)}, other)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_shifted_names_are_no_fault(turned):
+    models = chain("Sin", "Identity", "Exp", "Cos", "Tanh"), chain("Sin", "Exp", "Cos", "Tanh")
+    result = compared(*(models[::-1] if turned else models))
+    assert result.match, result
+    assert result.outputs[0].total.max_error == 0
+    assert [(one.kind, one.op) for one in result.changes] == [
+        ("removed" if turned else "added", "Identity")
+    ]
+
+
+@pytest.mark.parametrize("other", [("Sin", "Exp", "Neg"), ("Sin", "Tanh")])
+@pytest.mark.parametrize("prefix", ["t", "u"])
+def test_outputs_of_other_names_are_compared_by_position(other, prefix):
+    result = compared(chain("Sin", "Exp"), chain(*other, prefix=prefix))
+    assert (result.first.op, result.outputs[0].far) == ("Exp", True)
+
+
+def test_swapped_outputs_are_a_change():
+    def model(a, b):
+        graph = f"g (float[4] x) => (float[4] a, float[4] b) {{ a = {a}(x) b = {b}(x) }}"
+        return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
+
+    result = compared(model("Sin", "Cos"), model("Cos", "Sin"))
+    assert not result.match
+    assert result.changes[0].details == ["makes the output 'a', made 'b'"]

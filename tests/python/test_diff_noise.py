@@ -95,3 +95,11 @@ def test_a_plain_convolution_is_not_allowed_as_much(tmp_path):
     arguments = ["diff", tmp_path / "m.onnx", "--no-cache", "--disable-rewrite", "fold-batch-norm"]
     done = call(tmp_path, "wrong-identity", "glassine", *arguments)
     assert "this is Glassine's fault, in the rewrite 'identity'" in done.stdout
+
+
+@pytest.mark.parametrize("rows", [4, 12])
+def test_ties_that_only_count_together_are_no_fault(rows):
+    g = Graph()
+    scores = g.op("Mul", g.feed(np.tile(SCORES / 2, [rows, 1])), g.feed(np.full(5, 2, F32)))
+    y = g.op("ReduceMax", g.op("ArgMax", scores, axis=1), keepdims=0)
+    assert glassine.InferenceSession(g.model(y)).diff(g.feeds, {y: np.array(1)}).match

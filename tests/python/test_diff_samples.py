@@ -39,7 +39,7 @@ def files(tmp_path, monkeypatch):
     onnx.save(network(100), "other.onnx")
     (tmp_path / "runs").mkdir()
     for number, feeds in enumerate(feeds_with({137: 20})):
-        np.savez(f"runs/run_{number}.npz", **feeds, label=number)
+        np.savez(f"runs/run_{number}.npz", **feeds, label=np.array([None, number]))
 
 
 def command(*arguments):
@@ -58,7 +58,8 @@ def test_a_fault_in_one_sample_of_200_is_named_and_reduced(files):
     assert result["nodes"][1]["worst_sample"] == "run_137.npz"
     given = numpy_helper.to_array(onnx.load_tensor("repro/test_data_set_0/input_0.pb"))
     np.testing.assert_array_equal(given, abs(np.load("runs/run_137.npz")["x0"]))
-    assert "runs/run_137.npz" in shlex.split(first["trace"])
+    assert "20" in subprocess.check_output(shlex.split(first["trace"]), text=True)
+    assert result["nodes"][2]["worst_sample"] == "run_137.npz"
     assert "in sample 'run_137.npz', the only one that shows it" in command(*arguments).stdout
 
 
@@ -157,6 +158,14 @@ def test_onnxruntime_takes_and_gives_strings_and_sequences(tmp_path):
     done = command(tmp_path / "m.onnxtxt", *inputs, "--against", "onnxruntime", "--json")
     assert done.returncode == 0, done.stderr
     assert [one["total"]["max_error"] for one in json.loads(done.stdout)["outputs"]] == [0, 0, 0]
+
+
+def test_onnxruntime_leaves_out_what_it_cannot_return():
+    g = Graph()
+    narrow = g.op("Cast", g.input([4]), to=onnx.TensorProto.BFLOAT16)
+    y = g.op("Neg", g.op("Cast", narrow, to=onnx.TensorProto.FLOAT))
+    session = glassine.InferenceSession(g.model(y))
+    assert session.diff(g.feeds, "onnxruntime", ort_level="disable").match
 
 
 def test_a_missing_python_is_named(files, monkeypatch):

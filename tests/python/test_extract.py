@@ -40,6 +40,7 @@ def test_the_part_runs_by_itself_on_the_recorded_inputs(tmp_path):
         "nodes": 3,
         "inputs": [POOLED],
         "outputs": [ACTIVATED],
+        "error": None,
     }
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
     whole = glassine.InferenceSession(DIGITS / "digits.onnx")
@@ -115,6 +116,19 @@ def test_a_part_of_a_loop_has_the_first_iteration(tmp_path):
         session.extract(tmp_path, FLOW_FEEDS, outputs=["w", "y"])
 
 
+def test_a_part_of_a_branch_has_the_files_names_and_what_comes_before(tmp_path):
+    model = parsed("""(float[2, 2] x, int64[1] axes, bool flip) => (float[?, ?] y) {
+        e = Exp(x)
+        sum = ReduceSum(e, axes)
+        y = If(flip) <then_branch = t () => (float[?, ?] a) { a = Abs(sum) },
+                      else_branch = f () => (float[?, ?] a) { a = Neg(sum) }>
+    }""")
+    feeds = {"x": np.zeros([2, 2], np.float32), "axes": [1], "flip": False}
+    part = glassine.InferenceSession(model).extract(tmp_path, feeds, inputs="e", outputs="a")
+    assert (part.inputs, part.outputs) == (["e", "axes"], ["a"])
+    assert recorded(tmp_path, "output")["a"].tolist() == [[-2], [-2]]
+
+
 def test_one_result_of_a_node_can_be_cut_at(tmp_path):
     model = parsed("""(float[4] x) => (float[2] y) {
         a, b = Split<num_outputs = 2>(x)
@@ -133,7 +147,8 @@ def test_the_part_before_a_failure_can_be_had(tmp_path):
         y = Softmax(picked)
     }""")
     session, feeds = glassine.InferenceSession(model), {"x": [1.0, 2, 3], "i": [7]}
-    assert session.extract(tmp_path, feeds, inputs="soft", outputs="picked").nodes == 1
+    part = session.extract(tmp_path, feeds, inputs="soft", outputs="picked")
+    assert "no expected outputs, since it fails: node 'pick'" in str(part)
     with pytest.raises(glassine.RunError, match="node 'pick'"):
         session.extract(tmp_path, feeds, inputs="picked", outputs="y")
 

@@ -6,6 +6,7 @@
 #include "support/Table.h"
 #include "tools/diff/Comparison.h"
 #include "tools/diff/NodeMatching.h"
+#include "tools/diff/OtherSide.h"
 
 namespace glassine {
 
@@ -105,7 +106,53 @@ public:
             {NodeChange::Kind::Removed, "", node.name, node.op, "", node.position});
   }
 
+  void findMisleadingNames(ModelChanges &changes) const {
+    // A node that is added after a tensor's maker may rightly take over its name, as a
+    // DequantizeLinear does.
+    auto pointsElsewhere = [&](const ModelNode *maker, const ModelNode *otherMaker) {
+      const ModelNode *counterpart = twinOf(maker);
+      return counterpart && counterpart != otherMaker &&
+             (twinOf(otherMaker) || otherMaker < counterpart);
+    };
+    for (const ModelNode &node : graph.outline().nodes)
+      for (const std::string &name : node.outputs)
+        if (const ModelNode *theirs = other.makerOf(name);
+            theirs && (pointsElsewhere(&node, theirs) || pointsElsewhere(theirs, &node)))
+          changes.misleading.insert(name);
+  }
+
+  /// Outputs pair by name or, where both have as many, by position.
+  void pairOutputs(ModelChanges &changes) const {
+    bool hasPair = false;
+    for (auto [position, name] : llvm::enumerate(ourOutputs)) {
+      bool isByName = llvm::is_contained(theirOutputs, name);
+      if (!isByName && (ourOutputs.size() != theirOutputs.size() ||
+                        llvm::is_contained(ourOutputs, theirOutputs[position])))
+        continue;
+      hasPair = true;
+      changes.renamed[name] = isByName ? name : theirOutputs[position];
+      if (isByName)
+        changes.misleading.erase(name);
+      else
+        changes.misleading.insert_range(ArrayRef<StringRef>({name, theirOutputs[position]}));
+    }
+    // Inner tensors alone would let two unrelated models pass for a match.
+    if (!hasPair)
+      changes.renamed.clear();
+  }
+
 private:
+  static SmallVector<StringRef> outputsOf(const SourceGraph &side) {
+    return llvm::map_to_vector(portsOf(cast<GraphOp>(side.body().getParentOp()).getOutputs()),
+                               [](PortAttr port) { return StringRef(port.getName()); });
+  }
+
+  /// The counterpart, if it has the same op.
+  const ModelNode *twinOf(const ModelNode *node) const {
+    const ModelNode *counterpart = matching.counterpartOf(node);
+    return counterpart && counterpart->op == node->op ? counterpart : nullptr;
+  }
+
   void compareNodes(const ModelNode &node, const ModelNode &before, NodeChange &change) {
     if (node.op != before.op)
       return change.details.push_back(format("its op was {0}", before.op));
@@ -116,6 +163,10 @@ private:
     for (auto [ours, theirs] : llvm::zip(node.inputs, before.inputs))
       if (!matching.correspond(ours, theirs))
         compareInputs(ours, theirs, change);
+    for (auto [ours, theirs] : llvm::zip(node.outputs, before.outputs))
+      if (ours != theirs && llvm::is_contained(ourOutputs, ours) &&
+          llvm::is_contained(theirOutputs, ours) && llvm::is_contained(theirOutputs, theirs))
+        change.details.push_back(format("makes the output '{0}', made '{1}'", ours, theirs));
     for (auto [ours, theirs] : llvm::zip(node.outputs, before.outputs))
       if (Value a = graph.valueOf(ours), b = other.valueOf(theirs);
           a && b && dtypeOf(a) != dtypeOf(b))
@@ -141,14 +192,18 @@ private:
   }
 
   const SourceGraph &graph, &other;
+  SmallVector<StringRef> ourOutputs = outputsOf(graph), theirOutputs = outputsOf(other);
   NodeMatching matching;
 };
 } // namespace
 
 ModelChanges findChanges(const SourceGraph &graph, std::shared_ptr<const SourceGraph> other,
-                         const llvm::StringMap<std::string> &inputs) {
-  ModelChanges changes{std::move(other)};
-  ChangeFinder(graph, *changes.other, inputs).find(changes);
+                         const Signature &ports, const Signature &otherPorts) {
+  ModelChanges changes{std::move(other), otherPorts};
+  ChangeFinder finder(graph, *changes.other, matchInputs(ports, otherPorts));
+  finder.find(changes);
+  finder.findMisleadingNames(changes);
+  finder.pairOutputs(changes);
   return changes;
 }
 

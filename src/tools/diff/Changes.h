@@ -9,8 +9,13 @@ namespace glassine {
 struct ModelChanges {
   /// The other model, from which the changes are counted.
   std::shared_ptr<const SourceGraph> other;
-  /// The other model's name for each of our tensors that seems to have only been renamed.
+  Signature otherPorts;
+  /// The other model's name for each of our tensors that seems to have only been renamed, and for
+  /// each output that stands in the place of one with another name.
   llvm::StringMap<std::string> renamed;
+  /// The names that both models have, for different tensors. Exporters number their tensors, so an
+  /// inserted node shifts all later names.
+  llvm::StringSet<> misleading;
   /// Our nodes in order, and then the removed ones.
   std::vector<NodeChange> nodes;
 
@@ -21,9 +26,9 @@ struct ModelChanges {
 };
 
 /// Matches nodes by what they read and by their names, so that neither a renaming nor an inserted
-/// node hides the rest. `inputs` has the other model's names for our inputs.
+/// node hides the rest.
 ModelChanges findChanges(const SourceGraph &graph, std::shared_ptr<const SourceGraph> other,
-                         const llvm::StringMap<std::string> &inputs);
+                         const Signature &ports, const Signature &otherPorts);
 
 StringRef nameOf(NodeChange::Kind kind);
 

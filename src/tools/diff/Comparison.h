@@ -5,6 +5,9 @@
 
 namespace glassine {
 
+/// In decibels. An error that is further below its tensor than this is only that of float32.
+constexpr double roundingSqnr = 100;
+
 struct Comparison {
   Verdict verdict = Verdict::Ok;
   /// Whether the shapes are equal. If not, there is no distance.

@@ -12,8 +12,6 @@
 
 namespace glassine {
 
-/// In decibels. An error that is further below its tensor than this is only that of float32.
-constexpr double roundingSqnr = 100;
 /// The most bytes to hold for measuring the layers' effects: their errors, and the outputs with and
 /// without one.
 constexpr int64_t maxErrorBytes = 256 << 20;
@@ -65,9 +63,9 @@ static void checkEpsilon(const Tensor &expected, const Estimate &computed,
 }
 
 CrossCheck::CrossCheck(const ObservedRun &run, const OtherSide &other, const DiffOptions &options,
-                       const llvm::StringMap<std::string> &renamed)
+                       const ModelChanges *changes)
     : run(run), other(other), options(options), ours(nodeTensorsOf(run)),
-      pairing(pairTensors(run, ours, other.tensors(), options, renamed)) {
+      pairing(pairTensors(run, ours, other.tensors(), options, changes)) {
   if (pairing.pairs.empty())
     refuseForNoPair(options.against, other.tensors());
   do

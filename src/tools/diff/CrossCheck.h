@@ -10,9 +10,9 @@ namespace glassine {
 class CrossCheck {
 public:
   /// Compares each tensor of the reference with what our graph makes of the reference's earlier
-  /// ones. `renamed` is as for `pairTensors`. Throws `InputError` if nothing can be paired.
+  /// ones. `changes` are as for `pairTensors`. Throws `InputError` if nothing can be paired.
   CrossCheck(const ObservedRun &run, const OtherSide &other, const DiffOptions &options,
-             const llvm::StringMap<std::string> &renamed);
+             const ModelChanges *changes);
   CrossCheck(const CrossCheck &) = delete;
 
   bool isPaired(Value value) const { return paired.contains(value); }

@@ -51,8 +51,13 @@ public:
   }
 
 private:
+  /// The verdict, the own error if that is more than rounding, and the error in all.
+  using Gravity = std::tuple<Verdict, double, double>;
+
   void count(const DiffRow &row) {
-    std::pair gravity(row.verdict, -levelOf(row.isJudged() ? row.own : row.total));
+    Gravity gravity(row.verdict,
+                    -std::min(row.isJudged() ? levelOf(row.own) : INFINITY, roundingSqnr),
+                    -levelOf(row.total));
     auto [place, isNew] = places.try_emplace({row.node, row.tensor}, rows.size());
     if (isNew) {
       rows.push_back(row);
@@ -71,8 +76,8 @@ private:
 
   size_t samples = 0;
   std::vector<DiffRow> rows;
-  /// Each row's verdict and error in its worst sample.
-  std::vector<std::pair<Verdict, double>> gravities;
+  /// Each row's, in its worst sample.
+  std::vector<Gravity> gravities;
   std::map<std::pair<std::string, std::string>, size_t> places;
   std::vector<DiffOutput> outputs;
   llvm::StringMap<std::vector<std::string>> faultySamples;

@@ -273,6 +273,11 @@ std::string toText(const DiffResult &result, bool withPairs) {
   if (!result.pairs.empty() && judged < result.rows.size())
     text += format(", {0} not judged, being past a random draw or a tie in a shape",
                    result.rows.size() - judged);
+  if (size_t missing =
+          llvm::count_if(result.outputs, [](auto &one) { return !one.total && !one.isFar; });
+      missing > 0 && !result.pairs.empty())
+    text += format(", but not {0}",
+                   missing == result.outputs.size() ? "any output" : counted(missing, "output"));
   text += "\n";
   if (!withPairs && !result.unpaired.empty())
     text += format("{0} of the reference found no partner; --pairs lists the pairing\n",

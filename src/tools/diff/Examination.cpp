@@ -16,9 +16,8 @@ Examiner::Examiner(const Session &session, const DiffOptions &options, const Rep
 std::shared_ptr<const ModelChanges> Examiner::changesBetween(const ObservedRun &run,
                                                              const ObservedRun &other) {
   if (comparedGraph != run.sharedGraph() || changes->other != other.sharedGraph()) {
-    changes = std::make_shared<ModelChanges>(
-        findChanges(run.graph(), other.sharedGraph(),
-                    matchInputs(run.session().signature(), other.session().signature())));
+    changes = std::make_shared<ModelChanges>(findChanges(
+        run.graph(), other.sharedGraph(), run.session().signature(), other.session().signature()));
     comparedGraph = run.sharedGraph();
   }
   return changes;
@@ -44,8 +43,7 @@ Examination::Examination(Examiner &examiner, Sample sample)
                   examined.otherInputs);
     if (other->run())
       result.changes = examiner.changesBetween(run, *other->run());
-    cross.emplace(run, *other, options,
-                  result.changes ? result.changes->renamed : llvm::StringMap<std::string>());
+    cross.emplace(run, *other, options, result.changes.get());
     first = cross->checked.first();
   }
   findOurFault();
@@ -114,9 +112,31 @@ bool Examination::isWorseThan(const Examination &other) const {
 }
 
 std::vector<std::string> Examination::traceArguments() const {
-  std::vector<std::string> arguments = options.traceArguments;
+  std::vector<std::string> arguments;
+  // `trace` refuses a file with arrays that are no inputs of the model, so each input is named.
+  auto addInputsOf = [&](StringRef file) {
+    for (const NamedTensor &input : examined.inputs)
+      llvm::append_values(arguments, "-i", format("{0}={1}", input.name, file));
+  };
+  auto namesOneOf = [](StringRef value, ArrayRef<NamedTensor> inputs) {
+    return llvm::any_of(inputs, [&](auto &input) { return value.starts_with(input.name + "="); });
+  };
+  for (ArrayRef<std::string> rest = options.traceArguments; !rest.empty();) {
+    if (rest.front() != "-i" || examined.otherInputs.empty()) {
+      arguments.push_back(rest.consume_front());
+      continue;
+    }
+    StringRef value = rest[1];
+    rest = rest.drop_front(2);
+    if (namesOneOf(value, examined.otherInputs))
+      continue;
+    if (value.ends_with_insensitive(".npz") && !namesOneOf(value, examined.inputs))
+      addInputsOf(value);
+    else
+      llvm::append_values(arguments, "-i", value.str());
+  }
   if (!arguments.empty() && !examined.path.empty())
-    llvm::append_values(arguments, "-i", examined.path);
+    addInputsOf(examined.path);
   return arguments;
 }
 

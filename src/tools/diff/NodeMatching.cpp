@@ -142,7 +142,7 @@ const ModelNode *NodeMatching::findNearby(const ModelNode &node) {
   return best;
 }
 
-const ModelNode *NodeMatching::find(const ModelNode &node, bool isStrict) {
+const ModelNode *NodeMatching::find(const ModelNode &node, Latitude latitude) {
   if (const ModelNode *twin = findTwin(node))
     return twin;
   const ModelNode *namesake = firstFree(byName, node.name);
@@ -155,7 +155,7 @@ const ModelNode *NodeMatching::find(const ModelNode &node, bool isStrict) {
     return holder;
   if (namesake && namesake->op == node.op)
     return namesake;
-  if (isStrict)
+  if (latitude == Latitude::Sure)
     return nullptr;
   const ModelNode *maker = node.outputs.empty() ? nullptr : theirs.graph.makerOf(node.outputs[0]);
   if (maker && (matches.contains(maker) || maker->op == "Constant"))
@@ -164,7 +164,7 @@ const ModelNode *NodeMatching::find(const ModelNode &node, bool isStrict) {
     return maker;
   if (const ModelNode *nearby = findNearby(node))
     return nearby;
-  return namesake ? namesake : maker;
+  return latitude == Latitude::SameOp ? nullptr : namesake ? namesake : maker;
 }
 
 NodeMatching::NodeMatching(const SourceGraph &ourGraph, const SourceGraph &theirGraph,
@@ -182,10 +182,10 @@ NodeMatching::NodeMatching(const SourceGraph &ourGraph, const SourceGraph &their
       byWeights[weights].push_back(&node);
   }
   // The sure matches come first, so that a new node cannot take an old one's counterpart.
-  for (bool isStrict : {true, false}) {
+  for (Latitude latitude : {Latitude::Sure, Latitude::SameOp, Latitude::AnyOp}) {
     for (const ModelNode &node : nodesOf(ourGraph)) {
       tick();
-      const ModelNode *other = matches.contains(&node) ? nullptr : find(node, isStrict);
+      const ModelNode *other = matches.contains(&node) ? nullptr : find(node, latitude);
       if (!other)
         continue;
       matches[&node] = other;

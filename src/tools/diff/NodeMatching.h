@@ -44,7 +44,10 @@ private:
   const ModelNode *firstFree(llvm::StringMap<Candidates> &index, StringRef key);
   const ModelNode *findTwin(const ModelNode &node);
   const ModelNode *findNearby(const ModelNode &node);
-  const ModelNode *find(const ModelNode &node, bool isStrict);
+  /// How much a match may rest on: from identity, weights and names alone, to a name with another
+  /// op.
+  enum class Latitude : uint8_t { Sure, SameOp, AnyOp };
+  const ModelNode *find(const ModelNode &node, Latitude latitude);
 
   Side ours, theirs;
   /// The other model's name for each of our inputs and of the results of matched nodes.

@@ -1,6 +1,7 @@
 #include "tools/diff/Pairing.h"
 
 #include "support/Suggest.h"
+#include "tools/diff/Changes.h"
 #include "tools/probe/Prober.h"
 
 namespace glassine {
@@ -33,7 +34,7 @@ static bool areComparable(DType a, DType b) {
 }
 
 Pairing pairTensors(const ObservedRun &run, ArrayRef<NodeTensor> ours, ArrayRef<OtherTensor> theirs,
-                    const DiffOptions &options, const llvm::StringMap<std::string> &renamed) {
+                    const DiffOptions &options, const ModelChanges *changes) {
   const SourceGraph &graph = run.graph();
   using Basis = TensorPair::Basis;
   llvm::StringMap<const NodeTensor *> oursByKey;
@@ -75,18 +76,19 @@ Pairing pairTensors(const ObservedRun &run, ArrayRef<NodeTensor> ours, ArrayRef<
     const NodeTensor *namesake = oursByKey.lookup(tensor.name);
     if (taken.contains(&tensor) || isCapturedInput(tensor.name))
       continue;
-    if (namesake && !taken.contains(namesake) &&
+    bool isMisleading = namesake && changes && changes->misleading.contains(namesake->name);
+    if (namesake && !isMisleading && !taken.contains(namesake) &&
         areComparable(tensor.dtype, dtypeOf(namesake->value)))
       add(&tensor, namesake, Basis::Name);
     // One of the model's own names that is not paired is an input or a weight.
-    else if (!graph.valueOf(tensor.name) &&
-             !graph.valueOf(StringRef(tensor.name).rsplit('@').first))
+    else if (isMisleading || (!graph.valueOf(tensor.name) &&
+                              !graph.valueOf(StringRef(tensor.name).rsplit('@').first)))
       others.push_back(&tensor);
   }
   for (const NodeTensor &tensor : ours) {
-    if (!renamed.contains(tensor.name) || taken.contains(&tensor))
+    if (!changes || !changes->renamed.contains(tensor.name) || taken.contains(&tensor))
       continue;
-    Probe probe{.name = renamed.at(tensor.name), .iterations = tensor.iterations};
+    Probe probe{.name = changes->renamed.at(tensor.name), .iterations = tensor.iterations};
     if (const OtherTensor *other = theirsByName.lookup(probe.key());
         other && !taken.contains(other) && areComparable(other->dtype, dtypeOf(tensor.value)))
       add(other, &tensor, Basis::Structure);

@@ -41,11 +41,11 @@ struct Pairing {
   llvm::DenseMap<const OtherTensor *, std::string> withoutNodes;
 };
 
-/// Pairs by the options' map, by name, by `renamed`, which has the other side's name for some of
-/// ours, and then as `pairByModule` does if the reference allows it. Throws `InputError` for a name
+/// Pairs by the options' map, by name, by the `changes` from another model, which may be null,
+/// and then as `pairByModule` does if the reference allows it. Throws `InputError` for a name
 /// in the map that neither side has.
 Pairing pairTensors(const ObservedRun &run, ArrayRef<NodeTensor> ours, ArrayRef<OtherTensor> theirs,
-                    const DiffOptions &options, const llvm::StringMap<std::string> &renamed);
+                    const DiffOptions &options, const ModelChanges *changes);
 
 /// Adds pairs for saved tensors that are named as PyTorch's modules are, by their paths, shapes and
 /// values. `theirs` are in the order in which they were made.

@@ -70,6 +70,8 @@ public:
       }
       interpret(graph, run.arguments(), hooks);
     } catch (const Error &error) {
+      if (hasRunFailed)
+        throw;
       return ReplayFailure{error.what(), blamedNode(running ? running->getLoc() : graph.getLoc()),
                            iterations};
     }
@@ -81,6 +83,13 @@ private:
     Estimate estimate;
     unsigned usesLeft;
   };
+
+  Tensor takeReal(Value value) try {
+    return stream.take(value, iterations);
+  } catch (const Error &) {
+    hasRunFailed = true;
+    throw;
+  }
 
   SmallVector<Estimate> estimatesOf(mlir::ValueRange values) const {
     return llvm::map_to_vector(values, [&](Value value) { return live.at(value).estimate; });
@@ -171,7 +180,7 @@ private:
       if (!isDraw(value))
         continue;
       result.isUnrelated |= request.isForeign;
-      if (Tensor drawn = stream.take(value, iterations); drawn && drawn.shape() == tensor.shape())
+      if (Tensor drawn = takeReal(value); drawn && drawn.shape() == tensor.shape())
         result.tensor = drawn;
     }
     if (!request.storage || results.empty())
@@ -192,7 +201,7 @@ private:
   Substitute report(Value value, Estimate estimate) {
     if (!isNamedResult(value))
       return {};
-    Tensor real = stream.take(value, iterations);
+    Tensor real = takeReal(value);
     Substitute substitute =
         request.substitute ? request.substitute(value, iterations, real) : Substitute();
     if (substitute.tensor && substitute.tensor.shape() != estimate.tensor.shape()) {
@@ -246,6 +255,8 @@ private:
   bool hasDiverged = false;
   /// Whether a size or a condition was read from an element that is in doubt.
   bool hasTiedDims = false;
+  /// Whether an error is that of the model's run, and not the interpreter's.
+  bool hasRunFailed = false;
 };
 
 } // namespace

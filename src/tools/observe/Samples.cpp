@@ -48,11 +48,13 @@ std::vector<NamedTensor> readSample(StringRef path, const Signature &signature) 
   for (const auto *inputs : {&signature.inputs, &signature.overridable})
     for (const Declaration &input : *inputs)
       wanted[input.name] = typePathOf(input);
-  std::vector<NamedTensor> arrays = readNpz(path, wanted);
-  // NumPy's name for an array that was saved without one.
-  if (signature.inputs.size() == 1 && arrays.size() == 1 && arrays[0].name == "arr_0")
-    arrays[0].name = signature.inputs[0].name;
-  std::erase_if(arrays, [&](const NamedTensor &array) { return !wanted.contains(array.name); });
+  std::vector<NamedTensor> arrays = readWantedOfNpz(path, wanted);
+  if (arrays.empty() && signature.inputs.size() == 1) {
+    // NumPy's name for an array that was saved without one.
+    const Declaration &only = signature.inputs.front();
+    for (const NamedTensor &array : readWantedOfNpz(path, {{"arr_0", typePathOf(only)}}))
+      arrays.push_back({only.name, array.tensor});
+  }
   return arrays;
 }
 

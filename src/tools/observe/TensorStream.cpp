@@ -8,7 +8,14 @@ struct Closed {};
 } // namespace
 
 TensorStream::TensorStream(const ObservedRun &run, std::vector<Value> values)
-    : run(run), values(llvm::from_range, values) {}
+    : run(run), values(llvm::from_range, values) {
+  if (run.session().options().customOps.empty())
+    return;
+  run.stream(values, [&](Value value, ArrayRef<int64_t> iterations, Tensor tensor) {
+    held[Key(value.getAsOpaquePointer(), iterations)] = std::move(tensor);
+  });
+  hasEnded = true;
+}
 
 TensorStream::~TensorStream() {
   std::scoped_lock lock(mutex);

@@ -9,7 +9,8 @@ namespace glassine {
 
 /// The tensors of a run, on demand. The model runs on a thread of its own, but only while `take`
 /// waits for it. So all that is held is what it has made ahead of the order in which they are
-/// taken.
+/// taken. Custom ops are promised their caller's thread, so a session that has any runs to its end
+/// at once, and all its tensors are held.
 class TensorStream {
 public:
   TensorStream(const ObservedRun &run, std::vector<Value> values);

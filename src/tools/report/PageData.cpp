@@ -88,15 +88,15 @@ static json::Value nodesJson(const Facts &facts) {
   });
 }
 
+static json::Value portsJson(ArrayRef<Declaration> ports) {
+  return jsonArray(ports, [](const Declaration &port) {
+    return json::Object{{"name", jsonText(port.name)}, {"type", jsonText(port.describeType())}};
+  });
+}
+
 /// The other model's graph, and what has become of each node.
 static json::Value changesJson(const ModelChanges &changes) {
   const SourceGraph &other = *changes.other;
-  auto ports = [](auto attribute) {
-    return jsonArray(portsOf(attribute), [](PortAttr port) {
-      return json::Object{{"name", jsonText(port.getName())},
-                          {"type", jsonText(port.getType().describe())}};
-    });
-  };
   auto describe = [](const NodeChange &change) {
     return json::Object{{"kind", nameOf(change.kind)},
                         {"node", jsonText(change.node)},
@@ -104,11 +104,10 @@ static json::Value changesJson(const ModelChanges &changes) {
                         {"other_position", change.otherPosition},
                         {"details", jsonArray(change.details, jsonText)}};
   };
-  auto graph = cast<GraphOp>(other.body().getParentOp());
   return json::Object{{"nodes", jsonArray(other.outline().nodes,
                                           [&](auto &node) { return nodeJson(other, node); })},
-                      {"inputs", ports(graph.getInputs())},
-                      {"outputs", ports(graph.getOutputs())},
+                      {"inputs", portsJson(changes.otherPorts.inputs)},
+                      {"outputs", portsJson(changes.otherPorts.outputs)},
                       {"changes", jsonArray(changes.nodes, describe)}};
 }
 
@@ -201,16 +200,12 @@ static json::Value quantizationJson(const ModelMetadata &metadata) {
 }
 
 static json::Value modelJson(const Facts &facts) {
-  auto port = [](const Declaration &declaration) {
-    return json::Object{{"name", jsonText(declaration.name)},
-                        {"type", jsonText(declaration.describeType())}};
-  };
   const ModelMetadata &metadata = facts.metadata;
   const Summary &summary = facts.summary;
   return json::Object{{"producer", jsonText(metadata.producer + " " + metadata.producerVersion)},
                       {"opsets", jsonCounts(metadata.opsets)},
-                      {"inputs", jsonArray(summary.inputs, port)},
-                      {"outputs", jsonArray(summary.outputs, port)},
+                      {"inputs", portsJson(summary.inputs)},
+                      {"outputs", portsJson(summary.outputs)},
                       {"dims", jsonCounts(summary.assumedDims)},
                       {"op_counts", jsonCounts(summary.opCounts)},
                       {"optimized_op_counts", jsonCounts(summary.optimizedOpCounts)},

@@ -91,18 +91,25 @@ static Facts gather(const Session &session, const Samples &samples, const Report
   for (const auto &[name, tensor] : inputs)
     if (!isList(tensor.dtype()))
       shapes[name] = Extents(tensor.shape());
-  // Compiling again and recomputing the tensors each keep one core busy.
-  BackgroundWork compiling([&] {
+  auto compileAgain = [&] {
     Model model = source.load();
     facts.summary = summarize(model, facts.options, /*withIR=*/false, Reporter(), shapes);
     facts.history = recordHistory(model, facts.options, parts);
-  });
+  };
+  // That and recomputing the tensors each keep one core busy. But a custom op's shape rule is
+  // promised its caller's thread.
+  std::optional<BackgroundWork> compiling;
+  if (facts.options.customOps.empty())
+    compiling.emplace(compileAgain);
+  else
+    compileAgain();
   source.whileUnchanged([&] {
     Observer observer(session, Weights::InPlace);
     facts.graph = observer.graphFor(shown->variant, facts.options);
     facts.ranges = measureRanges(observer, samples);
   });
-  compiling.wait();
+  if (compiling)
+    compiling->wait();
   return facts;
 }
 

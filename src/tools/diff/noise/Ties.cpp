@@ -29,7 +29,7 @@ struct Tie {
 
 /// New values for elements of the tied op's result, by their positions.
 using Outcome = SmallVector<std::pair<int64_t, int64_t>, 2>;
-/// The other outcomes of one row of ArgMax, or of one place among the top k.
+/// The outcomes of one row of ArgMax, or of one place among the top k.
 using Decision = std::vector<Outcome>;
 } // namespace
 
@@ -124,17 +124,18 @@ static std::vector<Decision> decisionsOfPlaces(const Tie &tie, int64_t axis) {
     Decision &decision = decisions.emplace_back();
     int64_t holder = places.values<int64_t>()[i];
     for (int64_t rival = 0; rival < length && decision.size() <= maxTrials; ++rival)
-      if (rival != holder && !(std::abs(at(scores, rival) - at(scores, holder)) >
-                               at(noise, rival) + at(noise, holder)))
+      if (!(std::abs(at(scores, rival) - at(scores, holder)) >
+            at(noise, rival) + at(noise, holder)))
         decision.push_back({{i, rival}});
   }
   return decisions;
 }
 
 static Estimate derive(const Derivation &derivation,
-                       llvm::DenseMap<const Derivation *, Estimate> &known, const Tensor &chosen) {
+                       llvm::DenseMap<const Derivation *, Estimate> &known,
+                       const Estimate &chosen) {
   if (!derivation.op)
-    return {chosen};
+    return chosen;
   if (auto found = known.find(&derivation); found != known.end())
     return found->second;
   auto operands = llvm::map_to_vector(derivation.operands, [&](const Estimate &x) {
@@ -147,16 +148,23 @@ static Estimate derive(const Derivation &derivation,
   return known[&derivation] = result;
 }
 
-/// The derived tensor after these outcomes. Absent if they make an op fail, which they did not in
-/// the run that was observed.
-static std::optional<Estimate> tryOut(const Derivation &derivation, const Outcome &outcomes) try {
+/// The derived tensor after one outcome of a decision, while all other decisions are still in
+/// doubt. Absent if that makes an op fail, which it did not in the run that was observed.
+static std::optional<Estimate> tryOut(const Derivation &derivation, const Decision &decision,
+                                      const Outcome &outcome) try {
   tick();
-  const Tensor &original = derivation.tie->chosen.tensor;
-  Tensor chosen = castElements(original, DType::I64).copy();
-  for (auto [position, value] : outcomes)
-    chosen.values<int64_t>()[position] = value;
+  const Estimate &original = derivation.tie->chosen;
+  Tensor values = castElements(original.tensor, DType::I64).copy(), doubt = original.noise.copy();
+  for (const Outcome &any : decision)
+    for (int64_t position : llvm::make_first_range(any))
+      doubt.values<double>()[position] = 0;
+  for (auto [position, value] : outcome)
+    values.values<int64_t>()[position] = value;
+  bool isInDoubt = largest(doubt) > 0;
   llvm::DenseMap<const Derivation *, Estimate> known;
-  return derive(derivation, known, castElements(chosen, original.dtype()));
+  return derive(
+      derivation, known,
+      {castElements(values, original.tensor.dtype()), isInDoubt ? doubt : Tensor(), isInDoubt});
 } catch (const RunError &) {
   return std::nullopt;
 }
@@ -165,9 +173,9 @@ static std::optional<Estimate> tryOut(const Derivation &derivation, const Outcom
 static std::optional<Decision> combine(ArrayRef<Decision> decisions) {
   Decision all(1);
   for (const Decision &decision : decisions) {
-    if (all.size() * (decision.size() + 1) > maxTrials)
+    if (all.size() * decision.size() > maxTrials)
       return std::nullopt;
-    for (const Outcome &earlier : Decision(all))
+    for (const Outcome &earlier : std::exchange(all, {}))
       for (const Outcome &outcome : decision)
         llvm::append_range(all.emplace_back(earlier), outcome);
   }
@@ -180,6 +188,33 @@ static double gapBetween(double a, double b) {
                                                     : std::abs(a - b);
 }
 
+namespace {
+/// An estimate, with how far beyond its noise each element is from the observed one.
+struct Candidate {
+  Candidate(const Estimate &x, const Tensor &observed)
+      : estimate{x.tensor.copy(), noiseOf(x).copy(), /*hasTie=*/true},
+        miss(zipWith([](double a, double b, double e) { return gapBetween(a, b) - e; }, x.tensor,
+                     observed, estimate.noise)) {}
+
+  /// Takes over each element whose miss is `better` in the other.
+  template <typename Better>
+  void merge(const Candidate &other, Better better) {
+    int64_t width = byteWidth(estimate.tensor.dtype());
+    for (int64_t i = 0; i < miss.size(); ++i) {
+      if (!better(other.miss.values<double>()[i], miss.values<double>()[i]))
+        continue;
+      miss.values<double>()[i] = other.miss.values<double>()[i];
+      estimate.noise.values<double>()[i] = other.estimate.noise.values<double>()[i];
+      std::memcpy(estimate.tensor.data() + i * width, other.estimate.tensor.data() + i * width,
+                  width);
+    }
+  }
+
+  Estimate estimate;
+  Tensor miss;
+};
+} // namespace
+
 std::optional<Estimate> resolveTies(const Estimate &computed, const Tensor &observed) {
   if (!computed.byTie || !computed.noise || isReference(observed.dtype()) ||
       observed.shape() != computed.tensor.shape())
@@ -190,48 +225,26 @@ std::optional<Estimate> resolveTies(const Estimate &computed, const Tensor &obse
   size_t trials = 0;
   for (const Decision &decision : decisions)
     trials += decision.size();
-  std::optional<Estimate> plain;
-  if (trials == 0 || trials > 2 * maxTrials || !(plain = tryOut(*computed.byTie, {})))
+  if (trials == 0 || trials > 2 * maxTrials)
     return std::nullopt;
   if (std::optional<Decision> all = combine(decisions))
     decisions = {*all};
 
-  Estimate nearest{plain->tensor.copy(), noiseOf(*plain).copy(), /*hasTie=*/true};
-  auto adopt = [&](const Tensor &tensor, const Tensor &noise, int64_t i) {
-    int64_t width = byteWidth(tensor.dtype());
-    std::memcpy(nearest.tensor.data() + i * width, tensor.data() + i * width, width);
-    nearest.noise.values<double>()[i] = noise.values<double>()[i];
-  };
-  auto missOf = [&](const Estimate &x) {
-    return zipWith([](double a, double b, double e) { return gapBetween(a, b) - e; }, x.tensor,
-                   observed, noiseOf(x));
-  };
-  Tensor least = missOf(*plain);
-  // How many decisions move each element. They are tried one by one, so only one may.
-  std::vector<int> movers(least.size());
+  // An element must fit some outcome of every decision.
+  Candidate worst(computed, observed);
   for (const Decision &decision : decisions) {
-    std::vector<bool> isMoved(least.size());
+    std::optional<Candidate> best;
     for (const Outcome &outcome : decision) {
-      std::optional<Estimate> trial = tryOut(*computed.byTie, outcome);
-      if (!trial)
-        continue;
-      Tensor miss = missOf(*trial), noise = noiseOf(*trial);
-      Tensor move = zipWith(gapBetween, trial->tensor, plain->tensor);
-      for (int64_t i = 0; i < least.size(); ++i) {
-        isMoved[i] = isMoved[i] || move.values<double>()[i] > 0;
-        if (miss.values<double>()[i] < least.values<double>()[i]) {
-          least.values<double>()[i] = miss.values<double>()[i];
-          adopt(trial->tensor, noise, i);
-        }
-      }
+      std::optional<Estimate> trial = tryOut(*computed.byTie, decision, outcome);
+      if (trial && best)
+        best->merge({*trial, observed}, std::less());
+      else if (trial)
+        best.emplace(*trial, observed);
     }
-    for (auto [i, count] : llvm::enumerate(movers))
-      count += isMoved[i];
+    if (best)
+      worst.merge(*best, std::greater());
   }
-  for (int64_t i = 0; i < least.size(); ++i)
-    if (movers[i] > 1)
-      adopt(computed.tensor, computed.noise, i);
-  return nearest;
+  return worst.estimate;
 }
 
 } // namespace glassine

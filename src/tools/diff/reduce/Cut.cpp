@@ -25,7 +25,7 @@ constexpr int maxTries = 200;
 constexpr int64_t leastIRVersion = 4;
 
 Nodes nodesBehind(const SourceGraph &graph, ArrayRef<std::string> tensors,
-                  function_ref<bool(StringRef)> known) {
+                  function_ref<bool(StringRef)> known, bool leavesRegions) {
   llvm::SetVector<const ModelNode *> nodes;
   for (StringRef tensor : tensors)
     if (const ModelNode *maker = graph.makerOf(tensor))
@@ -34,7 +34,7 @@ Nodes nodesBehind(const SourceGraph &graph, ArrayRef<std::string> tensors,
     for (StringRef name : tensorsReadBy(*nodes[next]))
       if (const ModelNode *maker = graph.makerOf(name);
           maker && maker->op != "Constant" && !known(name) &&
-          graph.blockOf(*maker) == graph.blockOf(*nodes[next]))
+          (leavesRegions || graph.blockOf(*maker) == graph.blockOf(*nodes[next])))
         nodes.insert(maker);
   Nodes sorted(nodes.begin(), nodes.end());
   llvm::sort(sorted);
@@ -96,7 +96,7 @@ static void declare(onnx::ValueInfoProto &info, StringRef name, Value value,
   }
 }
 
-CutModel Cutter::write(const Nodes &nodes, StringRef path, const Ports &ports) const {
+CutModel Cutter::write(const Nodes &nodes, StringRef path, const CutPorts &ports) const {
   const SourceGraph &source = run.graph();
   onnx::ModelProto proto;
   proto.set_ir_version(std::max(model.proto().ir_version(), leastIRVersion));
@@ -151,6 +151,18 @@ CutModel Cutter::write(const Nodes &nodes, StringRef path, const Ports &ports) c
   for (const std::string &name : outputs)
     declare(*graph.add_output(), name, source.valueOf(name), tensors.lookup(source.valueOf(name)));
 
+  if (ports.hasFileNames) {
+    auto respell = [&](std::string &name) { name = source.outline().spellingOf(name).str(); };
+    for (onnx::NodeProto &node : *graph.mutable_node())
+      for (auto *names : {node.mutable_input(), node.mutable_output()})
+        llvm::for_each(*names, respell);
+    for (auto *infos : {graph.mutable_input(), graph.mutable_output()})
+      for (onnx::ValueInfoProto &info : *infos)
+        respell(*info.mutable_name());
+    for (NamedTensor &input : cut.inputs)
+      respell(input.name);
+  }
+
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.loadDialect<GlDialect>();
   writeModel(proto, {}, model, &context, path, /*prefersExternal=*/false);
@@ -204,7 +216,7 @@ Nodes Cutter::shrink(ArrayRef<Nodes> starts, function_ref<bool(const CutModel &)
   return nodes;
 }
 
-CutModel Cutter::save(const Nodes &nodes, StringRef folder, const Ports &ports,
+CutModel Cutter::save(const Nodes &nodes, StringRef folder, const CutPorts &ports,
                       ArrayRef<NamedTensor> expected) const {
   std::string path = format("{0}/model.onnx", folder), data = format("{0}/test_data_set_0", folder);
   std::error_code missing;
@@ -232,8 +244,9 @@ CutModel Cutter::save(const Nodes &nodes, StringRef folder, const Ports &ports,
       std::vector<Tensor> results = interpreter.run(cut.inputs);
       for (auto [port, tensor] : llvm::zip(interpreter.signature().outputs, results))
         outputs.push_back({port.name, tensor});
-    } catch (const Error &) {
+    } catch (const Error &error) {
       // The failure is what the reproducer is for, so it has no expected outputs.
+      cut.failure = error.what();
     }
   }
 
@@ -252,7 +265,7 @@ CutModel Cutter::save(const Nodes &nodes, StringRef folder, const Ports &ports,
   if (fs::exists(externalDataPath(cut.path)))
     moveFile(externalDataPath(cut.path), externalDataPath(path));
   moveFile(cut.path, path);
-  return {path, cut.inputs};
+  return {path, cut.inputs, cut.failure};
 }
 
 bool Cutter::saveReproducer(const Nodes &nodes, StringRef folder, const Reporter &reporter,

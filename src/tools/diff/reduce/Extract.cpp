@@ -32,7 +32,8 @@ static std::vector<std::string> resolveNames(const ObservedRun &run, ArrayRef<st
 
 /// All that the outputs need, back to the inputs. The nodes that work out shapes and weights come
 /// along, so that the part still serves any size.
-static Nodes nodesBetween(const SourceGraph &graph, const Cutter::Ports &ports) {
+static Nodes nodesBetween(const ObservedRun &run, CutPorts &ports) {
+  const SourceGraph &graph = run.graph();
   for (const std::string &name : ports.outputs) {
     const ModelNode *maker = graph.makerOf(name), *first = graph.makerOf(ports.outputs.front());
     if (!maker || llvm::is_contained(ports.inputs, name))
@@ -42,8 +43,8 @@ static Nodes nodesBetween(const SourceGraph &graph, const Cutter::Ports &ports) 
       fail<InputError>("'{0}' and '{1}' are not in the same branch or loop body",
                        ports.outputs.front(), name);
   }
-  Nodes nodes = nodesBehind(graph, ports.outputs,
-                            [&](StringRef name) { return llvm::is_contained(ports.inputs, name); });
+  auto isInput = [&](StringRef name) { return llvm::is_contained(ports.inputs, name); };
+  Nodes nodes = nodesBehind(graph, ports.outputs, isInput, /*leavesRegions=*/true);
   llvm::StringSet<> read;
   for (const ModelNode *node : nodes)
     read.insert_range(tensorsReadBy(*node));
@@ -52,6 +53,10 @@ static Nodes nodesBetween(const SourceGraph &graph, const Cutter::Ports &ports) 
       fail<InputError>("no node between --from and --to reads '{0}'\n"
                        "  hint: --from names tensors that come before those of --to",
                        name);
+  // An input stays one even if this run's variant has its value compiled in.
+  for (const NamedTensor &input : run.given())
+    if (read.contains(input.name) && !isInput(input.name))
+      ports.inputs.push_back(input.name);
   return nodes;
 }
 
@@ -61,8 +66,9 @@ Extract extract(const Session &session, ArrayRef<NamedTensor> inputs,
     throw InputError("nothing to extract\n  hint: name the part's outputs with --to");
   Observer observer(session);
   ObservedRun run(observer, inputs);
-  Cutter::Ports ports{resolveNames(run, request.from), resolveNames(run, request.to)};
-  Nodes nodes = nodesBetween(run.graph(), ports);
+  CutPorts ports{resolveNames(run, request.from), resolveNames(run, request.to),
+                 /*hasFileNames=*/true};
+  Nodes nodes = nodesBetween(run, ports);
   CutModel cut;
   try {
     cut = Cutter(run, {}).save(nodes, request.folder, ports);
@@ -71,7 +77,9 @@ Extract extract(const Session &session, ArrayRef<NamedTensor> inputs,
       std::rethrow_exception(run.failure());
     throw;
   }
-  Extract result{cut.path, nodes.size(), {}, ports.outputs};
+  Extract result{cut.path, nodes.size(), {}, {}, cut.failure};
+  for (const std::string &name : ports.outputs)
+    result.outputs.push_back(run.graph().outline().spellingOf(name).str());
   for (const NamedTensor &input : cut.inputs)
     result.inputs.push_back(input.name);
   return result;
@@ -81,17 +89,21 @@ std::string toText(const Extract &extract) {
   auto listed = [](ArrayRef<std::string> names) {
     return names.empty() ? "none" : quoteAll(SmallVector<StringRef>(names));
   };
-  return printableLines(format("wrote '{0}' ({1}), with test_data_set_0\n"
-                               "  inputs: {2}\n  outputs: {3}\n",
-                               extract.path, counted(extract.nodes, "node"), listed(extract.inputs),
-                               listed(extract.outputs)));
+  return printableLines(format(
+      "wrote '{0}' ({1}), with test_data_set_0\n"
+      "  inputs: {2}\n  outputs: {3}\n{4}",
+      extract.path, counted(extract.nodes, "node"), listed(extract.inputs), listed(extract.outputs),
+      extract.error.empty()
+          ? ""
+          : format("it has no expected outputs, since it fails: {0}\n", extract.error)));
 }
 
 llvm::json::Value toJson(const Extract &extract) {
   return llvm::json::Object{{"path", jsonText(extract.path)},
                             {"nodes", extract.nodes},
                             {"inputs", jsonArray(extract.inputs, jsonText)},
-                            {"outputs", jsonArray(extract.outputs, jsonText)}};
+                            {"outputs", jsonArray(extract.outputs, jsonText)},
+                            {"error", textOrNull(extract.error)}};
 }
 
 } // namespace glassine

@@ -17,6 +17,8 @@ struct Extract {
   std::string path;
   size_t nodes = 0;
   std::vector<std::string> inputs, outputs;
+  /// Why the part fails on its inputs, if it does. It then has no expected outputs.
+  std::string error;
 };
 
 /// Writes the nodes between the tensors as a model of their own, laid out as a reproducer is, with

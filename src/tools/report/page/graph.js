@@ -64,7 +64,9 @@ function graphView(report) {
     chooseNode,
     (name) => report.tensorNamed.get(name)?.type,
   );
-  const theirs = diff?.other && paneOf(diff.other, diff.against, chooseOther, () => null);
+  const theirs =
+    diff?.other &&
+    paneOf(diff.other, diff.against.replace(/^'(.*)'$/s, "$1"), chooseOther, () => null);
   const panes = [theirs, ours].filter(Boolean);
 
   function refold() {
