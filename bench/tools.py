@@ -69,9 +69,8 @@ def diff_memory(folder: Path) -> None:
     )
     ours, theirs = map(models.fetch, names)
     seconds, peak = cold(folder, "diff", ours, "--against", theirs, "-i", files[1])
-    print(
-        f"smollm2: diff {peak:.0f} MB in {seconds:.0f} s, both runs {runs:.0f} MB, ratio {peak / runs:.2f}"
-    )
+    ratio = peak / runs
+    print(f"smollm2: diff {peak:.0f} MB in {seconds:.0f} s, runs {runs:.0f} MB, ratio {ratio:.2f}")
 
 
 def long_model(name_of: Callable[[int], str]) -> onnx.ModelProto:

@@ -109,7 +109,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class WeightChange:
-    """A weight by its names in the two models. `error` is None if their shapes differ."""
+    """A weight by its names in the two models. `error` is None if they cannot be compared."""
 
     name: str
     other: str
@@ -156,7 +156,7 @@ class Diff(Result):
 
 @dataclass(frozen=True)
 class Extract(Result):
-    """The model that was written, and how many nodes it has. `error` is why it fails, if it does."""
+    """The model that was written. `error` is why it fails on its inputs, if it does."""
 
     path: str
     nodes: int

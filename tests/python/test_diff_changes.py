@@ -109,6 +109,20 @@ def test_a_quantised_weight_is_compared_by_its_values():
     assert 0 < changed.weights[0].error.max_error <= 1 / 64
 
 
+def test_codes_are_not_compared_with_floats():
+    def lookup(table):
+        g = Graph()
+        row = g.op("Gather", g.constant(table), g.feed(np.array([1])))
+        return g.model(g.op("Cast", row, to=onnx.TensorProto.FLOAT)), g.feeds
+
+    (model, feeds), (other, _) = lookup(np.ones(8, np.uint8)), lookup(np.zeros(8, F32))
+    [change] = glassine.InferenceSession(model).diff(feeds, other).changes
+    assert (change.details[0], change.weights[0].error) == (
+        "'c0' is uint8[8], was float32[8]",
+        None,
+    )
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_renamed_random_graph_matches_itself(seed):
     g = RandomGraph(seed, steps=14)

@@ -146,7 +146,8 @@ def test_an_exception_of_the_iterator_comes_through():
 
 def test_onnxruntime_takes_and_gives_strings_and_sequences(tmp_path):
     (tmp_path / "m.onnxtxt").write_text("""<ir_version: 10, opset_import: ["": 21]>
-        g (string[2] text, seq(float[2]) list) => (float[2] sum, seq(float[2]) longer, string[2] t) {
+        g (string[2] text, seq(float[2]) list)
+        => (float[2] sum, seq(float[2]) longer, string[2] t) {
             number = Cast<to = 1>(text)
             zero = Constant<value_int = 0>()
             head = SequenceAt(list, zero)

@@ -86,7 +86,8 @@ def test_a_layer_brings_what_else_it_needs_and_serves_any_length(tmp_path):
 
 FLOW = parsed("""(float[2] x, int64 trips, bool flip) => (float[2] y) <bool yes = {1}> {
     start = Neg(x)
-    last = Loop(trips, yes, start) <body = b (int64 i, bool c, float[2] v) => (bool go, float[2] w) {
+    last = Loop(trips, yes, start)
+    <body = b (int64 i, bool c, float[2] v) => (bool go, float[2] w) {
         go = Identity(c)
         twice = Add(v, v)
         w = Add(twice, x)

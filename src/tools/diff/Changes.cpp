@@ -59,14 +59,15 @@ static void compareWeights(StringRef name, const Tensor &ours, StringRef otherNa
   if (comparison.hasOneShape && comparison.distance.maxError == 0 && hasOneType)
     return;
   WeightChange &weight = change.weights.emplace_back(name.str(), otherName.str());
-  if (comparison.hasOneShape)
+  // Integer codes mean nothing beside floats without their scale.
+  if (comparison.hasOneShape && isFloat(ours.dtype()) == isFloat(theirs.dtype()))
     weight.distance = comparison.distance;
   std::string types = format("is {0}, was {1}", ours.describeType(), theirs.describeType());
   if (hasOneType && ours.size() <= maxShown && theirs.size() <= maxShown && ours.rank() <= 1 &&
       theirs.rank() == ours.rank())
     change.details.push_back(
-        format("'{0}' is {1}, was {2}", name, formatValues(ours), formatValues(theirs)));
-  else if (!comparison.hasOneShape || comparison.distance.maxError == 0)
+        format("'{0}' is {1}, was {2}", name, listElements(ours), listElements(theirs)));
+  else if (!weight.distance || weight.distance->maxError == 0)
     change.details.push_back(format("'{0}' {1}", name, types));
   else
     change.details.push_back(format("'{0}' {1}differs by up to {2:e2} ({3:f1} dB)", name,

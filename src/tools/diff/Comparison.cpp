@@ -54,7 +54,7 @@ Tensor elementOf(const Tensor &tensor, ArrayRef<int64_t> index) {
                    std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0}));
 }
 
-std::string formatValues(const Tensor &tensor) {
+std::string listElements(const Tensor &tensor) {
   std::vector<std::string> elements;
   for (int64_t i = 0; i < tensor.size(); ++i)
     elements.push_back(formatElement(tensor, i));

@@ -44,7 +44,7 @@ Comparison judge(const Estimate &computed, const Tensor &observed, Expected expe
 Mismatch worstElement(const Tensor &expected, const Tensor &actual);
 
 /// All the elements of a scalar or a short vector.
-std::string formatValues(const Tensor &tensor);
+std::string listElements(const Tensor &tensor);
 
 /// The element at `index`, as a tensor of rank 0.
 Tensor elementOf(const Tensor &tensor, ArrayRef<int64_t> index);

@@ -157,7 +157,7 @@ struct TensorPair {
 struct WeightChange {
   /// Its names in the model and in the other.
   std::string name, other;
-  /// Absent if the shapes differ.
+  /// Absent if the shapes differ, or if only one holds floats.
   std::optional<Distance> distance;
 };
 

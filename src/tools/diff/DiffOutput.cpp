@@ -105,8 +105,8 @@ static std::string describeFinding(const DiffFinding &first) {
                    first.faultySamples.size() == 1
                        ? "the only one that shows it"
                        : format("the worst of {0} that show it", first.faultySamples.size()));
-  std::string values = format("expected {0}, actual {1}", printable(formatValues(worst.expected)),
-                              printable(formatValues(worst.actual)));
+  std::string values = format("expected {0}, actual {1}", printable(listElements(worst.expected)),
+                              printable(listElements(worst.actual)));
   if (isShape)
     text += format("\n  {0}\n", values);
   else if (worst.count == 0)
@@ -135,7 +135,7 @@ static std::string describeFinding(const DiffFinding &first) {
   for (const auto &[name, op, origin] : first.between)
     nodes.push_back(format("{0} ({1}){2}{3}", name, op, origin.empty() ? "" : "  ", origin));
   for (const auto &[name, tensor] : first.constants)
-    constants.push_back(format("{0} = {1}", name, formatValues(tensor)));
+    constants.push_back(format("{0} = {1}", name, listElements(tensor)));
   if (nodes.size() > 1)
     text += "  nodes between them, any of which may be the cause:\n" + listed(nodes);
   if (!constants.empty())
