@@ -37,7 +37,8 @@ std::vector<std::string> listSamples(StringRef folder) {
     return samples;
   for (const std::string &inner : entries)
     if (llvm::any_of(entriesOf(inner, code), isSample))
-      fail<InputError>("'{0}' has no .npz files\n  hint: did you mean '{1}'?", folder, inner);
+      fail<InputError>("'{0}' has no .npz files\n  hint: did you mean '{1}'?", folder,
+                       llvm::sys::path::remove_leading_dotslash(inner));
   fail<InputError>("'{0}' has no .npz files\n"
                    "  hint: 'glassine exec --record' saves one for each run of a program",
                    folder);
