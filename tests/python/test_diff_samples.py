@@ -135,6 +135,19 @@ def test_what_cannot_be_sampled_is_refused_by_name(files, tmp_path):
         session.diff({}, samples="runs")
 
 
+def test_a_model_that_is_rewritten_meanwhile_is_an_error_and_no_crash(tmp_path):
+    g, path = Graph(), tmp_path / "m.onnx"
+    onnx.save(g.model(g.op("MatMul", g.input([1, 256]), g.constant(g.random([256, 256])))), path)
+
+    def samples():
+        yield g.feeds
+        path.write_bytes(b"")
+        yield g.feeds
+
+    with pytest.raises(glassine.Error, match="was written to while it was being read"):
+        glassine.InferenceSession(path).diff(samples=samples())
+
+
 def test_an_exception_of_the_iterator_comes_through():
     def samples():
         yield from feeds_with({}, 2)
