@@ -116,7 +116,8 @@ def opening_times(folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {"report": report_times, "page": opening_times, "diff": diff_memory}
+    # A child's peak memory starts from its parent's, which grows as it compiles the long model.
+    parts = {"report": report_times, "diff": diff_memory, "page": opening_times}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     with tempfile.TemporaryDirectory() as folder:

@@ -19,7 +19,7 @@ public:
     parser.flag("--json", "Print what was written as JSON", [this] { json = true; });
     inputOptions.declare(parser);
     model.declare(parser, "An .onnx or .onnxtxt file");
-    parser.examples({"glassine extract digits.onnx --to pooled -i seven.npy -o features",
+    parser.examples({"glassine extract resnet.onnx --to pooled -i cat.npy -o features",
                      "glassine extract bert.onnx --from hidden.3 --to hidden.4 -o layer4"});
   }
 
