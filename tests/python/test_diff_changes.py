@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from control_flow import parsed
 from graphs import Graph
 from onnx import helper, numpy_helper
 from random_graphs import RandomGraph
@@ -171,10 +172,7 @@ def chain(*ops, prefix="t"):
     """Its nodes and tensors are numbered, as an exporter's are."""
     names = ["x", *(f"{prefix}{number}" for number in range(len(ops)))]
     nodes = "\n".join(f"{names[n + 1]} = {op}({names[n]})" for n, op in enumerate(ops))
-    header = '<ir_version: 10, opset_import: ["": 21]>'
-    return onnx.parser.parse_model(
-        f"{header} g (float[4] x) => (float[4] {names[-1]}) {{ {nodes} }}"
-    )
+    return parsed(f"(float[4] x) => (float[4] {names[-1]}) {{ {nodes} }}")
 
 
 def compared(model, other):
@@ -201,8 +199,7 @@ def test_outputs_of_other_names_are_compared_by_position(other, prefix):
 
 def test_swapped_outputs_are_a_change():
     def model(a, b):
-        graph = f"g (float[4] x) => (float[4] a, float[4] b) {{ a = {a}(x) b = {b}(x) }}"
-        return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
+        return parsed(f"(float[4] x) => (float[4] a, float[4] b) {{ a = {a}(x) b = {b}(x) }}")
 
     result = compared(model("Sin", "Cos"), model("Cos", "Sin"))
     assert not result.match

@@ -8,7 +8,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import numpy_helper, parser
+from control_flow import parsed
+from onnx import numpy_helper
 from random_graphs import RandomGraph
 
 import glassine
@@ -17,10 +18,6 @@ DIGITS = Path(__file__).parents[2] / "examples/digits"
 EXPORTS = Path(__file__).parents[1] / "exports"
 SEVEN = {"image": np.load(DIGITS / "seven.npy")}
 POOLED, ACTIVATED = "/block1/pool/MaxPool_output_0", "/block2/relu/Relu_output_0"
-
-
-def parsed(graph):
-    return parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> g {graph}')
 
 
 def recorded(folder, side):

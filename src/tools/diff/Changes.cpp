@@ -78,9 +78,11 @@ static void compareWeights(StringRef name, const Tensor &ours, StringRef otherNa
 namespace {
 class ChangeFinder {
 public:
-  ChangeFinder(const SourceGraph &graph, const SourceGraph &other,
-               const llvm::StringMap<std::string> &inputs)
-      : graph(graph), other(other), matching(graph, other, inputs) {}
+  ChangeFinder(const SourceGraph &graph, const SourceGraph &other, const Signature &ports,
+               const Signature &otherPorts)
+      : graph(graph), other(other), ourOutputs(outputsOf(ports)),
+        theirOutputs(outputsOf(otherPorts)),
+        matching(graph, other, matchInputs(ports, otherPorts)) {}
 
   void find(ModelChanges &changes) {
     for (const ModelNode &node : graph.outline().nodes) {
@@ -143,9 +145,8 @@ public:
   }
 
 private:
-  static SmallVector<StringRef> outputsOf(const SourceGraph &side) {
-    return llvm::map_to_vector(portsOf(cast<GraphOp>(side.body().getParentOp()).getOutputs()),
-                               [](PortAttr port) { return StringRef(port.getName()); });
+  static SmallVector<StringRef> outputsOf(const Signature &ports) {
+    return llvm::map_to_vector(ports.outputs, [](auto &port) { return StringRef(port.name); });
   }
 
   /// The counterpart, if it has the same op.
@@ -193,7 +194,7 @@ private:
   }
 
   const SourceGraph &graph, &other;
-  SmallVector<StringRef> ourOutputs = outputsOf(graph), theirOutputs = outputsOf(other);
+  SmallVector<StringRef> ourOutputs, theirOutputs;
   NodeMatching matching;
 };
 } // namespace
@@ -201,7 +202,7 @@ private:
 ModelChanges findChanges(const SourceGraph &graph, std::shared_ptr<const SourceGraph> other,
                          const Signature &ports, const Signature &otherPorts) {
   ModelChanges changes{std::move(other), otherPorts};
-  ChangeFinder finder(graph, *changes.other, matchInputs(ports, otherPorts));
+  ChangeFinder finder(graph, *changes.other, ports, otherPorts);
   finder.find(changes);
   finder.findMisleadingNames(changes);
   finder.pairOutputs(changes);

@@ -22,6 +22,11 @@ double Distance::sqnr() const {
   return errorSquares == 0 ? INFINITY : 10 * std::log10(expectedSquares / errorSquares);
 }
 
+void addTo(std::optional<Distance> &sum, const std::optional<Distance> &more) {
+  if (more)
+    (sum ? *sum : sum.emplace()) += *more;
+}
+
 double levelOf(const std::optional<Distance> &distance) {
   return distance && !std::isnan(distance->sqnr()) ? distance->sqnr() : -INFINITY;
 }
@@ -106,9 +111,9 @@ static void forEachError(const Tensor &expected, const Tensor &actual, Visit vis
   int64_t i = 0;
   noise::forEach(
       [&](double a, double b) {
-        double error = std::isnan(a - b) ? INFINITY : std::abs(a - b);
-        if (a == b || (std::isnan(a) && std::isnan(b)))
-          error = bits && expected.values<uint64_t>()[i] != bits.values<uint64_t>()[i];
+        double error = noise::gapBetween(a, b);
+        if (error == 0 && bits)
+          error = expected.values<uint64_t>()[i] != bits.values<uint64_t>()[i];
         visit(i++, a, b, error);
       },
       expected, actual);

@@ -4,11 +4,6 @@
 
 namespace glassine {
 
-static void add(std::optional<Distance> &sum, const std::optional<Distance> &more) {
-  if (more)
-    (sum ? *sum : sum.emplace()) += *more;
-}
-
 namespace {
 /// The errors of all samples together. Variants of a model may differ in their rows.
 class Totals {
@@ -29,7 +24,7 @@ public:
       return;
     }
     for (auto [sum, output] : llvm::zip(outputs, errors.outputs)) {
-      add(sum.total, output.total);
+      addTo(sum.total, output.total);
       sum.isFar |= output.isFar;
     }
   }
@@ -38,8 +33,8 @@ public:
   DiffResult around(Examination &&worst) {
     std::vector<std::string> faulty = faultySamples.lookup(worst.firstWrong());
     DiffResult result = std::move(worst).conclude();
-    if (result.first && !result.worstSample.name.empty()) {
-      result.first->sample = result.worstSample.name;
+    if (result.first && !result.worstSample.empty()) {
+      result.first->sample = result.worstSample;
       result.first->faultySamples = std::move(faulty);
     }
     for (const DiffRow &row : result.rows)
@@ -65,8 +60,8 @@ private:
       return;
     }
     DiffRow &sum = rows[place->second];
-    add(sum.own, row.own);
-    add(sum.total, row.total);
+    addTo(sum.own, row.own);
+    addTo(sum.total, row.total);
     if (gravity > gravities[place->second]) {
       gravities[place->second] = gravity;
       sum.verdict = row.verdict;

@@ -38,6 +38,9 @@ struct Distance {
   Distance &operator+=(const Distance &other);
 };
 
+/// The sum stays absent until there is something to add.
+void addTo(std::optional<Distance> &sum, const std::optional<Distance> &more);
+
 /// The SQNR by which errors are ordered. One that no number expresses, as from a NaN or another
 /// shape, is the lowest.
 double levelOf(const std::optional<Distance> &distance);
@@ -182,7 +185,7 @@ struct DiffResult {
   /// How many samples there were, and the one that `first` and `jumps` are about. Without a fault,
   /// that is the one whose outputs are furthest off. Its name is empty for a single run.
   size_t samples = 0;
-  Sample worstSample;
+  std::string worstSample;
   /// In the order of the nodes.
   std::vector<DiffRow> rows;
   std::vector<DiffOutput> outputs;

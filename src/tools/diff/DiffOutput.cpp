@@ -193,7 +193,7 @@ static std::string describeRanking(const DiffResult &result) {
   auto originOf = [](const DiffRow *row) {
     return describeOrigin(row->node, row->module, row->source);
   };
-  bool hasSamples = !result.worstSample.name.empty();
+  bool hasSamples = !result.worstSample.empty();
   bool hasOrigins = llvm::any_of(rows, [&](auto *row) { return !originOf(row).empty(); });
   auto cells = [&](std::vector<std::string> all, auto effect, auto sample, auto origin) {
     if (hasEffects)
@@ -264,7 +264,7 @@ std::string toText(const DiffResult &result, bool withPairs) {
   size_t faults = count([](const DiffRow &row) { return row.verdict >= Verdict::Fault; });
   std::string text =
       format("{0}: {1} compared", printable(headlineOf(result)), counted(judged, "tensor"));
-  if (!result.worstSample.name.empty())
+  if (!result.worstSample.empty())
     text += format(" in {0}", counted(result.samples, "sample"));
   if (faults > 0)
     text += format(", {0} wrong", faults);
@@ -282,9 +282,8 @@ std::string toText(const DiffResult &result, bool withPairs) {
   if (!withPairs && !result.unpaired.empty())
     text += format("{0} of the reference found no partner; --pairs lists the pairing\n",
                    counted(result.unpaired.size(), "tensor"));
-  if (!result.first && !result.worstSample.name.empty())
-    text += format("the outputs are furthest off in sample '{0}'\n",
-                   printable(result.worstSample.name));
+  if (!result.first && !result.worstSample.empty())
+    text += format("the outputs are furthest off in sample '{0}'\n", printable(result.worstSample));
   if (result.first)
     text += "\n" + describeFinding(*result.first);
   if (result.first && result.first->isOurs)
@@ -408,7 +407,7 @@ json::Value toJson(const DiffResult &result) {
       {"disable_rewrites", jsonArray(rewrite.toDisable, jsonText)},
       {"against", jsonText(result.against)},
       {"samples", result.samples},
-      {"worst_sample", textOrNull(result.worstSample.name)},
+      {"worst_sample", textOrNull(result.worstSample)},
       {"changes", result.changes
                       ? json::Value(jsonArray(result.changes->differing(),
                                               [](const NodeChange &one) { return toJson(one); }))

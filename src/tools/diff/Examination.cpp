@@ -88,8 +88,6 @@ void Examination::findOurFault() {
 
 void Examination::listErrors() {
   const CheckedRun &checked = cross ? cross->checked : own;
-  result.rows.clear();
-  result.outputs.clear();
   for (const auto &[node, name, tally] : checked.tensors)
     result.rows.push_back({node->name, node->op, run.graph().outline().spellingOf(name).str(),
                            tally.verdict, tally.own, tally.total, tally.outputSqnr, node->module,
@@ -190,7 +188,8 @@ void Examination::explainDifference() {
 DiffResult Examination::conclude() && {
   if (cross) {
     cross->addOutputEffects(examiner.reporter);
-    listErrors();
+    for (auto [row, tensor] : llvm::zip_equal(result.rows, cross->checked.tensors))
+      row.outputSqnr = tensor.tally.outputSqnr;
     result.pairs = cross->pairs();
     result.unpaired = cross->unpaired();
   }
@@ -198,7 +197,7 @@ DiffResult Examination::conclude() && {
     isOurs ? explainOurFault() : explainDifference();
   if (result.reproNodes > 0)
     result.reproFolder = options.reproFolder;
-  result.worstSample = examined;
+  result.worstSample = examined.name;
   return std::move(result);
 }
 

@@ -40,19 +40,15 @@ OtherSide::OtherSide(const Reference &reference, const Observer *observer, const
           return given.name == names.at(name);
         }))
       fed.push_back({names.at(name), tensor});
-  try {
-    if (other.isLibrary()) {
+  blamingPlace(reference.title, [&] {
+    if (other.isLibrary())
       for (auto [port, tensor] : llvm::zip(other.signature().outputs, other.run(fed)))
         listed.push_back({port.name, tensor.dtype(), tensor});
-      return;
-    }
-    if (std::exception_ptr failure = observed.emplace(*observer, fed).failure())
+    else if (std::exception_ptr failure = observed.emplace(*observer, fed).failure())
       std::rethrow_exception(failure);
-  } catch (const InputError &error) {
-    fail<InputError>("in {0}: {1}", reference.title, error.what());
-  } catch (const RunError &error) {
-    fail<RunError>("in {0}: {1}", reference.title, error.what());
-  }
+  });
+  if (!observed)
+    return;
   for (const NodeTensor &tensor : nodeTensorsOf(*observed))
     listed.push_back({tensor.key, dtypeOf(tensor.value), {}, tensor.value, tensor.iterations});
 }

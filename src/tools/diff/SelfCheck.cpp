@@ -4,15 +4,9 @@
 
 namespace glassine {
 
-static void add(std::optional<Distance> &sum, const Comparison &comparison) {
-  if (!comparison.hasOneShape)
-    return;
-  sum = sum.value_or(Distance());
-  *sum += comparison.distance;
-}
-
 void Tally::addOwn(const Comparison &comparison, ArrayRef<int64_t> at) {
-  add(own, comparison);
+  if (comparison.hasOneShape)
+    addTo(own, comparison.distance);
   if (isFinding() || comparison.verdict <= verdict)
     return;
   verdict = comparison.verdict;
@@ -21,7 +15,8 @@ void Tally::addOwn(const Comparison &comparison, ArrayRef<int64_t> at) {
 }
 
 void Tally::addTotal(const Comparison &comparison) {
-  add(total, comparison);
+  if (comparison.hasOneShape)
+    addTo(total, comparison.distance);
   hasTwoShapes |= !comparison.hasOneShape;
 }
 

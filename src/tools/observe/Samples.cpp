@@ -66,16 +66,16 @@ Samples samplesIn(StringRef folder, const Signature &signature) {
   };
 }
 
+void blamingPlace(StringRef place, function_ref<void()> work) try {
+  work();
+} catch (const InputError &error) {
+  fail<InputError>("in {0}: {1}", place, error.what());
+} catch (const RunError &error) {
+  fail<RunError>("in {0}: {1}", place, error.what());
+}
+
 void blamingSample(const Sample &sample, function_ref<void()> work) {
-  if (sample.name.empty())
-    return work();
-  try {
-    work();
-  } catch (const InputError &error) {
-    fail<InputError>("in sample '{0}': {1}", sample.name, error.what());
-  } catch (const RunError &error) {
-    fail<RunError>("in sample '{0}': {1}", sample.name, error.what());
-  }
+  sample.name.empty() ? work() : blamingPlace(format("sample '{0}'", sample.name), work);
 }
 
 } // namespace glassine

@@ -32,7 +32,9 @@ std::vector<NamedTensor> readSample(StringRef path, const Signature &signature);
 /// Throws as `listSamples` does.
 Samples samplesIn(StringRef folder, const Signature &signature);
 
-/// Calls `work`, and puts the sample's name before the message of an `InputError` or `RunError`.
+/// Calls `work`, and puts "in PLACE: " before the message of an `InputError` or a `RunError`.
+void blamingPlace(StringRef place, function_ref<void()> work);
+/// The same for a sample, if it has a name.
 void blamingSample(const Sample &sample, function_ref<void()> work);
 
 } // namespace glassine

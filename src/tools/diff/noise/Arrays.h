@@ -48,6 +48,13 @@ inline Tensor filled(ArrayRef<int64_t> shape, double value) {
 
 inline double squared(double x) { return x * x; }
 
+/// Two NaNs are no distance apart, and a NaN is infinitely far from a number.
+inline double gapBetween(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b)))
+    return 0;
+  return std::isnan(a - b) ? INFINITY : std::abs(a - b);
+}
+
 inline Tensor wide(const Estimate &x) { return castElements(x.tensor, DType::F64); }
 
 inline Tensor noiseOf(const Estimate &x) {

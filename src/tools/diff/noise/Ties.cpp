@@ -182,12 +182,6 @@ static std::optional<Decision> combine(ArrayRef<Decision> decisions) {
   return all;
 }
 
-static double gapBetween(double a, double b) {
-  return a == b || (std::isnan(a) && std::isnan(b)) ? 0
-         : std::isnan(a - b)                        ? INFINITY
-                                                    : std::abs(a - b);
-}
-
 namespace {
 /// An estimate, with how far beyond its noise each element is from the observed one.
 struct Candidate {
